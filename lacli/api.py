@@ -1,0 +1,208 @@
+"""The factorizations as functions over arrays. Each is one block through a back end."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from math import prod
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lacli.backends import Block, open_solver
+from lacli.errors import InputError
+from lacli.operations import OPERATIONS, Array, Problem, bind
+from lacli.operations.base import Uplo
+from lacli.operations.spectral import EigSort, SchurSort
+from lacli.operations.triangular import Side, Trans
+
+Only = str | Iterable[str] | None
+
+
+class Result(SimpleNamespace):
+    """The arrays of a factorization, and `info`, as attributes."""
+
+    info: Array
+
+
+def lu(
+    a: ArrayLike, *, only: Only = None, device: str | None = None, threads: int | None = None
+) -> Result:
+    """A[permutation] = L U. Gives `lu`, `pivots`, `permutation`; on request `l`, `u`."""
+    return _compute("lu", [a], only, device, threads)
+
+
+def qr(
+    a: ArrayLike,
+    *,
+    full: bool = False,
+    pivoting: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = Q R. Gives `q`, `r` and, with pivoting, `permutation`; on request `reflectors`, `tau`."""
+    return _compute("qr", [a], only, device, threads, full=full, pivoting=pivoting)
+
+
+def cholesky(
+    a: ArrayLike,
+    *,
+    uplo: Uplo | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = L Lᴴ, or Uᴴ U from the upper triangle. Gives `factor`."""
+    return _compute("cholesky", [a], only, device, threads, uplo=uplo)
+
+
+def svd(
+    a: ArrayLike,
+    *,
+    full: bool = False,
+    keep: int | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = U diag(s) Vh, with s descending. Gives `u`, `s`, `vh`."""
+    return _compute("svd", [a], only, device, threads, full=full, keep=keep)
+
+
+def eigh(
+    a: ArrayLike,
+    *,
+    uplo: Uplo | None = None,
+    descending: bool = False,
+    keep: int | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A V = V diag(w) for Hermitian A, with w ascending. Gives `eigenvalues`, `eigenvectors`."""
+    return _compute("eigh", [a], only, device, threads, uplo=uplo, descending=descending, keep=keep)
+
+
+def eig(
+    a: ArrayLike,
+    *,
+    sort: EigSort | None = None,
+    descending: bool = False,
+    keep: int | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A V = V diag(w). Gives `eigenvalues`, `eigenvectors`; on request `left_eigenvectors`."""
+    return _compute("eig", [a], only, device, threads, sort=sort, descending=descending, keep=keep)
+
+
+def schur(
+    a: ArrayLike,
+    *,
+    complex: bool = False,
+    sort: SchurSort | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = Z T Zᴴ. Gives `t`, `z`, `eigenvalues` and, with a sort, `sdim`."""
+    return _compute("schur", [a], only, device, threads, complex=complex, sort=sort)
+
+
+def hessenberg(
+    a: ArrayLike,
+    *,
+    low: int = 0,
+    high: int | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = Q H Qᴴ. Gives `h`, `q`; on request `reflectors`, `tau`."""
+    return _compute("hessenberg", [a], only, device, threads, low=low, high=high)
+
+
+def trsm(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    side: Side = "left",
+    uplo: Uplo | None = None,
+    trans: Trans = "n",
+    unit_diagonal: bool = False,
+    alpha: complex = 1.0,
+    vector: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """op(A) X = αB, or X op(A) = αB, for triangular A. Gives `x`."""
+    return _compute(
+        "trsm",
+        [a, b],
+        only,
+        device,
+        threads,
+        side=side,
+        uplo=uplo,
+        trans=trans,
+        unit_diagonal=unit_diagonal,
+        alpha=alpha,
+        vector=vector,
+    )
+
+
+def _compute(
+    name: str,
+    inputs: Sequence[ArrayLike],
+    only: Only,
+    device: str | None,
+    threads: int | None,
+    **options: Any,
+) -> Result:
+    arrays = [_as_array(stack) for stack in inputs]
+    try:
+        operation = OPERATIONS[name](**{key: _plain(value) for key, value in options.items()})
+        problem = bind(operation, arrays, only.split(",") if isinstance(only, str) else only)
+        solver = open_solver(problem, device, _plain(threads))
+    except InputError as error:
+        raise InputError(_as_keywords(str(error))) from None
+    outputs = {
+        key: np.empty((problem.count, *item.shape), item.dtype)
+        for key, item in problem.outputs.items()
+    }
+    contradictions = solver.solve(_blocks(problem, arrays), outputs)
+    if contradictions:
+        warnings.warn(_as_keywords(operation.triangle_warning(contradictions)), stacklevel=3)
+    return Result(
+        **{key: array.reshape(problem.batch + array.shape[1:]) for key, array in outputs.items()}
+    )
+
+
+def _as_array(stack: ArrayLike) -> Array:
+    """Masked entries are missing data, so they become NaN."""
+    if hasattr(stack, "mask") and isinstance(stack, np.ma.MaskedArray):
+        return np.where(stack.mask, np.nan, stack.data)
+    return np.asarray(stack)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _blocks(problem: Problem, arrays: Sequence[Array]) -> list[Block]:
+    return [
+        Block(
+            array.reshape(prod(operand.batch), *operand.shape),
+            problem.broadcast_index(position, 0, problem.count),
+        )
+        for position, (array, operand) in enumerate(zip(arrays, problem.operands, strict=True))
+    ]
+
+
+def _as_keywords(message: str) -> str:
+    """Messages name options as the command line spells them; here they are keywords."""
+    return re.sub(r"--([a-z][a-z-]*)", lambda flag: f"`{flag[1].replace('-', '_')}`", message)

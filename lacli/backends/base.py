@@ -1,0 +1,69 @@
+"""What the pipeline and the Python functions ask of a back end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lacli.operations import Array, Problem, Shape
+from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
+
+
+class Block(NamedTuple):
+    """Items of one input, `(items, *shape)`. Matrix i uses item i, or `index[i]` if broadcast."""
+
+    items: Array
+    index: Array | None = None
+
+
+class Solver(ABC):
+    """Computes one problem, block by block."""
+
+    #: Where it computes, as the result's `device` attribute records it.
+    device: str
+    #: Blocks whose count is a multiple of this keep every core busy.
+    granule: int
+    #: About how much host memory it needs beside the blocks.
+    workspace_bytes: int
+    #: What the user should know about the route taken.
+    notices: tuple[str, ...] = ()
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def allocate(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        """A host buffer of the kind that this back end reads and writes fastest."""
+        return np.empty(shape, dtype)
+
+    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
+        """Fills `outputs`: a C-contiguous `(count, *shape)` array for each of `problem.outputs`.
+
+        The inputs may have any numeric dtype, and are left as they are. Returns the number of
+        matrices whose ignored triangle contradicts the operation's assumption.
+        """
+        dtype = self.problem.dtype
+        with np.errstate(over="ignore"):
+            cast = [Block(np.require(items, dtype, "CA"), index) for items, index in inputs]
+        contradictions = self._solve(cast, outputs)
+        if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):
+            self._mark_overflow(inputs, outputs["info"])
+        return contradictions
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """From any thread: makes `solve` return early, now and later, its outputs unfinished."""
+
+    @abstractmethod
+    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
+        """`solve` on C-contiguous inputs of the problem's dtype."""
+
+    def _mark_overflow(self, inputs: Sequence[Block], info: Array) -> None:
+        """An infinity that only narrowing produced is an overflow, not a bad input."""
+        suspects = np.flatnonzero(info == INFO_NOT_FINITE)
+        for position, (items, index) in enumerate(inputs):
+            if suspects.size:
+                read = self.problem.operation.entries_read(position, items.shape[1:])
+                entries = items[suspects if index is None else index[suspects]][:, read]
+                suspects = suspects[np.isfinite(entries).all(axis=1)]
+        info[suspects] = INFO_OVERFLOW

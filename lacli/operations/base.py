@@ -1,0 +1,118 @@
+"""What every factorization declares. Shapes, allocation, sinks and help derive from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacli.errors import InputError
+
+Shape = tuple[int, ...]
+Array = NDArray[Any]
+Uplo = Literal["lower", "upper"]
+
+INFO_OUTSIDE_RANGE = -2
+INFO_NOT_FINITE = -4
+INFO_OVERFLOW = -100
+
+
+class Output(NamedTuple):
+    """One array of a result, for one matrix."""
+
+    shape: Shape
+    kind: Literal["scalar", "real", "complex", "index"] = "scalar"
+    default: bool = True
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A factorization. The fields of a subclass are the command's own options."""
+
+    name: ClassVar[str]
+    #: Every array that it can write, in the order of the slots in native/operations/NAME.hpp.
+    array_names: ClassVar[tuple[str, ...]]
+    #: What a positive info means; `{info}` stands for the code.
+    failure: ClassVar[str] = "the iteration did not converge"
+
+    @property
+    def inputs(self) -> Mapping[str, int]:
+        """The name of each input, and how many of its trailing axes make one item."""
+        return {"A": 2}
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        """The arrays on offer for items of these shapes. Refuses shapes that do not fit."""
+        raise NotImplementedError
+
+    def resolved(self, shapes: Sequence[Shape]) -> Self:
+        """This operation with the options that the shapes of whole inputs imply."""
+        return self
+
+    def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """The dtype that the kernel works in, given that of the inputs."""
+        return dtype
+
+    def entries_read(self, position: int, shape: Shape) -> Array:
+        """A mask of the entries of one item of an input that the kernel looks at."""
+        return np.ones(shape, dtype=bool)
+
+    def triangle_warning(self, count: int) -> str:
+        """What to say when the ignored triangle of `count` matrices contradicts the assumption."""
+        return (
+            f"{matrices_are(count)} not Hermitian, and only the lower triangle was read; "
+            "give --uplo lower or --uplo upper to name the triangle that holds the data"
+        )
+
+    def explain(self, info: int) -> str:
+        """An info code in words."""
+        if info > 0:
+            return self.failure.format(info=info)
+        return {
+            0: "done",
+            INFO_OUTSIDE_RANGE: "the matrix is not triangular outside --low and --high",
+            INFO_NOT_FINITE: "the input holds NaN or infinity",
+            INFO_OVERFLOW: "the input is finite but the result overflows",
+        }.get(info, "not a code that lacli writes")
+
+    def options(self) -> dict[str, Any]:
+        """The options as JSON values; `type(self)(**options)` is the same operation."""
+        return asdict(self)
+
+    def order(self, shape: Shape) -> int:
+        """The order of a matrix that has to be square."""
+        rows, columns = shape
+        if rows != columns:
+            raise InputError(
+                f"{self.name} needs square matrices, and these are {rows}×{columns}; "
+                "the last two axes are the rows and the columns"
+            )
+        return rows
+
+
+def matrices_are(count: int) -> str:
+    return "1 matrix is" if count == 1 else f"{count:,} matrices are"
+
+
+def check_choice(option: str, value: object, choices: object) -> None:
+    """Refuses a value that the Literal type `choices` does not list. None means not given."""
+    if value is not None and value not in get_args(choices):
+        raise InputError(f"--{option} is one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def kept(keep: int | None, available: int) -> int:
+    """How many of the `available` values `--keep` leaves."""
+    if keep is None:
+        return available
+    if not isinstance(keep, int) or not 1 <= keep <= available:
+        raise InputError(
+            f"--keep {keep} does not fit: these matrices have {available} values, "
+            "so give a whole number from 1 to that"
+        )
+    return keep
+
+
+def triangle(shape: Shape, uplo: Uplo | None, *, diagonal: bool = True) -> Array:
+    """The mask of the triangle that `uplo` names."""
+    lower = np.tri(shape[0], k=0 if diagonal else -1, dtype=bool)
+    return lower.T if uplo == "upper" else lower

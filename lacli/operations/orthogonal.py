@@ -1,0 +1,55 @@
+"""Reductions by Householder reflectors."""
+
+from dataclasses import dataclass
+
+from lacli.errors import InputError
+from lacli.operations.base import Operation, Output, Shape
+
+
+@dataclass(frozen=True)
+class Qr(Operation):
+    """A = Q R, or A[:, permutation] = Q R."""
+
+    name = "qr"
+    array_names = ("q", "r", "permutation", "reflectors", "tau")
+
+    full: bool = False
+    pivoting: bool = False
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        m, n = shapes[0]
+        inner = m if self.full else min(m, n)
+        return {
+            "q": Output((m, inner)),
+            "r": Output((inner, n)),
+            **({"permutation": Output((n,), "index")} if self.pivoting else {}),
+            "reflectors": Output((m, n), default=False),
+            "tau": Output((min(m, n),), default=False),
+        }
+
+
+@dataclass(frozen=True)
+class Hessenberg(Operation):
+    """A = Q H Qᴴ, with H zero below its first subdiagonal."""
+
+    name = "hessenberg"
+    array_names = ("h", "q", "reflectors", "tau")
+
+    low: int = 0
+    high: int | None = None
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        low, high = self.low, n if self.high is None else self.high
+        whole = isinstance(low, int) and isinstance(high, int)
+        if not (whole and (0 <= low < high <= n or low == high == n == 0)):
+            raise InputError(
+                f"--low {low} and --high {high} do not fit: "
+                f"give whole numbers with 0 ≤ low < high ≤ {n}"
+            )
+        return {
+            "h": Output((n, n)),
+            "q": Output((n, n)),
+            "reflectors": Output((n, n), default=False),
+            "tau": Output((max(n - 1, 0),), default=False),
+        }

@@ -1,0 +1,149 @@
+"""An operation bound to the shapes and dtypes of its inputs: all that is known before any work."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lacli.errors import InputError
+from lacli.operations.base import Array, Operation, Shape
+
+DTYPES = ("float32", "float64", "complex64", "complex128")
+
+
+class Shaped(Protocol):
+    """An array, or a stack in a file."""
+
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+
+class Item(NamedTuple):
+    """The part of an array that belongs to one matrix."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+
+class Operand(NamedTuple):
+    """An input, split into its own batch axes and the axes of one item."""
+
+    batch: Shape
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Problem:
+    operation: Operation
+    #: The dtype that the kernel computes in.
+    dtype: np.dtype[Any]
+    #: The batch axes of the result: those of the inputs, broadcast together.
+    batch: Shape
+    operands: tuple[Operand, ...]
+    #: The arrays to write, without `info`.
+    arrays: dict[str, Item]
+
+    @property
+    def count(self) -> int:
+        return prod(self.batch)
+
+    @property
+    def outputs(self) -> dict[str, Item]:
+        """The arrays to write, and `info`."""
+        return self.arrays | {"info": Item((), np.dtype(np.int32))}
+
+    def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
+        """Which items of an input the matrices start..stop use; None if it is items start..stop."""
+        own = self.operands[position].batch
+        if prod(own) == self.count:
+            return None
+        index = np.zeros(stop - start, dtype=np.int64)
+        inner = own_inner = 1
+        for extent, own_extent in zip(reversed(self.batch), reversed(own), strict=False):
+            if own_extent > 1:
+                index += np.arange(start, stop) // inner % extent * own_inner
+            inner *= extent
+            own_inner *= own_extent
+        return index
+
+
+def bind(
+    operation: Operation,
+    inputs: Sequence[Shaped],
+    only: Iterable[str] | None = None,
+    dtype: DTypeLike | None = None,
+) -> Problem:
+    """Checks inputs and options against each other, and lays out the result."""
+    operation = operation.resolved([stack.shape for stack in inputs])
+    operands = tuple(
+        _operand(name, axes, tuple(stack.shape))
+        for (name, axes), stack in zip(operation.inputs.items(), inputs, strict=True)
+    )
+    offered = operation.outputs(*(operand.shape for operand in operands))
+    scalar = operation.compute_dtype(_common_dtype([stack.dtype for stack in inputs], dtype))
+    dtypes = {
+        "scalar": scalar,
+        "real": np.finfo(scalar).dtype,
+        "complex": np.promote_types(scalar, np.complex64),
+        "index": np.dtype(np.int32),
+    }
+    names = [name for name in offered if offered[name].default] if only is None else list(only)
+    unknown = [name for name in names if name not in offered and name != "info"]
+    if unknown or not names:
+        cause = f"has no array {unknown[0]!r} with these options" if unknown else "needs an array"
+        raise InputError(f"{operation.name} {cause}; --only takes {', '.join(offered)}")
+    arrays = {
+        name: Item(output.shape, dtypes[output.kind])
+        for name, output in offered.items()
+        if name in names
+    }
+    return Problem(operation, scalar, _broadcast(operands), operands, arrays)
+
+
+def _operand(name: str, axes: int, shape: Shape) -> Operand:
+    if len(shape) < axes:
+        needed = "rows, columns" if axes == 2 else "entries"
+        raise InputError(f"{name} has shape {shape}; it has to be (batch..., {needed})")
+    return Operand(shape[:-axes], shape[-axes:])
+
+
+def _broadcast(operands: Sequence[Operand]) -> Shape:
+    try:
+        return np.broadcast_shapes(*(operand.batch for operand in operands))
+    except ValueError:
+        batches = " and ".join(str(operand.batch) for operand in operands)
+        raise InputError(
+            f"the batch axes {batches} do not broadcast; "
+            "counted from the last, each pair has to be equal or hold a 1"
+        ) from None
+
+
+def _common_dtype(stored: Sequence[np.dtype[Any]], asked: DTypeLike | None) -> np.dtype[Any]:
+    for dtype in stored:
+        if dtype.kind not in "biufc":
+            raise InputError(f"dtype {dtype} is not numeric; convert the input to numbers")
+    if asked is not None:
+        name = next((name for name in DTYPES if np.dtype(name) == asked), None)
+        if name is None:
+            raise InputError(f"--dtype is one of {', '.join(DTYPES)}, not {asked!r}")
+        if np.dtype(name).kind != "c" and any(dtype.kind == "c" for dtype in stored):
+            raise InputError(
+                f"--dtype {name} would drop the imaginary parts; give complex64 or complex128"
+            )
+        return np.dtype(name)
+    common = np.result_type(np.float32, *(d if d.kind in "fc" else np.float64 for d in stored))
+    if common.name not in DTYPES:
+        narrower = "complex128" if common.kind == "c" else "float64"
+        raise InputError(
+            f"dtype {common.name} (long double) has no kernels; give --dtype {narrower} to round it"
+        )
+    return np.dtype(common.name)

@@ -1,0 +1,107 @@
+"""Singular values and eigenvalues."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.operations.base import Operation, Output, Shape, check_choice, kept
+from lacli.operations.triangular import OnTriangle
+
+EigSort = Literal["real", "imag", "abs"]
+SchurSort = Literal["lhp", "rhp", "iuc", "ouc"]
+
+
+@dataclass(frozen=True)
+class Svd(Operation):
+    """A = U diag(s) Vh, with s descending."""
+
+    name = "svd"
+    array_names = ("u", "s", "vh")
+
+    full: bool = False
+    keep: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.full and self.keep is not None:
+            raise InputError("--full asks for all vectors and --keep for some; give one of them")
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        m, n = shapes[0]
+        k = kept(self.keep, min(m, n))
+        return {
+            "u": Output((m, m if self.full else k)),
+            "s": Output((k,), "real"),
+            "vh": Output((n if self.full else k, n)),
+        }
+
+
+@dataclass(frozen=True)
+class Eigh(OnTriangle):
+    """A V = V diag(w), for Hermitian A."""
+
+    name = "eigh"
+    array_names = ("eigenvalues", "eigenvectors")
+
+    descending: bool = False
+    keep: int | None = None
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        k = kept(self.keep, n)
+        return {"eigenvalues": Output((k,), "real"), "eigenvectors": Output((n, k))}
+
+
+@dataclass(frozen=True)
+class Eig(Operation):
+    """A V = V diag(w) and Lᴴ A = diag(w) Lᴴ, with unit columns."""
+
+    name = "eig"
+    array_names = ("eigenvalues", "eigenvectors", "left_eigenvectors")
+
+    sort: EigSort | None = None
+    descending: bool = False
+    keep: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("sort", self.sort, EigSort)
+        if self.sort is None and (self.descending or self.keep is not None):
+            option = "--descending" if self.descending else "--keep"
+            raise InputError(f"{option} needs an order; give --sort real, imag or abs")
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        k = kept(self.keep, n)
+        return {
+            "eigenvalues": Output((k,), "complex"),
+            "eigenvectors": Output((n, k), "complex"),
+            "left_eigenvectors": Output((n, k), "complex", default=False),
+        }
+
+
+@dataclass(frozen=True)
+class Schur(Operation):
+    """A = Z T Zᴴ, with T triangular, or block triangular for real A."""
+
+    name = "schur"
+    array_names = ("t", "z", "eigenvalues", "sdim")
+    failure = "the iteration did not converge, or the eigenvalues are too close to reorder"
+
+    complex: bool = False
+    sort: SchurSort | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("sort", self.sort, SchurSort)
+
+    def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return np.promote_types(dtype, np.complex64) if self.complex else dtype
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        return {
+            "t": Output((n, n)),
+            "z": Output((n, n)),
+            "eigenvalues": Output((n,), "complex"),
+            **({"sdim": Output((), "index")} if self.sort else {}),
+        }

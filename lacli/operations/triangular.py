@@ -1,0 +1,143 @@
+"""Triangular factors, and solving with one."""
+
+import cmath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.operations.base import (
+    Array,
+    Operation,
+    Output,
+    Shape,
+    Uplo,
+    check_choice,
+    matrices_are,
+    triangle,
+)
+
+Side = Literal["left", "right"]
+Trans = Literal["n", "t", "c"]
+
+
+@dataclass(frozen=True)
+class Lu(Operation):
+    """A[permutation] = L U, with partial pivoting."""
+
+    name = "lu"
+    array_names = ("lu", "pivots", "permutation", "l", "u")
+    failure = "pivot {info} is zero, so the matrix is singular"
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        m, n = shapes[0]
+        k = min(m, n)
+        return {
+            "lu": Output((m, n)),
+            "pivots": Output((k,), "index"),
+            "permutation": Output((m,), "index"),
+            "l": Output((m, k), default=False),
+            "u": Output((k, n), default=False),
+        }
+
+
+@dataclass(frozen=True)
+class OnTriangle(Operation):
+    """An operation that reads one triangle. Without `uplo` it is the lower, and the other is
+    checked against the assumption."""
+
+    uplo: Uplo | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("uplo", self.uplo, Uplo)
+
+    def entries_read(self, position: int, shape: Shape) -> Array:
+        return triangle(shape, self.uplo)
+
+
+@dataclass(frozen=True)
+class Cholesky(OnTriangle):
+    """A = L Lᴴ, or Uᴴ U."""
+
+    name = "cholesky"
+    array_names = ("factor",)
+    failure = "leading minor {info} is not positive definite"
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        return {"factor": Output((n, n))}
+
+
+@dataclass(frozen=True)
+class WithRightHandSide(Operation):
+    """An operation on A and B, where B is a stack of matrices or, with `vector`, of vectors."""
+
+    vector: bool = False
+
+    @property
+    def inputs(self) -> Mapping[str, int]:
+        return {"A": 2, "B": 1 if self.vector else 2}
+
+    def resolved(self, shapes: Sequence[Shape]) -> Self:
+        return replace(self, vector=True) if len(shapes[1]) == 1 else self
+
+    def check_extent(self, b: Shape, axis: int, needed: int) -> None:
+        """Refuses a B whose rows (axis 0) or columns (axis -1) do not match A."""
+        if b[axis] != needed:
+            what = "entries" if self.vector else "columns" if axis else "rows"
+            hint = "" if self.vector else "; if B is a stack of vectors, give --vector"
+            raise InputError(f"A needs a B with {needed} {what}, and B has {b[axis]}{hint}")
+
+
+@dataclass(frozen=True)
+class Trsm(WithRightHandSide, OnTriangle):
+    """op(A) X = αB, or X op(A) = αB, with A triangular."""
+
+    name = "trsm"
+    array_names = ("x",)
+    failure = "diagonal entry {info} is zero, so the matrix is singular"
+
+    side: Side = "left"
+    trans: Trans = "n"
+    unit_diagonal: bool = False
+    alpha: complex = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("side", self.side, Side)
+        check_choice("trans", self.trans, Trans)
+        try:
+            alpha = complex(self.alpha)
+        except (TypeError, ValueError):
+            alpha = cmath.nan
+        if not cmath.isfinite(alpha):
+            raise InputError(f"--alpha is a finite number such as -1 or 1+2j, not {self.alpha!r}")
+        object.__setattr__(self, "alpha", alpha)
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        a, b = shapes
+        self.check_extent(b, 0 if self.side == "left" else -1, self.order(a))
+        return {"x": Output(b)}
+
+    def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        if self.alpha.imag and dtype.kind != "c":
+            raise InputError("a complex --alpha needs complex data; give a complex --dtype")
+        return dtype
+
+    def entries_read(self, position: int, shape: Shape) -> Array:
+        if position == 0:
+            return triangle(shape, self.uplo, diagonal=not self.unit_diagonal)
+        return np.ones(shape, dtype=bool)
+
+    def triangle_warning(self, count: int) -> str:
+        return (
+            f"{matrices_are(count)} not zero above the diagonal, and only the lower triangle was "
+            "read; give --uplo lower or --uplo upper to name the triangle that holds the data"
+        )
+
+    def options(self) -> dict[str, Any]:
+        # JSON has no complex numbers.
+        alpha = str(self.alpha).strip("()") if self.alpha.imag else self.alpha.real
+        return super().options() | {"alpha": alpha}
