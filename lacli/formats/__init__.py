@@ -1,0 +1,11 @@
+"""Files in and out. Knows nothing of linear algebra.
+
+`sources/` has one module per format, `storage/` moves their numbers into memory, and `sinks/`
+writes results.
+"""
+
+from lacli.formats.inputs import open_stack
+from lacli.formats.result import StoredResult, open_result
+from lacli.formats.stack import Stack
+
+__all__ = ["Stack", "StoredResult", "open_result", "open_stack"]

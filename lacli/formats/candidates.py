@@ -1,0 +1,85 @@
+"""Which array of a file is meant. Nothing is guessed: the name says, or there is only one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lacli.errors import InputError
+from lacli.formats.faults import reading
+from lacli.formats.sources.base import Entry, Order, Source
+
+#: A message lists no more arrays than this.
+_LISTED = 20
+
+
+def with_result_layout(source: Source, entry: Entry) -> Entry:
+    """`entry` with what the attributes of a lacli result say about it."""
+    if not source.attributes or entry.shape is None:
+        return entry
+    if entry.name.lstrip("/") == "info":
+        return replace(entry, order=Order.ROW_MAJOR, auxiliary=True)
+    if source.attributes.get("layout") == "column-major":
+        info = source.find("info")
+        if info is None or info.shape is None:
+            raise InputError(
+                f"{source.label} is a column-major result that has lost its `info`, which tells "
+                "matrices from vectors; run the command that made it again"
+            )
+        if len(entry.shape) == len(info.shape) + 2:
+            conventions = [*entry.conventions, "column-major result"]
+            return replace(entry, order=Order.TRANSPOSED, conventions=conventions)
+    return replace(entry, order=Order.ROW_MAJOR) if entry.order is Order.UNMARKED else entry
+
+
+def all_entries(source: Source) -> list[Entry]:
+    return [with_result_layout(source, entry) for entry in source.entries]
+
+
+def candidates(entries: Sequence[Entry], least_axes: int = 2) -> list[Entry]:
+    """The arrays that can be meant when none is named."""
+    numeric = [entry for entry in entries if entry.open and not entry.auxiliary]
+    found = [entry for entry in numeric if len(entry.shape or ()) >= least_axes]
+    return numeric if not found and len(numeric) == 1 else found
+
+
+def choose(source: Source, name: str | None, column_major: bool, vector: bool) -> Entry:
+    def listing(entries: Sequence[Entry]) -> str:
+        lines = [
+            f"\n  {entry.name} {entry.refusal}"
+            if entry.refusal
+            else f"\n  {entry.name}  {entry.stack_shape(column_major, vector)}  {entry.stored}"
+            for entry in entries[:_LISTED]
+        ]
+        if len(entries) > _LISTED:
+            lines.append(f"\n  and {len(entries) - _LISTED:,} more, which `lacli inspect` lists")
+        return "".join(lines)
+
+    if name is not None:
+        with reading(source.label):
+            named = source.find(name)
+        if named:
+            return with_result_layout(source, named)
+    entries = all_entries(source)
+    if not entries:
+        raise InputError(f"{source.label} holds no arrays; check the program that wrote it")
+    if name is not None:
+        if not entries[0].name:
+            raise InputError(f"{source.label} holds one array, without a name; leave out :{name}")
+        inside = [e for e in entries if e.name.lstrip("/").startswith(f"{name.strip('/')}/")]
+        fault = (
+            f"{name} is a group in {source.label}" if inside else f"{source.label} has no {name}"
+        )
+        raise InputError(f"{fault}; name one of its arrays:{listing(inside or entries)}")
+    found = candidates(entries, 1 if vector else 2)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f"{source.label} holds {len(found):,} arrays that could be meant; "
+            f"name one, as in {source.label_of(found[0].name)}{listing(found)}"
+        )
+    if len(entries) == 1 and entries[0].refusal:
+        return entries[0]
+    raise InputError(
+        f"{source.label} holds no stack of matrices (a numeric array of two or more axes); "
+        f"to read another array, name it as FILE:NAME{listing(entries)}"
+    )

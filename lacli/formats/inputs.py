@@ -1,0 +1,50 @@
+"""From an input as it is typed, and the layout options, to a stack."""
+
+from lacli.errors import InputError
+from lacli.formats.candidates import choose
+from lacli.formats.sources import open_source, split_spec
+from lacli.formats.stack import Stack
+from lacli.operations import Shape
+
+
+def open_stack(
+    spec: str,
+    *,
+    axes: tuple[int, int] | None = None,
+    column_major: bool = False,
+    packed: str | None = None,
+    vector: bool = False,
+) -> Stack:
+    """Opens FILE, FILE:NAME or "-". The format's conventions come first, then `axes`, then `packed`.
+
+    With `vector` the items are vectors: arrays of one axis are candidates, and none is transposed.
+    """
+    file, name = split_spec(spec)
+    source = open_source(file)
+    try:
+        source.check_result()
+        # A packed triangle is no matrix yet, so there is nothing that --column-major could swap.
+        transposed = column_major and packed is None
+        entry = choose(source, name, transposed, vector)
+        order = entry.axis_order(transposed, vector)
+        if axes is not None and entry.open:
+            shape = entry.stack_shape(transposed, vector)
+            order = tuple(order[a] for a in _moved_last(axes, shape, source.label_of(entry.name)))
+        stack = Stack(source, entry, order, packed, owns_source=True)
+    except BaseException:
+        source.close()
+        raise
+    if transposed and not vector and source.column_major_warning:
+        stack.warnings.append(f"{stack.label} {source.column_major_warning}")
+    return stack
+
+
+def _moved_last(axes: tuple[int, int], shape: Shape, label: str) -> Shape:
+    rank = len(shape)
+    if not all(-rank <= axis < rank for axis in axes) or (axes[0] - axes[1]) % rank == 0:
+        raise InputError(
+            f"--axes {axes[0]},{axes[1]} does not fit {label}, which has shape {shape}; "
+            "give two different axes of it, counted from 0"
+        )
+    last = tuple(axis % rank for axis in axes)
+    return (*(axis for axis in range(rank) if axis not in last), *last)

@@ -1,0 +1,149 @@
+"""The interface of a format: a file is a list of entries, and an entry opens as storage."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from lacli.errors import InputError
+from lacli.formats.faults import reading
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.elements import DType, complex_fields, number_dtype
+from lacli.formats.storage.raw import open_descriptor
+from lacli.operations import Shape
+
+#: The newest layout of a result that this version reads.
+RESULT_FORMAT = 1
+
+
+class Order(Enum):
+    """How the axes in the file relate to those that the writer's user sees."""
+
+    ROW_MAJOR = "row-major"
+    #: Plain HDF5, which has no way to say: --column-major decides.
+    UNMARKED = "unmarked"
+    #: A(m,n,k1,k2) lies as (k2,k1,n,m). The batch stays as it lies; matrices are transposed.
+    COLUMN_MAJOR = "column-major"
+    #: The last two axes are swapped, whatever the array is used as.
+    TRANSPOSED = "transposed"
+    #: All axes are reversed, as in an NPY file with `fortran_order`.
+    FORTRAN = "Fortran"
+
+
+@dataclass
+class Entry:
+    """A variable of a file: an array of numbers, or something that is refused with a reason."""
+
+    name: str
+    #: In the order of the file; None for what has no shape.
+    shape: Shape | None
+    #: The type as the file spells it.
+    stored: str
+    open: Callable[[], Storage] | None = None
+    #: Why it cannot be opened, as the rest of a sentence that begins with its name.
+    refusal: str | None = None
+    order: Order = Order.ROW_MAJOR
+    #: What lacli saw and applied, in words.
+    conventions: list[str] = field(default_factory=list)
+    #: Read only when it is named, as a coordinate is.
+    auxiliary: bool = False
+
+    def axis_order(self, column_major: bool = False, vector: bool = False) -> Shape:
+        """For each axis of the stack, the axis of the file."""
+        axes = tuple(range(len(self.shape or ())))
+        if self.order is Order.FORTRAN:
+            return axes[::-1]
+        by_columns = self.order is Order.COLUMN_MAJOR or (
+            self.order is Order.UNMARKED and column_major
+        )
+        if self.order is Order.TRANSPOSED or (by_columns and not vector):
+            return axes[:-2] + axes[-2:][::-1]
+        return axes
+
+    def stack_shape(self, column_major: bool = False, vector: bool = False) -> Shape:
+        return tuple((self.shape or ())[axis] for axis in self.axis_order(column_major, vector))
+
+
+def array_entry(
+    name: str, shape: Shape, stored: DType, opener: Callable[[], Storage], order: Order
+) -> Entry:
+    """The entry of an array of any dtype; it is refused unless that dtype holds numbers."""
+    if number_dtype(stored) is None:
+        refusal = f"has dtype {stored}, which is not numeric; save it as one array of numbers"
+        return Entry(name, shape, str(stored), refusal=refusal, order=order)
+    entry = Entry(name, shape, str(stored), opener, order=order)
+    if fields := complex_fields(stored):
+        entry.conventions.append(f"complex as {{{', '.join(fields)}}}")
+    if stored.byteorder == ">":
+        entry.conventions.append("big-endian")
+    return entry
+
+
+class Source(ABC):
+    """An open file of some format."""
+
+    format: str
+    #: For a format that --column-major does not apply to, although its users may think so.
+    column_major_warning: str | None = None
+
+    def __init__(self, label: str, path: Path | None) -> None:
+        self.label, self.path = label, path
+        #: What lacli recorded, if this is one of its results.
+        self.attributes: dict[str, Any] = {}
+        self.warnings: list[str] = []
+        self.resources = ExitStack()
+
+    @abstractmethod
+    def scan(self) -> Iterator[Entry]:
+        """Every variable once, without its data where the format allows."""
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        with reading(self.label):
+            return list(self.scan())
+
+    def find(self, name: str) -> Entry | None:
+        return next((e for e in self.entries if e.name.lstrip("/") == name.lstrip("/")), None)
+
+    def label_of(self, name: str) -> str:
+        return f"{self.label}:{name}" if name else self.label
+
+    def library_name(self) -> str:
+        """A name for the file that no library takes for a URL or an archive, or fails to encode."""
+        assert self.path is not None
+        return f"/dev/fd/{open_descriptor(self.path, self.resources)}"
+
+    def set_attributes(self, stored: Mapping[str, Any]) -> None:
+        """Takes over the attributes of a lacli result. HDF5 holds two of them as JSON text."""
+        self.attributes = {
+            key: json.loads(value) if key in ("options", "inputs") and type(value) is str else value
+            for key, value in stored.items()
+        }
+
+    def check_result(self) -> None:
+        """Refuses a result of lacli whose numbers cannot be trusted."""
+        if "lacli_unfinished" in self.attributes:
+            raise InputError(
+                f"{self.label} is an unfinished result: its run was interrupted or is still "
+                "going; repeat that command with --resume"
+            )
+        version = self.attributes.get("lacli_format", RESULT_FORMAT)
+        if version not in range(1, RESULT_FORMAT + 1):
+            raise InputError(
+                f"{self.label} has lacli_format {version}, and this lacli reads up to "
+                f"{RESULT_FORMAT}; install a newer lacli"
+            )
+
+    def close(self) -> None:
+        self.resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,42 @@
+"""A folder of NPY files, as lacli writes for the output DIR/."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from lacli.errors import InputError
+from lacli.formats.sources.base import Entry
+from lacli.formats.sources.npy import NpyFile
+from lacli.formats.storage.base import Storage
+
+
+class Folder(NpyFile):
+    format = "folder of NPY files"
+
+    def __init__(self, label: str, path: Path) -> None:
+        super().__init__(label, path)
+        self._members = sorted(file for file in path.iterdir() if file.suffix == ".npy")
+        if not self._members:
+            raise InputError(f"{label} is a folder with no .npy file in it; give a file")
+        if (record := path / "lacli.json").is_file():
+            self.set_attributes(json.loads(record.read_bytes()))
+
+    def scan(self) -> Iterator[Entry]:
+        return map(self._member, self._members)
+
+    def find(self, name: str) -> Entry | None:
+        found = (file for file in self._members if name.lstrip("/") in (file.stem, file.name))
+        return next(map(self._member, found), None)
+
+    def _member(self, file: Path) -> Entry:
+        entry = self.entry_of(file.stem, self.label_of(file.stem), file)
+        if (open_file := entry.open) is None:
+            return entry
+
+        def opener() -> Storage:
+            storage = open_file()
+            storage.paths.append(file)
+            return storage
+
+        return replace(entry, open=opener)

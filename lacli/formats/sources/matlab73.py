@@ -1,0 +1,35 @@
+"""MATLAB's `save -v7.3`: HDF5 with reversed axes, and the attribute MATLAB_class on each variable."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import h5py
+
+from lacli.formats.sources import matlab
+from lacli.formats.sources.base import Entry, Order
+from lacli.formats.storage.hdf5 import attribute
+
+if TYPE_CHECKING:
+    from lacli.formats.sources.hdf5 import Hdf5
+
+
+def is_variable(node: Any) -> bool:
+    return "MATLAB_class" in node.attrs
+
+
+def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
+    kind = str(attribute(node, "MATLAB_class"))
+    if "MATLAB_sparse" in node.attrs:
+        return matlab.refused(name, "sparse")
+    if isinstance(node, h5py.Group):
+        # The fields of a struct array are tables of references, which have no class.
+        if kind == "struct" and all(map(is_variable, node.values())):
+            return file.members(f"{name}.", node)
+        return matlab.refused(name, kind)
+    is_empty = attribute(node, "MATLAB_empty")
+    shape = tuple(node[...].ravel()[::-1].tolist()) if is_empty else node.shape
+    if kind not in matlab.NUMERIC_CLASSES:
+        return matlab.refused(name, kind, shape)
+    if is_empty:
+        return matlab.marked(matlab.empty(name, shape, matlab.NUMERIC_CLASSES[kind]), "MATLAB")
+    return matlab.marked(file.array(name, node, Order.COLUMN_MAJOR), "MATLAB")

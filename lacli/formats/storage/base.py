@@ -1,0 +1,72 @@
+"""The interface between the formats and the stack: an array that is read box by box."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from lacli.formats.storage.boxes import Box, cells, grown
+from lacli.formats.storage.elements import DType, complex_of, number_dtype, place
+from lacli.operations import Array, Shape
+
+_PIECE_BYTES = 8 << 20
+#: HDF5 spends kilobytes on each chunk of a selection.
+_PIECE_CHUNKS = 1024
+
+
+class Storage(ABC):
+    """An array with its axes in the order of the file."""
+
+    #: Boxes must be contiguous, and come in the order of the file.
+    sequential = False
+
+    def __init__(self, shape: Shape, stored: DType, chunks: Shape | None = None) -> None:
+        dtype = number_dtype(stored)
+        assert dtype is not None, "a source refuses what is not numeric"
+        self.shape = shape
+        self.dtype = dtype
+        #: The cell that costs as much to read in part as in whole; None if contiguous.
+        self.chunks = chunks
+        #: Files that hold its data, besides the one that was named.
+        self.paths: list[Path] = []
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        """Fills `out`, which has the extents of `box`, any strides, and `dtype` or a wider one."""
+
+    def pieces(self, box: Box) -> Iterator[Box]:
+        """`box` cut between chunks, into pieces that a library reads with little memory."""
+        size = _PIECE_BYTES // self.dtype.itemsize
+        if self.chunks:
+            size = min(size, _PIECE_CHUNKS * prod(self.chunks))
+        return cells(box, grown(self.chunks or (1,) * len(box), self.shape, size))
+
+    def finish(self) -> None:  # noqa: B027 (most storage has nothing to check)
+        """Checks what can be checked only after the last read."""
+
+
+class InMemory(Storage):
+    """An array that its library loads whole."""
+
+    def __init__(self, values: Array, dtype: DType | None = None) -> None:
+        super().__init__(values.shape, dtype or values.dtype, (1,) * values.ndim)
+        self._values = values
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        place(out, self._values[(*box, ...)])
+
+
+class ComplexAxis(Storage):
+    """Real storage whose last axis is (real, imaginary)."""
+
+    def __init__(self, parts: Storage) -> None:
+        chunks = parts.chunks and parts.chunks[:-1]
+        super().__init__(parts.shape[:-1], complex_of(parts.dtype), chunks)
+        self.paths, self.warnings = parts.paths, parts.warnings
+        self._parts = parts
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        self._parts.read((*box, slice(0, 2)), out[..., np.newaxis].view(out.real.dtype), threads)

@@ -1,0 +1,159 @@
+"""Chunked HDF5 datasets: gzip, shuffle and Fletcher-32 are undone here, on all cores."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from math import prod
+
+import h5py
+import numpy as np
+from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
+
+from lacli.errors import InputError
+from lacli.formats.faults import check_fits
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.boxes import Box, cell_of, cells, extents, grown, inverse, relative
+from lacli.formats.storage.elements import fastest_first, place, simplified
+from lacli.formats.storage.hdf5 import Library
+from lacli.operations import Array
+
+#: Below this, a chunk is decoded sooner than Python can hand it to a thread.
+SMALLEST_CHUNK_BYTES = 8 << 10
+_GROUP_BYTES = 16 << 20
+#: Chunks that would land in shorter runs are gathered first, and transposed together.
+_SHORT_RUN_BYTES = 256
+
+
+def chunked(label: str, library: Library) -> Storage:
+    dataset = library.dataset
+    properties = dataset.id.get_create_plist()
+    pipeline = [properties.get_filter(index) for index in range(properties.get_nfilters())]
+    for code, _, _, name in pipeline:
+        _require_filter(label, code, name.decode(errors="replace"))
+    chunk_bytes = prod(dataset.chunks) * dataset.dtype.itemsize
+    # The chunk as it is in the file, inflated, and unshuffled.
+    check_fits(f"one chunk of {label}", 3 * chunk_bytes, "save it with smaller chunks")
+
+    filters = [code for code, *_ in pipeline]
+    # Edge chunks may be stored unfiltered, with no mark. Only a failure to inflate reveals that.
+    ours = not filters or (
+        FILTER_DEFLATE in filters
+        and set(filters) <= {FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32}
+    )
+    storage: Storage = library
+    if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and library.is_plain():
+        storage = Chunks(library, filters)
+    needed = prod(-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True))
+    if (missing := needed - dataset.id.get_num_chunks()) > 0:
+        storage.warnings.append(
+            f"has chunks that were never written ({missing:,} of {needed:,}), "
+            f"and they read as {dataset.fillvalue}"
+        )
+    return storage
+
+
+def _require_filter(label: str, code: int, name: str) -> None:
+    if h5py.h5z.filter_avail(code):
+        return
+    needs = f"{label} needs HDF5 filter {code} ({name.partition(';')[0] or 'unnamed'})"
+    try:
+        import hdf5plugin  # noqa: F401 (importing it registers the filters)
+    except ImportError:
+        raise InputError(
+            f"{needs}; install lacli's extra `formats`, which brings hdf5plugin"
+        ) from None
+    if not h5py.h5z.filter_avail(code):
+        raise InputError(
+            f"{needs}, which hdf5plugin lacks; point HDF5_PLUGIN_PATH at it, or save with gzip"
+        )
+
+
+class Chunks(Storage):
+    def __init__(self, library: Library, filters: list[int]) -> None:
+        assert library.chunks is not None
+        super().__init__(library.shape, library.stored, library.chunks)
+        self._library, self._filters, self._chunk = library, filters, library.chunks
+        self._stored = simplified(library.stored)
+        self._id, self._rank = library.dataset.id, library.dataset.ndim
+        self._element_bytes = library.dataset.dtype.itemsize
+        self._chunk_bytes = prod(self._chunk) * self._stored.itemsize
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        axes = fastest_first(out)
+        with ThreadPoolExecutor(threads) as pool:
+
+            def each(task: Callable[[Box], None], boxes: Iterable[Box]) -> None:
+                boxes = list(boxes)
+                list((pool.map if threads > 1 and len(boxes) > 1 else map)(task, boxes))
+
+            size = _GROUP_BYTES // self.dtype.itemsize
+            for group in cells(box, grown(self._chunk, self.shape, size, axes)):
+                target = out[relative(group, box)]
+                gathered = self._gathering_array(target, axes)
+                each(partial(self._read_piece, group, gathered), cells(group, self._chunk))
+                if gathered is not target:
+                    place(target, gathered)
+
+    def _gathering_array(self, target: Array, axes: list[int]) -> Array:
+        """`target`, or an array like it whose memory order gives each chunk long runs."""
+        run = target.itemsize
+        for axis in axes:
+            run *= min(self._chunk[axis], target.shape[axis])
+            if self._chunk[axis] < target.shape[axis]:
+                break
+        else:
+            return target
+        if run >= _SHORT_RUN_BYTES:
+            return target
+        order = sorted(range(target.ndim), key=self._chunk.__getitem__)
+        return np.empty([target.shape[a] for a in order], self.dtype).transpose(inverse(order))
+
+    def _read_piece(self, box: Box, out: Array, piece: Box) -> None:
+        chunk, target = cell_of(piece, self._chunk), out[relative(piece, box)]
+        try:
+            values = self._decode(chunk)
+        except (RuntimeError, OSError, ValueError, zlib.error):
+            # Never written, unfiltered, or damaged: the library knows which.
+            self._library.read(piece, target)
+        else:
+            place(target, values[relative(piece, chunk)])
+
+    def _decode(self, chunk: Box) -> Array:
+        skipped, data = self._id.read_direct_chunk(tuple(s.start for s in chunk[: self._rank]))
+        for index, code in reversed(list(enumerate(self._filters))):
+            if skipped >> index & 1:
+                continue
+            if code == FILTER_DEFLATE:
+                data = zlib.decompress(data, bufsize=self._chunk_bytes)
+            elif code == FILTER_SHUFFLE:
+                data = _unshuffled(np.frombuffer(data, np.uint8), self._element_bytes)
+            else:
+                data = _without_checksum(np.frombuffer(data, np.uint8))
+        return np.frombuffer(data, self._stored).reshape(extents(chunk))
+
+
+def _unshuffled(data: Array, width: int) -> Array:
+    """Shuffle stores the first byte of every element, then every second byte, and so on."""
+    result = np.empty_like(data)
+    whole = len(data) - len(data) % width
+    for column, plane in zip(
+        result[:whole].reshape(-1, width).T, data[:whole].reshape(width, -1), strict=True
+    ):
+        column[...] = plane
+    result[whole:] = data[whole:]
+    return result
+
+
+def _without_checksum(data: Array) -> Array:
+    """Fletcher-32: the sum of the big-endian 16-bit words, and of its partial sums, mod 65535."""
+    body = data[:-4]
+    words = np.append(body, np.zeros(len(body) % 2, np.uint8)).view(">u2")
+    first = second = 0
+    for start in range(0, len(words), 1 << 16):
+        sums = np.cumsum(words[start : start + (1 << 16)], dtype=np.uint64)
+        second += first * len(sums) + int(sums.sum())
+        first += int(sums[-1])
+    if [half % 65535 for half in data[-4:].view("<u2").tolist()] != [first % 65535, second % 65535]:
+        raise ValueError("the checksum does not match")
+    return body

@@ -1,0 +1,212 @@
+"""Serves an array in the order of its matrices, in linear time and bounded memory.
+
+A slab is the shortest stretch of the array, in that order, that is made of whole chunks (or, in
+contiguous storage, of long runs). A read takes the slabs that it covers straight from storage. A
+slab that it covers in part is kept for the next reads: in memory if it is small, and otherwise
+rearranged in a temporary file. So no chunk is decoded twice.
+"""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from threading import Event, Lock
+
+import numpy as np
+
+from lacli.errors import MachineError
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.boxes import (
+    Box,
+    cell_of,
+    cells,
+    extents,
+    flat_boxes,
+    grown,
+    inverse,
+    relative,
+    run_cell,
+    shifted,
+    whole,
+)
+from lacli.formats.storage.elements import place
+from lacli.formats.storage.raw import LONG_RUN_BYTES, FileBytes, Raw
+from lacli.operations import Array, Shape
+
+#: The largest slab that is kept in memory.
+SLAB_BYTES = 48 << 20
+#: A temporary file is written, and read back, in pieces of this size.
+TILE_BYTES = 16 << 20
+#: Below this length, runs cost more system calls than a temporary file does.
+SHORT_RUN_BYTES = 1 << 10
+#: Threads that read neighbouring blocks may be on either side of a slab's edge.
+_SLABS_KEPT = 2
+
+
+class SlabReader:
+    """Reads `storage.transpose(order)` as a flat array. Thread-safe unless the storage is not."""
+
+    def __init__(self, storage: Storage, order: Shape, cancelled: Event) -> None:
+        self.storage, self.order, self.cancelled = storage, order, cancelled
+        self.shape = tuple(storage.shape[axis] for axis in order)
+        self._stored_order = inverse(order)
+        self.grain = self._choose_grain()
+        self._axis, self.slab_size = self._slab_of(self.grain)
+        self._kept: dict[int, _Slab] = {}
+        self._lock = Lock()
+
+    def read(self, start: int, out: Array, threads: int) -> None:
+        """Fills the one-axis `out` with the elements from `start` on."""
+        position, stop = start, start + out.size
+        while position < stop:
+            first, last = self._slab_around(position)
+            if position == first and last <= stop:
+                end = stop if stop == prod(self.shape) else self._slab_around(stop)[0]
+                self.read_through(position, out[position - start : end - start], threads)
+            else:
+                end = min(stop, last)
+                part = out[position - start : end - start]
+                self._slab(first, last).read(self, position - first, part, threads)
+            position = end
+
+    def read_through(self, start: int, out: Array, threads: int) -> None:
+        """As `read`, but keeps nothing."""
+        for box in flat_boxes(self.shape, start, start + out.size):
+            size = prod(extents(box))
+            self.read_box(box, out[:size].reshape(extents(box)), threads)
+            out = out[size:]
+
+    def read_box(self, box: Box, out: Array, threads: int) -> None:
+        if self.cancelled.is_set():
+            raise MachineError("the read was cancelled")
+        stored = tuple(box[axis] for axis in self._stored_order)
+        self.storage.read(stored, out.transpose(self._stored_order), threads)
+
+    def drop(self) -> None:
+        """Frees the slabs that are kept."""
+        self._kept = {}
+
+    def _choose_grain(self) -> Shape:
+        """The cell, in the axes of the stack, that has to be read whole."""
+        storage, rank = self.storage, len(self.shape)
+        if storage.chunks is not None:
+            return tuple(min(storage.chunks[a], storage.shape[a]) or 1 for a in self.order)
+        # Leading axes that are in the file's order can be cut anywhere.
+        ordered = next((axis for axis in range(rank) if self.order[axis] != axis), rank)
+        if storage.sequential or ordered == rank:
+            return (1,) * ordered + tuple(extent or 1 for extent in self.shape[ordered:])
+        itemsize = storage.dtype.itemsize
+
+        def runs_of(length: int) -> Shape:
+            cell = run_cell(storage.shape, length // itemsize)
+            return (1,) * ordered + tuple(cell[axis] for axis in self.order[ordered:])
+
+        length = LONG_RUN_BYTES
+        while length >= SHORT_RUN_BYTES:
+            limit = TILE_BYTES if length > SHORT_RUN_BYTES else SLAB_BYTES
+            if self._slab_of(runs_of(length))[1] * itemsize <= limit:
+                return runs_of(length)
+            length //= 2
+        return runs_of(LONG_RUN_BYTES)
+
+    def _slab_of(self, grain: Shape) -> tuple[int, int]:
+        """The axis along which slabs are cut, and the number of elements in one."""
+        for axis, extent in enumerate(grain):
+            if extent > 1:
+                return axis, extent * prod(self.shape[axis + 1 :])
+        return len(grain), 1
+
+    def _slab_around(self, position: int) -> tuple[int, int]:
+        row = prod(self.shape[self._axis :])
+        first = position - position % row % self.slab_size
+        return first, min(first + self.slab_size, (position // row + 1) * row)
+
+    def _slab(self, first: int, last: int) -> "_Slab":
+        with self._lock:
+            slab = self._kept.pop(first, None) or _Slab(first, last)
+            self._kept[first] = slab
+            if len(self._kept) > _SLABS_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return slab
+
+
+class _Slab:
+    """Loaded by the first thread that needs it, while the others wait."""
+
+    def __init__(self, first: int, last: int) -> None:
+        self._first, self._last = first, last
+        self._content: Array | SlabReader | None = None
+        self._lock = Lock()
+
+    def read(self, reader: SlabReader, start: int, out: Array, threads: int) -> None:
+        with self._lock:
+            if self._content is None:
+                self._content = self._load(reader, threads)
+        if isinstance(self._content, SlabReader):
+            self._content.read(start, out, threads)
+        else:
+            place(out, self._content[start : start + out.size])
+
+    def _load(self, reader: SlabReader, threads: int) -> "Array | SlabReader":
+        size, dtype = self._last - self._first, reader.storage.dtype
+        if size * dtype.itemsize <= SLAB_BYTES:
+            values = np.empty(size, dtype)
+            reader.read_through(self._first, values, threads)
+            return values
+        (box,) = flat_boxes(reader.shape, self._first, self._last)
+        return SlabReader(_Spool(reader, box, threads), tuple(range(len(box))), reader.cancelled)
+
+
+class _Spool(Storage):
+    """A slab in a temporary file: the two passes of a transposition out of core.
+
+    It is written in tiles that suit the storage. Each tile has the axis order of the stack, so a
+    stretch of the stack is one run in every tile.
+    """
+
+    def __init__(self, reader: SlabReader, slab: Box, threads: int) -> None:
+        import tempfile
+
+        shape, dtype = extents(slab), reader.storage.dtype
+        size = max(1, TILE_BYTES // dtype.itemsize)
+        super().__init__(shape, dtype, run_cell(shape, size))
+        stored_order = inverse(reader.order)
+        if reader.storage.sequential:
+            self._tile = grown((1,) * len(shape), shape, size, stored_order[::-1])
+        else:
+            self._tile = grown(reader.grain, shape, size)
+        self._tiles: dict[Shape, Raw] = {}
+        with _spooling():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the slab)
+        weakref.finalize(self, self._file.close)
+        for tile in self._in_stored_order(stored_order):
+            values = np.empty(extents(tile), dtype)
+            reader.read_box(shifted(tile, slab), values, threads)
+            data = FileBytes("a temporary file", self._file.fileno(), self._file.tell(), 0)
+            self._tiles[tuple(side.start for side in tile)] = Raw(data, values.shape, dtype)
+            with _spooling():
+                self._file.write(values.reshape(-1).view(np.uint8).data)
+                self._file.flush()
+
+    def _in_stored_order(self, stored_order: Shape) -> Iterator[Box]:
+        shape = tuple(self.shape[axis] for axis in stored_order)
+        order = inverse(stored_order)
+        for tile in cells(whole(shape), tuple(self._tile[axis] for axis in stored_order)):
+            yield tuple(tile[axis] for axis in order)
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        for piece in cells(box, self._tile):
+            tile = cell_of(piece, self._tile)
+            raw = self._tiles[tuple(side.start for side in tile)]
+            raw.read(relative(piece, tile), out[relative(piece, box)])
+
+
+@contextmanager
+def _spooling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(
+            f"this input's layout is rearranged in a temporary file, which failed: "
+            f"{error.strerror}; point TMPDIR at a folder with room for the array"
+        ) from None
