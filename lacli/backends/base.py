@@ -28,6 +28,8 @@ class Solver(ABC):
     workspace_bytes: int
     #: What the user should know about the route taken.
     notices: tuple[str, ...] = ()
+    #: How many `solve` calls may run at once, from different threads.
+    concurrency: int = 1
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

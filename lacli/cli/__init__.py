@@ -1,0 +1,19 @@
+"""The command line: Typer commands and terminal output."""
+
+import gc
+import os
+from typing import NoReturn
+
+from lacli.cli.signals import raise_on_signals
+
+
+def main() -> NoReturn:
+    """The `lacli` process."""
+    raise_on_signals()
+    # Importing makes many objects and no garbage; collecting meanwhile only delays the start.
+    gc.set_threshold(100_000)
+    from lacli.cli.app import run
+
+    # Everything is closed and flushed by now. Leaving at once spares the interpreter's slow
+    # teardown, and does not wait for a thread that an interrupt left in a pipe or in LAPACK.
+    os._exit(run())

@@ -1,0 +1,107 @@
+"""The table of commands, and the one place where a failure becomes a message and an exit code."""
+
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from lacli.cli import terminal
+from lacli.cli.signals import interruption_behind
+from lacli.errors import InputError, LacliError, MachineError
+from lacli.version import __version__
+
+#: Command → its module in this package, which holds a function of that name (`-` becomes `_`).
+#: The function returns its exit code, or None for 0. A run imports only its own module.
+COMMANDS = {
+    "lu": "factorizations",
+    "qr": "factorizations",
+    "cholesky": "factorizations",
+    "svd": "factorizations",
+    "eigh": "factorizations",
+    "eig": "factorizations",
+    "schur": "factorizations",
+    "hessenberg": "factorizations",
+    "trsm": "factorizations",
+}
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command line, and returns its exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        command = typer.main.get_command(_app(arguments))
+        code = command.main(arguments or ["--help"], "lacli", standalone_mode=False)
+        sys.stdout.flush()
+    except BaseException as error:
+        code, message = _explain(error)
+        with suppress(OSError):
+            sys.stdout.flush()
+        with suppress(OSError):
+            if message:
+                terminal.say(f"lacli: {message}")
+        return code
+    return int(code or 0) if arguments else InputError.exit_code
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_root)
+    named = [name for name in arguments[:1] if name in COMMANDS]
+    for name in named or COMMANDS:
+        function = getattr(import_module(f"lacli.cli.{COMMANDS[name]}"), name.replace("-", "_"))
+        app.command(name, rich_help_panel=getattr(function, "panel", "Tools"))(function)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lacli {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Factor stacks of dense matrices, from file to file, with one info code per matrix.
+
+    Examples:
+      lacli svd in.h5 out.h5
+      lacli eigh bands.h5:/path/Hk out.h5 --keep 4
+      lacli cholesky cov.npy - | lacli trsm - rhs.npy x.npy
+
+    Exit codes: 0 done; 1 done, but some matrix failed; 2 bad usage or input; 3 the machine failed.
+    """
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    """The exit code for an exception, and what to say."""
+    if interrupt := interruption_behind(error):
+        notes = getattr(interrupt, "__notes__", [])
+        return 128 + interrupt.signal, "; ".join([f"stopped by {interrupt.signal.name}", *notes])
+    if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+        return 128 + signal.SIGPIPE, ""  # Typer and Rich turn it into SystemExit(1)
+    if isinstance(error, SystemExit):
+        return int(error.code or 0), ""
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "lacli"
+        return InputError.exit_code, f"error: {error.format_message()} (see `{command} --help`)"
+    if isinstance(error, LacliError):
+        code, cause = error.exit_code, str(error)
+    elif isinstance(error, MemoryError):
+        code, cause = MachineError.exit_code, "out of memory; lower --memory or --threads"
+    elif isinstance(error, OSError):
+        code, cause = MachineError.exit_code, str(error)
+    else:
+        # Python's own code for this, 1, would claim that a whole result was written.
+        details = "".join(traceback.format_exception(error)).rstrip()
+        return MachineError.exit_code, f"internal error; please report it\n{details}"
+    return code, "; ".join([f"error: {cause}", *getattr(error, "__notes__", [])])

@@ -1,0 +1,134 @@
+"""What every factorization command shares: the common options, the run and its exit code."""
+
+import inspect
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Annotated, Any, Literal
+
+import typer
+
+from lacli.cli import options, terminal
+from lacli.cli.options import COMPUTING, WRITING
+from lacli.cli.summary import summary
+from lacli.pipeline import Job, open_run
+from lacli.sizes import parse_size
+
+
+def factorization(describe: Callable[..., Job]) -> Callable[..., int]:
+    """Makes a command of a function that turns the arguments and own options into a Job.
+
+    The keyword options of `factorize` are appended to its signature.
+    """
+    own = inspect.signature(describe).parameters
+    _, *common = inspect.signature(factorize).parameters.values()
+
+    @wraps(describe)
+    def command(**values: Any) -> int:
+        return factorize(describe(**{name: values.pop(name) for name in own}), **values)
+
+    signature = inspect.Signature([*own.values(), *common])
+    vars(command).update(__signature__=signature, panel="Factorizations")
+    return command
+
+
+def factorize(
+    job: Job,
+    *,
+    axes: options.Axes = None,
+    column_major: options.ColumnMajor = False,
+    packed: options.Packed = None,
+    select: options.Select = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="cpu, cuda, cuda:N or auto. Default: LACLI_DEVICE, else cpu.",
+            rich_help_panel=COMPUTING,
+        ),
+    ] = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Default: the cores this process may use.", rich_help_panel=COMPUTING
+        ),
+    ] = None,
+    dtype: Annotated[
+        Literal["float32", "float64", "complex64", "complex128"] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Compute and write in float32, float64, complex64 or complex128.",
+            rich_help_panel=COMPUTING,
+        ),
+    ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="Budget for the blocks in flight, such as 2GiB.",
+            rich_help_panel=COMPUTING,
+        ),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="The arrays to write; work for the others is skipped.",
+            rich_help_panel=WRITING,
+        ),
+    ] = None,
+    info: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.npy", help="Save the info codes there too.", rich_help_panel=WRITING
+        ),
+    ] = None,
+    compress: options.Compress = None,
+    force: options.Force = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume",
+            help="Continue an interrupted run to an HDF5 output.",
+            rich_help_panel=WRITING,
+        ),
+    ] = False,
+    allow_failures: Annotated[
+        bool, typer.Option("--allow-failures", help="Exit 0 although some info is not 0.")
+    ] = False,
+    quiet: options.Quiet = False,
+) -> int:
+    started = time.perf_counter()
+    job = replace(
+        job,
+        only=tuple(",".join(only).replace(",", " ").split()) if only else None,
+        dtype=dtype,
+        axes=options.parse_axes(axes),
+        column_major=column_major,
+        packed=packed,
+        select=options.parse_select(select),
+        device=device,
+        threads=threads,
+        memory=None if memory is None else parse_size(memory, "--memory"),
+        info=info,
+        compress=compress,
+        force=force,
+        resume=resume,
+    )
+    name = job.operation.name
+    with open_run(job) as run:
+        for text in run.inputs.warnings:
+            terminal.warn(text)
+        for text in run.solver.notices:
+            terminal.warn(text)
+        if run.resumed_at:
+            terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
+        with terminal.progress(run.inputs.count, name, quiet, done=run.resumed_at) as advance:
+            outcome = run.execute(advance)
+    if outcome.contradictions:
+        terminal.warn(job.operation.triangle_warning(outcome.contradictions))
+    if not quiet:
+        seconds = time.perf_counter() - started
+        terminal.say(summary(job, run.inputs, outcome, run.solver.device, seconds))
+    return 1 if outcome.failed and not allow_failures else 0

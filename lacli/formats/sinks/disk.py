@@ -1,0 +1,81 @@
+"""The system calls behind writing fast and safely."""
+
+import ctypes
+import errno
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from lacli.errors import InputError, MachineError
+from lacli.operations import Array
+from lacli.sizes import format_size
+
+_LINUX = sys.platform == "linux"
+_SYNC_STEP = 16 << 20
+#: An output past this, and past the size of the whole disk, is the input's fault.
+_ABSURD = 1 << 40
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+def as_bytes(data: Array | bytes) -> memoryview:
+    if isinstance(data, bytes):
+        return memoryview(data)
+    return np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
+
+
+def write_at(descriptor: int, data: Array | bytes, offset: int) -> None:
+    rest = as_bytes(data)
+    while rest:
+        written = os.pwrite(descriptor, rest, offset)
+        rest, offset = rest[written:], offset + written
+
+
+def check_room(folder: Path, size: int, label: str) -> None:
+    """Refuses an output that cannot fit, before any work."""
+    total, _, free = shutil.disk_usage(folder)
+    # Some network and FUSE file systems report no size at all.
+    if total and size > free:
+        raise (InputError if size > max(total, _ABSURD) else MachineError)(
+            f"{label} needs {format_size(size)}, and its disk has {format_size(free)} of space "
+            "left; write it elsewhere, or write less with --only or --select"
+        )
+
+
+def reserve(descriptor: int, size: int) -> None:
+    """Grows a file to `size` and claims its blocks: writes get faster, and cannot run out of room.
+
+    This is not os.posix_fallocate, which writes the whole file where the file system cannot do it.
+    """
+    if _LINUX and size:
+        fallocate = ctypes.CDLL(None, use_errno=True).fallocate
+        failed = fallocate(descriptor, 0, ctypes.c_int64(0), ctypes.c_int64(size))
+        code = ctypes.get_errno()
+        if failed and code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(code, os.strerror(code))
+    os.ftruncate(descriptor, size)
+
+
+def sync(descriptor: int) -> None:
+    """fsync, after starting the write-back piece by piece so that a signal need not wait for it."""
+    if _LINUX:
+        for offset in range(0, os.fstat(descriptor).st_size - _SYNC_STEP, _SYNC_STEP):
+            os.posix_fadvise(descriptor, offset, _SYNC_STEP, os.POSIX_FADV_DONTNEED)
+    os.fsync(descriptor)
+
+
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def exchange(first: Path, second: Path) -> bool:
+    """Swaps two names in one step. False where the system or the file system cannot."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    names = (_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second))
+    return rename is not None and rename(*names, _RENAME_EXCHANGE) == 0

@@ -1,0 +1,206 @@
+"""HDF5: one dataset per array. The one kind of output that can be compressed or resumed.
+
+h5py lays the file out. Uncompressed data are then written at their offsets, outside its lock.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.formats.sinks import disk
+from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
+from lacli.formats.sinks.checkpoints import UNFINISHED, Record
+from lacli.formats.sinks.grid import Grid
+from lacli.formats.sinks.journal import JournaledFile
+from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.operations import Array, Item
+
+_MOST_AXES = 32
+_INFO_BLOCK = 1 << 18
+_FILE_OPTIONS = {
+    "libver": ("earliest", "v110"),  # HDF5 1.10 tools read the file
+    "rdcc_nbytes": 0,  # chunks are written whole
+}
+
+
+class Hdf5Sink(Sink):
+    def __init__(
+        self,
+        destination: Destination,
+        contents: Contents,
+        compress: Compression | None,
+        resume: bool,
+        threads: int,
+    ) -> None:
+        super().__init__(destination.label, contents)
+        self._items = {
+            name: item._replace(shape=item.shape[::-1]) if contents.column_major else item
+            for name, item in contents.arrays.items()
+        }
+        if any(len(contents.batch + item.shape) > _MOST_AXES for item in self._items.values()):
+            raise InputError(f"HDF5 holds at most {_MOST_AXES} axes; write to .npz or a folder")
+        self._attributes = {
+            key: value if isinstance(value, str | int) else json.dumps(value)
+            for key, value in contents.attributes.items()
+        }
+        self._chunking = None
+        self._inherited = resume
+        with self._opening():
+            if compress and contents.nbytes():
+                from lacli.formats.sinks.chunks import Chunking
+
+                self._chunking = Chunking(compress, contents.batch, self._items, threads)
+                self._resources.callback(self._chunking.close)
+            self._staged = StagedFile(destination, is_result, reuse=resume)
+            self._resources.enter_context(self._staged)
+            self._resources.push(self._leave)
+            if not (resume and self._reopen()):
+                self._create()
+            self._writers = {name: self._writer(name) for name in self._items}
+
+    def boundary(self, position: int) -> int:
+        return self._chunking.grid.floor(position) if self._chunking else position
+
+    def checkpoint(self, reached: Checkpoint) -> None:
+        # Chunks change the file's index, which a power cut must not find half written.
+        durable = self._chunking is not None
+        with self._machine_errors():
+            if not durable and self._record.sync_is_due():
+                disk.sync(self._staged.descriptor)
+                durable = True
+            self._record.update(reached, synced=durable)
+            self._file.flush()
+            self._journal.settle(durable=durable)
+        self._staged.keep = True
+
+    def resumed_info(self) -> Iterator[tuple[int, Array]]:
+        if done := self.resumed.matrices:
+            grid = Grid(self.contents.batch, _INFO_BLOCK)
+            for start, _ in grid.runs(0, done):
+                yield start, np.ravel(self._file["info"][grid.region(start)])[: done - start]
+
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        for name, write in self._writers.items():
+            transposed = self.contents.column_major and arrays[name].ndim == 3
+            write(start, arrays[name].swapaxes(1, 2) if transposed else arrays[name])
+        self._journal.raise_failure()
+
+    def _commit(self) -> None:
+        if self._staged.replaces():
+            # The long wait for the disk comes while the file can still be resumed.
+            disk.sync(self._staged.descriptor)
+        del self._file.attrs[UNFINISHED]
+        self._file.close()
+        self._journal.settle(durable=self._chunking is not None and self._staged.keep)
+        self._staged.keep = False
+        self._staged.publish()
+
+    def _leave(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """A file with a checkpoint stays for --resume, unless this run's input proved bad."""
+        if isinstance(error, InputError):
+            self._staged.keep &= self._inherited
+        elif error is not None and self._staged.keep:
+            error.add_note("add --resume to continue")
+
+    def _open(self, mode: str) -> None:
+        journal = JournaledFile(self._staged.descriptor)
+        self._file, self._journal = h5py.File(journal, mode, **_FILE_OPTIONS), journal
+        self._resources.callback(self._file.close)
+        self._resources.callback(journal.freeze)
+        self._record = Record(self._file)
+
+    def _create(self) -> None:
+        self._staged.keep = self._inherited = False
+        if os.fstat(self._staged.descriptor).st_size:
+            os.ftruncate(self._staged.descriptor, 0)
+        # The compressed size is not known. Deflate shrinks nothing beyond a thousandth.
+        size = self.contents.nbytes() // (1000 if self._chunking else 1)
+        disk.check_room(self._staged.path, size, self.label)
+        self._open("w")
+        self._file.attrs.update(self._attributes)
+        self._record.update(Checkpoint(), synced=True)
+        for name, item in self._items.items():
+            shape = self.contents.batch + item.shape
+            layout = self._keywords(item) or {"dcpl": _allocated_at_once()}
+            self._file.create_dataset(name, shape, _stored_dtype(item), track_times=False, **layout)
+        self._file.flush()
+        self._journal.settle()
+        disk.reserve(self._staged.descriptor, self._journal.size)
+
+    def _reopen(self) -> bool:
+        """Takes up the file that an interrupted run left. False if there is nothing to continue."""
+        try:
+            self._open("r+")
+        except (OSError, KeyError):
+            return False
+        if not self._record.latest.matrices:
+            self._journal.freeze()
+            self._file.close()
+            return False
+        if difference := self._difference():
+            raise InputError(
+                f"cannot resume {self.label}: {difference} from the interrupted run; "
+                "repeat that run's command, or leave out --resume to start afresh"
+            )
+        self.resumed = self._record.latest
+        return True
+
+    def _difference(self) -> str | None:
+        subjects = {
+            "lacli_version": "the version of lacli differs",
+            "command": "the command differs",
+            "options": "the options differ",
+            "inputs": "the input differs",
+        }
+        for key in (*subjects, *self._attributes):
+            if self._file.attrs.get(key) != self._attributes.get(key):
+                return subjects.get(key, f"the {key} differs")
+        for name, item in self._items.items():
+            dataset, asked = self._file[name], self._keywords(item)
+            stored = dataset.chunks, dataset.compression == "gzip"
+            if stored != (asked.get("chunks"), asked.get("compression") == "gzip"):
+                return "--compress differs"
+        return None
+
+    def _keywords(self, item: Item) -> dict[str, Any]:
+        return self._chunking.keywords(item) if self._chunking else {}
+
+    def _writer(self, name: str) -> Callable[[int, Array], None]:
+        dataset, item = self._file[name], self._items[name]
+        if self._chunking and dataset.chunks:
+            from lacli.formats.sinks.chunks import ChunkWriter
+
+            return ChunkWriter(dataset, item, self._chunking)
+        descriptor, offset = self._staged.descriptor, dataset.id.get_offset() or 0
+        return lambda start, items: disk.write_at(descriptor, items, offset + start * item.nbytes)
+
+
+def is_result(path: Path) -> bool:
+    # Through a Python file, HDF5 takes no lock and minds none.
+    try:
+        with path.open("rb") as stream, h5py.File(stream) as file:
+            return "lacli_format" in file.attrs
+    except (OSError, KeyError):
+        return False
+
+
+def _allocated_at_once() -> h5py.h5p.PropDCID:
+    """A dataset so created has its offset from the start, and HDF5 writes nothing there."""
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    properties.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    return properties
+
+
+def _stored_dtype(item: Item) -> np.dtype[Any]:
+    """Complex is the {r, i} compound, whatever h5py comes to prefer."""
+    if item.dtype.kind != "c":
+        return item.dtype
+    part = np.finfo(item.dtype).dtype
+    return np.dtype([("r", part), ("i", part)])

@@ -1,0 +1,151 @@
+"""NPY: one array in a file or on standard output, or several in a folder."""
+
+import fcntl
+import json
+import os
+import struct
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from lacli.errors import InputError
+from lacli.formats.sinks import disk
+from lacli.formats.sinks.base import ATTRIBUTES_FILE, Contents, Sink
+from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
+from lacli.operations import Array
+
+_MAGIC = b"\x93NUMPY\x01\x00"
+#: NPY has no room for attributes. These spaces, which no reader minds, mark a file as a result.
+_RESULT_MARK = "),    }"
+_PIPE_SIZE = 1 << 20
+
+
+def header(contents: Contents, name: str) -> bytes:
+    item = contents.arrays[name]
+    shape = tuple(int(extent) for extent in contents.batch + item.shape)
+    text = f"{{'descr': '{item.dtype.str}', 'fortran_order': False, 'shape': {shape}, }}"
+    if contents.attributes:
+        text = text.replace("), }", _RESULT_MARK)
+    # The data start at a multiple of 64 bytes.
+    text += " " * (-(len(_MAGIC) + 2 + len(text) + 1) % 64) + "\n"
+    return _MAGIC + struct.pack("<H", len(text)) + text.encode()
+
+
+class _ArrayFile:
+    """One array in an open, empty file."""
+
+    def __init__(self, descriptor: int, contents: Contents, name: str) -> None:
+        self._descriptor, self._name = descriptor, name
+        self._header = header(contents, name)
+        self._item_size = contents.arrays[name].nbytes
+        disk.reserve(descriptor, len(self._header) + contents.nbytes(name))
+
+    def write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        offset = len(self._header) + start * self._item_size
+        disk.write_at(self._descriptor, arrays[self._name], offset)
+
+    def finish(self) -> None:
+        """The header comes last, so that nothing loads half an array."""
+        disk.write_at(self._descriptor, self._header, 0)
+
+
+class NpySink(Sink):
+    def __init__(self, destination: Destination, contents: Contents) -> None:
+        super().__init__(destination.label, contents)
+        name = _single_array(contents, self.label)
+        with self._opening():
+            self._staged = self._resources.enter_context(StagedFile(destination, _is_result))
+            disk.check_room(self._staged.path, contents.nbytes(name), self.label)
+            self._file = _ArrayFile(self._staged.descriptor, contents, name)
+
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        self._file.write(start, arrays)
+
+    def _commit(self) -> None:
+        self._file.finish()
+        self._staged.publish()
+
+
+class FolderSink(Sink):
+    def __init__(self, destination: Destination, contents: Contents) -> None:
+        super().__init__(destination.label, contents)
+        with self._opening():
+            staged = StagedFolder(destination, _is_result_folder, self._members)
+            self._staged = self._resources.enter_context(staged)
+            disk.check_room(staged.path, contents.nbytes(), self.label)
+            self._files = [self._create(name) for name in contents.arrays]
+
+    def _create(self, name: str) -> _ArrayFile:
+        file = self._resources.enter_context((self._staged.path / f"{name}.npy").open("xb"))
+        return _ArrayFile(file.fileno(), self.contents, name)
+
+    def _members(self, folder: Path) -> set[str]:
+        listed = _listed_arrays(folder)
+        names = {f"{name}.npy" for name in listed or self.contents.arrays}
+        return names | {ATTRIBUTES_FILE} if listed else names
+
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        for file in self._files:
+            file.write(start, arrays)
+
+    def _commit(self) -> None:
+        for file in self._files:
+            file.finish()
+        if self.contents.attributes:
+            text = self.contents.json(arrays=list(self.contents.arrays))
+            (self._staged.path / ATTRIBUTES_FILE).write_text(text)
+        self._staged.publish()
+
+
+class StdoutSink(Sink):
+    """What has gone down a pipe cannot be taken back, but its reader sees a stream cut short."""
+
+    def __init__(self, contents: Contents) -> None:
+        super().__init__("standard output", contents)
+        self._name = _single_array(contents, self.label)
+        if sys.stdout.isatty():
+            raise InputError("- writes binary NPY, and this is a terminal; redirect or pipe it")
+        self._descriptor = sys.stdout.fileno()
+        self._unsent_header = header(contents, self._name)
+        with suppress(OSError, AttributeError):  # only a Linux pipe has this size
+            fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        self._send(arrays[self._name])
+
+    def _commit(self) -> None:
+        self._send(b"")
+
+    def _send(self, data: Array | bytes) -> None:
+        for rest in map(disk.as_bytes, (self._unsent_header, data)):
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        self._unsent_header = b""
+
+
+def _single_array(contents: Contents, label: str) -> str:
+    names = [name for name in contents.arrays if name != "info"] or ["info"]
+    if len(names) > 1:
+        raise InputError(
+            f"{label} takes one array; pick it with --only (one of {', '.join(names)}), "
+            "or write to .h5, .npz or a folder"
+        )
+    return names[0]
+
+
+def _is_result(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return start.startswith(_MAGIC) and _RESULT_MARK.encode() in start.partition(b"}")[0] + b"}"
+
+
+def _listed_arrays(folder: Path) -> list[str]:
+    """The arrays of the result in a folder; none if it is not one."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return list(json.loads((folder / ATTRIBUTES_FILE).read_bytes())["arrays"])
+    return []
+
+
+def _is_result_folder(folder: Path) -> bool:
+    return bool(_listed_arrays(folder)) or not any(folder.iterdir())

@@ -1,0 +1,126 @@
+"""The inputs of an operation, opened, checked against each other and narrowed to a selection."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lacli.backends import Block
+from lacli.errors import InputError
+from lacli.formats import Stack, open_stack
+from lacli.operations import Array, Operation, Problem, bind
+from lacli.pipeline.job import Selection
+from lacli.pipeline.readers import Allocate, Reader, open_reader
+
+
+class Inputs:
+    """Matrices are counted from 0 within the selection; `problem` is that of the whole inputs."""
+
+    def __init__(
+        self,
+        stacks: Sequence[Stack],
+        problem: Problem,
+        select: Selection | None,
+        shard: tuple[int, int] | None,
+    ) -> None:
+        self.stacks, self.problem = stacks, problem
+        self.readers: list[Reader] = [
+            open_reader(stack, problem, position) for position, stack in enumerate(stacks)
+        ]
+        self.warnings = list(dict.fromkeys(text for stack in stacks for text in stack.warnings))
+        #: START and STOP as positions in the first batch axis, if a selection was asked for.
+        self.select: tuple[int, int] | None = None
+        #: The batch axes of the result.
+        self.batch = problem.batch
+        #: The flat position of matrix 0 in the whole batch.
+        self.offset = 0
+        if select or shard:
+            self._narrow(select, shard)
+        self.count = prod(self.batch)
+
+    @property
+    def sequential(self) -> bool:
+        """Whether blocks have to be read in order."""
+        return any(stack.sequential for stack in self.stacks)
+
+    def buffers(self, count: int, allocate: Allocate = np.empty) -> list[Array]:
+        return [reader.buffer(count, allocate) for reader in self.readers]
+
+    def read(self, start: int, stop: int, buffers: Sequence[Array] | None = None) -> list[Block]:
+        """One block of each input for the matrices start..stop. Thread-safe unless sequential."""
+        return [
+            reader.read(self.offset + start, self.offset + stop, buffer)
+            for reader, buffer in zip(
+                self.readers, buffers or self.buffers(stop - start), strict=True
+            )
+        ]
+
+    def finish(self) -> None:
+        """After the last read: a pipe has to end where its header says."""
+        for reader in self.readers:
+            reader.finish()
+
+    def describe(self) -> list[dict[str, Any]]:
+        """The `inputs` attribute of a result."""
+        return [
+            {
+                "path": str(stack.path.resolve()) if stack.path else "-",
+                "name": stack.name,
+                "shape": [int(extent) for extent in stack.shape],
+                "dtype": stack.dtype.name,
+            }
+            | stack.identity()
+            for stack in self.stacks
+        ]
+
+    def _narrow(self, select: Selection | None, shard: tuple[int, int] | None) -> None:
+        if not self.batch:
+            option = "--select" if select else "--shard"
+            raise InputError(f"{option} needs a batch axis, and this is a single matrix")
+        extent, *others = self.batch
+        rows = range(extent)
+        if select:
+            rows = rows[slice(*select)]
+            self.select = (rows.start, rows.start + len(rows))
+            if not rows:
+                self.warnings.append(f"--select leaves nothing of a first batch axis of {extent:,}")
+        if shard:
+            part, parts = shard
+            rows = rows[len(rows) * part // parts : len(rows) * (part + 1) // parts]
+        self.batch = (len(rows), *others)
+        self.offset = rows.start * prod(others)
+
+
+@contextmanager
+def open_inputs(
+    operation: Operation,
+    specs: Sequence[str],
+    axes: tuple[int, int] | None = None,
+    column_major: bool = False,
+    packed: str | None = None,
+    only: Iterable[str] | None = None,
+    dtype: str | None = None,
+    select: Selection | None = None,
+    shard: tuple[int, int] | None = None,
+) -> Iterator[Inputs]:
+    """Opens FILE, FILE:NAME or - for each input of the operation. Reads no matrix yet."""
+    if list(specs).count("-") > 1:
+        raise InputError("only one input can come from standard input; give the other as a file")
+    with ExitStack() as resources:
+        stacks = []
+        for spec, (name, item_axes) in zip(specs, operation.inputs.items(), strict=True):
+            first = not stacks
+            stack = open_stack(
+                spec,
+                axes=axes if first or name == "--metric" else None,
+                column_major=column_major,
+                packed=packed if first else None,
+                vector=item_axes == 1,
+            )
+            stacks.append(resources.enter_context(stack))
+        inputs = Inputs(stacks, bind(operation, stacks, only, dtype), select, shard)
+        for reader in inputs.readers:
+            resources.enter_context(closing(reader))
+        yield inputs

@@ -1,0 +1,47 @@
+"""How much memory there is, and whether one matrix fits in it."""
+
+import os
+import resource
+from contextlib import suppress
+from pathlib import Path
+
+from lacli.errors import InputError
+from lacli.pipeline.inputs import Inputs
+from lacli.sizes import format_size
+
+
+def memory_limit() -> int:
+    """The machine's memory, or less where a control group or `ulimit -v` says so."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers in ("", "memory"):
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                group = Path(path.lstrip("/"))
+                for folder in (group, *group.parents):
+                    with suppress(OSError, ValueError):  # no limit is spelled "max"
+                        file = Path("/sys/fs/cgroup", controllers, folder, name)
+                        limits.append(int(file.read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def bytes_per_matrix(inputs: Inputs) -> int:
+    """What each matrix of a block takes: its inputs and its arrays."""
+    outputs = sum(item.nbytes for item in inputs.problem.outputs.values())
+    return outputs + sum(reader.bytes_per_matrix for reader in inputs.readers)
+
+
+def check_fit(inputs: Inputs, limit: int, workspace: int = 0) -> None:
+    """Refuses a matrix that cannot be held with its arrays and the solver's workspace."""
+    outputs = sum(item.nbytes for item in inputs.problem.outputs.values())
+    needed = outputs + sum(reader.item.nbytes for reader in inputs.readers) + workspace
+    if inputs.count and needed > limit:
+        shape = "×".join(f"{extent:,}" for extent in inputs.problem.operands[0].shape)
+        raise InputError(
+            f"{inputs.problem.operation.name} of one {shape} matrix needs "
+            f"{'' if workspace else 'at least '}{format_size(needed)} of memory, and there is "
+            f"{format_size(limit)}; check that the last two axes are the rows and the columns, "
+            f"or need less with {'--threads, ' if workspace else ''}--only or --dtype"
+        )

@@ -1,0 +1,33 @@
+"""What became of the matrices of a run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lacli.operations import Array
+
+
+@dataclass
+class Outcome:
+    matrices: int = 0
+    #: How many matrices have each info code other than 0.
+    codes: Counter[int] = field(default_factory=Counter)
+    #: The flat position of the first matrix with each of those codes.
+    first: dict[int, int] = field(default_factory=dict)
+    #: How many matrices contradict the assumption about the ignored triangle.
+    contradictions: int = 0
+
+    @property
+    def failed(self) -> int:
+        return self.codes.total()
+
+    def add(self, info: Array) -> None:
+        """Counts the next matrices."""
+        if info.any():
+            found = np.unique(info, return_index=True, return_counts=True)
+            for code, position, count in np.transpose(found).tolist():
+                if code:
+                    self.codes[code] += count
+                    self.first.setdefault(code, self.matrices + position)
+        self.matrices += len(info)

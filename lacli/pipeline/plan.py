@@ -1,0 +1,69 @@
+"""How a run is cut into blocks, and how many of them are in flight."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import lcm
+
+from lacli.backends import Solver
+from lacli.errors import InputError
+from lacli.pipeline.inputs import Inputs
+from lacli.pipeline.memory import bytes_per_matrix
+from lacli.sizes import format_size
+
+#: For each thread: enough to hide the cost of a hand-over, and little enough to stay in the cache.
+_BLOCK_BYTES = 4 << 20
+_DEFAULT_BUDGET = 192 << 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The most matrices in a block.
+    size: int
+    #: How many blocks are in flight.
+    slots: int
+    #: Blocks end at multiples of this in the whole batch, where the input's chunks do.
+    alignment: int
+
+    def blocks(
+        self, start: int, inputs: Inputs, boundary: Callable[[int], int]
+    ) -> Iterator[tuple[int, int]]:
+        """Flat ranges from `start` on. A `boundary` of the output counts more than the input's."""
+        while start < inputs.count:
+            stop = min(start + self.size, inputs.count)
+            if stop < inputs.count:
+                aligned = stop - (inputs.offset + stop) % self.alignment
+                stop = aligned if aligned > start else stop
+            stop = boundary(stop) if boundary(stop) > start else stop
+            yield start, stop
+            start = stop
+
+
+def plan_blocks(
+    inputs: Inputs, solver: Solver, threads: int, budget: int | None, spare: int
+) -> Plan:
+    """`budget` is --memory, and `spare` the memory that the solver's workspace leaves."""
+    each = bytes_per_matrix(inputs)
+    # One block is being read and one written while the others are solved.
+    slots = solver.concurrency + 2
+    if budget is None:
+        # Large matrices get more, so that every core has one.
+        budget = max(_DEFAULT_BUDGET, slots * solver.granule * each)
+    elif budget < each and inputs.count:
+        raise InputError(
+            f"--memory is {format_size(budget)}, and one matrix with its arrays needs "
+            f"{format_size(each)}; give more"
+        )
+    room = max(1, min(budget, spare // 2) // each)
+    # Busy cores are worth more than overlap.
+    slots = max(1, min(slots, room // solver.granule))
+    most = room // slots
+
+    alignment = max(1, *(reader.alignment for reader in inputs.readers))
+    size = max(_BLOCK_BYTES * threads // each, solver.granule, alignment)
+    if alignment > most:
+        alignment = 1
+    for unit in (lcm(alignment, solver.granule), alignment if alignment > 1 else solver.granule, 1):
+        if unit <= min(size, most):
+            break
+    size = min(-(-size // unit), most // unit) * unit
+    return Plan(min(size, max(inputs.count, 1)), slots, alignment)

@@ -1,0 +1,157 @@
+"""Blocks of one input, whichever way it is broadcast over the batch."""
+
+import io
+import os
+import threading
+from collections.abc import Callable
+from itertools import pairwise
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lacli.backends import Block
+from lacli.formats import Stack
+from lacli.operations import Array, Item, Problem, Shape
+
+Allocate = Callable[[Shape, np.dtype[Any]], Array]
+
+#: A broadcast input up to this size is read once and kept; it is also the step of a skip or copy.
+_RESIDENT_BYTES = 16 << 20
+#: Per matrix, for a broadcast index and the temporaries that make it.
+_INDEX_BYTES = 48
+
+
+class Reader:
+    """An input with one item for each matrix."""
+
+    def __init__(self, stack: Stack, problem: Problem, position: int) -> None:
+        self._stack, self._problem, self._position = stack, problem, position
+        operand = problem.operands[position]
+        self._count = prod(operand.batch)
+        # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
+        widens = np.can_cast(stack.dtype, problem.dtype)
+        self.item = Item(operand.shape, problem.dtype if widens else stack.dtype)
+        self._step = max(1, _RESIDENT_BYTES // max(1, self.item.nbytes))
+        self._next = 0
+
+    @property
+    def bytes_per_matrix(self) -> int:
+        """What each matrix of a block takes in memory, with the solver's narrowed copy."""
+        narrowed = self.item._replace(dtype=self._problem.dtype)
+        return self.item.nbytes + (narrowed.nbytes if narrowed != self.item else 0)
+
+    @property
+    def alignment(self) -> int:
+        return self._stack.alignment(len(self.item.shape))
+
+    def buffer(self, count: int, allocate: Allocate = np.empty) -> Array:
+        """Room for the items of `count` matrices."""
+        return allocate((count, *self.item.shape), self.item.dtype)
+
+    def read(self, start: int, stop: int, buffer: Array) -> Block:
+        items = buffer[: stop - start]
+        self._read_items(start, items)
+        return Block(items)
+
+    def finish(self) -> None:
+        self._skip_to(self._count)
+        self._stack.finish()
+
+    def close(self) -> None:
+        return
+
+    def _read_items(self, start: int, items: Array) -> None:
+        self._skip_to(start)
+        self._stack.read(start, items)
+        self._next = start + len(items)
+
+    def _skip_to(self, position: int) -> None:
+        """A pipe is read to its end even if little is selected, so that its writer succeeds."""
+        if self._stack.sequential:
+            self._pass_through(position, lambda items: None)
+
+    def _pass_through(self, stop: int, take: Callable[[Array], object]) -> None:
+        while self._next < stop:
+            items = Reader.buffer(self, min(self._step, stop - self._next))
+            self._stack.read(self._next, items)
+            self._next += len(items)
+            take(items)
+
+
+class _Broadcast(Reader):
+    @property
+    def alignment(self) -> int:
+        return 1
+
+    def _index(self, start: int, stop: int) -> Array:
+        index = self._problem.broadcast_index(self._position, start, stop)
+        assert index is not None
+        return index
+
+
+class _Resident(_Broadcast):
+    """A small broadcast input. Every block holds the same array, so a solver may keep its work."""
+
+    def __init__(self, stack: Stack, problem: Problem, position: int) -> None:
+        super().__init__(stack, problem, position)
+        self._lock = threading.Lock()
+        self._items: Array | None = None
+
+    @property
+    def bytes_per_matrix(self) -> int:
+        return _INDEX_BYTES
+
+    def buffer(self, count: int, allocate: Allocate = np.empty) -> Array:
+        return super().buffer(0)
+
+    def read(self, start: int, stop: int, buffer: Array) -> Block:
+        with self._lock:
+            if self._items is None:
+                items = super().buffer(self._count)
+                self._read_items(0, items)
+                self._items = items
+        return Block(self._items, self._index(start, stop))
+
+
+class _Gathered(_Broadcast):
+    """A large broadcast input. Each block reads the items that it uses, which lie in a few runs."""
+
+    _spool: io.BufferedRandom | None = None
+
+    @property
+    def bytes_per_matrix(self) -> int:
+        return super().bytes_per_matrix + _INDEX_BYTES
+
+    def read(self, start: int, stop: int, buffer: Array) -> Block:
+        used, index = np.unique(self._index(start, stop), return_inverse=True)
+        cuts = [0, *(np.flatnonzero(np.diff(used) > 1) + 1).tolist(), len(used)]
+        for low, high in pairwise(cuts):
+            self._read_items(int(used[low]), buffer[low:high])
+        return Block(buffer[: len(used)], index)
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.close()
+
+    def _read_items(self, start: int, items: Array) -> None:
+        if not self._stack.sequential:
+            self._stack.read(start, items)
+            return
+        # Items are needed more than once, and a pipe gives them once: keep them in a file.
+        import tempfile
+
+        self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
+        self._spool.seek(0, os.SEEK_END)
+        self._pass_through(start + len(items), self._spool.write)
+        self._spool.seek(start * self.item.nbytes)
+        self._spool.readinto(items)
+
+
+def open_reader(stack: Stack, problem: Problem, position: int) -> Reader:
+    reader = Reader(stack, problem, position)
+    count = prod(problem.operands[position].batch)
+    if count == problem.count:
+        return reader
+    small = count == 1 or count * reader.item.nbytes <= _RESIDENT_BYTES
+    return (_Resident if small else _Gathered)(stack, problem, position)

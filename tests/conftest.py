@@ -1,0 +1,72 @@
+"""Two ways to run the command. Both take arguments of any type, and `stdin` as bytes."""
+
+import io
+import subprocess
+import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+
+from lacli.cli.app import run
+
+# -P keeps the source folder, which has no native modules, from shadowing the installed package.
+LACLI = [sys.executable, "-P", "-m", "lacli"]
+
+
+@dataclass
+class Finished:
+    code: int
+    #: Standard output as bytes; `stdout` is the same as text.
+    data: bytes
+    stderr: str
+
+    @property
+    def stdout(self):
+        return self.data.decode()
+
+
+def _in_process(*arguments, stdin=None):
+    with (
+        tempfile.TemporaryFile("w+") as source,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as target,
+        mock.patch("sys.stdin", source),
+        redirect_stdout(target),
+        redirect_stderr(io.StringIO()) as messages,
+    ):
+        source.buffer.write(stdin or b"")
+        source.seek(0)
+        code = run([str(argument) for argument in arguments])
+        target.seek(0)
+        return Finished(code, target.buffer.read(), messages.getvalue())
+
+
+def _as_process(*arguments, stdin=None, **options):
+    done = subprocess.run(
+        [*LACLI, *map(str, arguments)],
+        input=stdin or b"",
+        capture_output=True,
+        timeout=120,
+        **options,
+    )
+    return Finished(done.returncode, done.stdout, done.stderr.decode())
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the command in this process, which is quick."""
+    return _in_process
+
+
+@pytest.fixture(scope="session")
+def cli_process():
+    """Runs the command as a process of its own. Further keywords go to `subprocess.run`."""
+    return _as_process
+
+
+@pytest.fixture(scope="session")
+def lacli_command():
+    """The start of a command line, for tests that manage the process themselves."""
+    return LACLI
