@@ -1,0 +1,36 @@
+"""The ways in which a matrix can be sent through lacli."""
+
+import numpy as np
+import pytest
+
+from lacli.backends import cpu, open_solver
+from lacli.backends.cutoffs import Cutoff
+from lacli.errors import MachineError
+from lacli.operations import OPERATIONS, bind
+
+ISAS = ("baseline", "avx2", "avx512")
+FORCED = {"narrow": Cutoff(0, 999), "wide": Cutoff(999, 999), "lapack": Cutoff(0, 0)}
+CPU_ROUTES = (*ISAS, *FORCED)
+ROUTES = (*CPU_ROUTES, "cuda")
+
+
+def solver_for(name, *inputs, threads=None):
+    return open_solver(bind(OPERATIONS[name](), inputs), threads=threads)
+
+
+def take_route(route, monkeypatch):
+    """Sends every later call along the route, or skips the test if this machine lacks it."""
+    monkeypatch.setenv("LACLI_DEVICE", "cuda" if route == "cuda" else "cpu")
+    monkeypatch.delenv("LACLI_ISA", raising=False)
+    if route in FORCED:
+        monkeypatch.setattr(cpu, "cutoff", lambda *_: FORCED[route])
+    elif route in ISAS:
+        if route not in cpu.supported_isas():
+            pytest.skip(f"this processor has no {route}")
+        monkeypatch.setenv("LACLI_ISA", route)
+    else:
+        try:
+            solver_for("lu", np.eye(2))
+        except MachineError as error:
+            pytest.skip(str(error))
+    return route

@@ -1,0 +1,376 @@
+"""Judges a result in plain NumPy, by the definition of each factorization.
+
+The test ratios are LAPACK's: the 1-norm of a residual over max(m, n)·eps·‖A‖, and that of I − QᴴQ
+over max(m, n)·eps. They are evaluated in double precision on matrices rescaled by a power of two,
+so the check itself neither overflows nor underflows.
+"""
+
+import numpy as np
+
+THRESHOLD = 30
+ON_REQUEST = {"l", "u", "reflectors", "tau", "left_eigenvectors"}
+
+
+def verify(name, inputs, result, info=0, only=None, **options):
+    """Raises AssertionError unless `result` is right. With `info=None` any code is accepted."""
+    inputs = [np.asarray(stack) for stack in inputs]
+    batch, a, b = _flatten(inputs, options)
+    dtype = np.result_type(*inputs, np.complex64 if options.get("complex") else np.float32)
+    expected = layout(name, a.shape[1:], None if b is None else b.shape[1:], dtype, options)
+    if only is None:
+        only = [key for key in expected if key not in ON_REQUEST or name == "svd"]
+    expected = {key: expected[key] for key in only if key != "info"} | {"info": ((), np.int32)}
+    arrays = dict(vars(result))
+    found = {key: (array.shape, array.dtype) for key, array in arrays.items()}
+    wanted = {key: (batch + shape, np.dtype(kind)) for key, (shape, kind) in expected.items()}
+    assert found == wanted, f"{name} gave {found}, not {wanted}"
+
+    arrays = {key: array.reshape(len(a), *expected[key][0]) for key, array in arrays.items()}
+    codes = arrays.pop("info")
+    judge = Judge(f"{name}{options or ''} {dtype} {inputs[0].shape}", dtype, np.arange(len(a)))
+    if info is not None:
+        info = np.broadcast_to(info, batch).ravel()
+        judge.require(codes == info, "info is not as expected", codes)
+    valid = codes >= 0 if name == "lu" else codes == 0
+    for key, array in arrays.items():
+        filled = array == -1 if array.dtype.kind == "i" else np.isnan(array)
+        judge.require(_each(filled) | valid, f"{key} of a failed matrix is not filled")
+        judge.require(_each(np.isfinite(array)) | ~valid, f"{key} is not finite")
+
+    if valid.any():
+        judge.places = np.flatnonzero(valid)
+        arrays = {key: _double(array[valid]) for key, array in arrays.items()}
+        extra = {"lu": {"info": codes[valid]}, "trsm": {"b": b if b is None else _double(b[valid])}}
+        with np.errstate(all="ignore"):
+            getattr(judge, name)(_double(a[valid]), **arrays, **extra.get(name, {}), **options)
+
+
+def layout(name, shape, b_shape, dtype, options):
+    """The shape and dtype, for one matrix, of every array that an operation offers."""
+    m, n = shape
+    k = min(m, n)
+    kept = options.get("keep") or k
+    rows, columns = (m, n) if options.get("full") else (kept, kept)
+    real, complex_ = np.finfo(dtype).dtype, np.result_type(dtype, np.complex64)
+    shapes = {
+        "lu": {"lu": (m, n), "pivots": (k,), "permutation": (m,), "l": (m, k), "u": (k, n)},
+        "qr": {"q": (m, rows), "r": (rows, n), "reflectors": (m, n), "tau": (k,)}
+        | ({"permutation": (n,)} if options.get("pivoting") else {}),
+        "cholesky": {"factor": (n, n)},
+        "svd": {"u": (m, rows), "s": (kept,), "vh": (columns, n)},
+        "eigh": {"eigenvalues": (kept,), "eigenvectors": (n, kept)},
+        "eig": {"eigenvalues": (kept,), "eigenvectors": (n, kept), "left_eigenvectors": (n, kept)},
+        "schur": {"t": (n, n), "z": (n, n), "eigenvalues": (n,)}
+        | ({"sdim": ()} if options.get("sort") else {}),
+        "hessenberg": {"h": (n, n), "q": (n, n), "reflectors": (n, n), "tau": (max(n - 1, 0),)},
+        "trsm": {"x": b_shape},
+    }[name]
+    dtypes = dict.fromkeys(["pivots", "permutation", "sdim"], np.int32)
+    dtypes |= {"s": real, "eigenvalues": real if name == "eigh" else complex_}
+    default = complex_ if name == "eig" else dtype
+    return {key: (shape, dtypes.get(key, default)) for key, shape in shapes.items()}
+
+
+def ldexp(x, exponents):
+    """x·2^e, with one exponent for each item of the stack."""
+    exponents = np.reshape(exponents, np.shape(exponents) + (1,) * (x.ndim - np.ndim(exponents)))
+    if x.dtype.kind != "c":
+        return np.ldexp(x, exponents)
+    scaled = np.ldexp(x.real, exponents).astype(x.dtype)
+    scaled.imag = np.ldexp(x.imag, exponents)
+    return scaled
+
+
+def adjoint(x):
+    return x.conj().mT
+
+
+def hermitian_from(a, uplo):
+    """The Hermitian matrix that one triangle of `a` stands for."""
+    strict = adjoint(np.triu(a, 1)) if uplo == "upper" else np.tril(a, -1)
+    return strict + adjoint(strict) + np.where(np.eye(a.shape[-1], dtype=bool), a.real, 0)
+
+
+def _flatten(inputs, options):
+    ranks = [2, 1 if options.get("vector") or inputs[-1].ndim == 1 else 2]
+    parts = [(x, x.shape[:-rank], x.shape[-rank:]) for x, rank in zip(inputs, ranks, strict=False)]
+    batch = np.broadcast_shapes(*(own for _, own, _ in parts))
+    count = int(np.prod(batch))
+    flat = [np.broadcast_to(x, batch + item).reshape(count, *item) for x, _, item in parts]
+    return batch, flat[0], flat[1] if len(flat) > 1 else None
+
+
+def _double(x):
+    return x if x.dtype.kind == "i" else x.astype(np.result_type(x, np.float64))
+
+
+def _each(mask):
+    return mask.all(axis=tuple(range(1, mask.ndim)))
+
+
+def _norm(x):
+    """The 1-norm of each matrix; of each vector, the largest magnitude."""
+    sums = np.abs(x).sum(axis=1) if x.ndim == 3 else np.abs(x)
+    return sums.max(axis=1, initial=0)
+
+
+def _diagonal(x, offset=0):
+    return np.diagonal(x, offset, 1, 2)
+
+
+def _product_of_reflectors(reflectors, tau, below):
+    """Π (I − τ v vᴴ), where v has its 1 `below` rows under the diagonal."""
+    count, m, _ = reflectors.shape
+    q = np.tile(np.eye(m, dtype=reflectors.dtype), (count, 1, 1))
+    for j in range(tau.shape[1]):
+        v = reflectors[:, j + below :, j, None].copy()
+        v[:, 0] = 1
+        q[:, :, j + below :] -= tau[:, j, None, None] * (q[:, :, j + below :] @ v) @ adjoint(v)
+    return q
+
+
+class Judge:
+    """One method for each operation. It checks all that can be said of the arrays it is given."""
+
+    def __init__(self, title, dtype, places):
+        self.title = title
+        self.places = places
+        self.eps = float(np.finfo(dtype).eps)
+        self.tiny = float(np.finfo(dtype).tiny)
+
+    def require(self, holds, fault, values=None):
+        wrong = np.flatnonzero(~_each(holds))
+        if wrong.size:
+            seen = "" if values is None else f": {values[wrong[:8]]}"
+            places = self.places[wrong[:8]].tolist()
+            raise AssertionError(f"{self.title}: {fault} in {wrong.size} at {places}{seen}")
+
+    def exponent(self, x):
+        """An even e for each item, such that the largest entry of x/2^e is near one."""
+        parts = np.maximum(np.abs(x.real), np.abs(x.imag))
+        return np.frexp(parts.max(axis=(1, 2), initial=self.tiny))[1] // 2 * 2
+
+    def normalize(self, a):
+        """A/2^e. `shrink` then scales other arrays alike, and `small` measures against A."""
+        self.e = self.exponent(a)
+        self.size = max(*a.shape[1:], 1)
+        a = self.shrink(a)
+        self.norm = np.maximum(_norm(a), np.ldexp(self.tiny, -self.e))
+        return a
+
+    def shrink(self, x):
+        return ldexp(x, -self.e)
+
+    def small(self, residual, what, norm=None):
+        ratio = _norm(residual) / (self.norm if norm is None else norm) / (self.size * self.eps)
+        self.require(ratio < THRESHOLD, f"the ratio of {what} is too large", ratio)
+
+    def orthonormal(self, q, what):
+        self.small(adjoint(q) @ q - np.eye(q.shape[2]), f"orthogonality of {what}", 1)
+
+    def signs(self, vectors, what):
+        """The first entry within 0.1% of the largest is real and positive; near the edge of that
+        rule, rounding may decide."""
+        if vectors.shape[1]:
+            share = np.abs(vectors) / np.abs(vectors).max(axis=1, keepdims=True)
+            surely = share > 0.999 + 1e-5
+            may_be_first = (share > 0.999 - 1e-5) & (np.cumsum(surely, axis=1) == surely)
+            positive = (vectors.imag == 0) & (vectors.real > 0)
+            self.require((may_be_first & positive).any(axis=1), f"{what} breaks the sign rule")
+
+    def lu(self, a, info, lu=None, pivots=None, permutation=None, l=None, u=None):
+        a = self.normalize(a)
+        count, m, n = a.shape
+        k, each = min(m, n), np.arange(count)
+        if pivots is not None:
+            self.require((pivots >= np.arange(k)) & (pivots < m), "a pivot is out of range")
+            rows = np.tile(np.arange(m), (count, 1))
+            for j, other in enumerate(pivots.T):
+                rows[each, j], rows[each, other] = rows[each, other], rows[each, j]
+            permutation = rows if permutation is None else permutation
+            self.require(permutation == rows, "permutation differs from the pivots")
+        if lu is not None:
+            lower, upper = np.tril(lu, -1)[:, :, :k] + np.eye(m, k), np.triu(lu)[:, :k]
+            l, u = lower if l is None else l, upper if u is None else u
+            self.require(_each(l == lower) & _each(u == upper), "l or u differs from lu")
+        if l is not None:
+            self.require(np.triu(l) == np.eye(m, k), "l is not unit lower triangular")
+            # LAPACK picks a complex pivot by |re| + |im|.
+            bound = (np.sqrt(2) if np.iscomplexobj(l) else 1) * (1 + 8 * self.eps)
+            self.require(np.abs(l) <= bound, "a pivot is not the largest of its column")
+        if u is not None:
+            self.require(np.tril(u, -1) == 0, "u is not upper triangular")
+            leading = np.cumprod(_diagonal(u) != 0, axis=1).sum(axis=1)
+            first_zero = np.where(leading == k, 0, leading + 1)
+            self.require(info == first_zero, "info is not the first zero pivot", info)
+        if all(array is not None for array in (l, u, permutation)):
+            self.small(a[each[:, None], permutation] - l @ self.shrink(u), "A[p] - L U")
+
+    def qr(self, a, q=None, r=None, permutation=None, reflectors=None, tau=None, **options):
+        a = self.normalize(a)
+        k = min(a.shape[1:])
+        if permutation is not None:
+            self.require(np.sort(permutation) == np.arange(a.shape[2]), "not a permutation")
+            a = np.take_along_axis(a, permutation[:, None], axis=2)
+        if q is not None:
+            self.orthonormal(q, "q")
+        if r is not None:
+            self.require(np.tril(r, -1) == 0, "r is not upper triangular")
+            if options.get("pivoting"):
+                # Column norms are downdated, which leaves half of their digits.
+                sizes = np.abs(_diagonal(self.shrink(r)))
+                slack = 10 * np.sqrt(self.eps) * sizes[:, 1:] + self.eps * self.norm[:, None]
+                self.require(np.diff(sizes) <= slack, "the diagonal of r grows")
+        if options.get("pivoting") and permutation is None:
+            return
+        if q is not None and r is not None:
+            self.small(a - q @ self.shrink(r), "A - Q R")
+        if reflectors is not None and tau is not None:
+            product = _product_of_reflectors(reflectors, tau, below=0)
+            self.orthonormal(product, "the reflectors")
+            self.small(a - product @ self.shrink(np.triu(reflectors)), "the reflectors")
+            if q is not None:
+                self.small(q[:, :, :k] - product[:, :, :k], "q against the reflectors", 1)
+
+    def cholesky(self, a, factor=None, uplo=None):
+        a = self.normalize(hermitian_from(a, uplo))
+        if factor is not None:
+            l = adjoint(factor) if uplo == "upper" else factor
+            self.require(np.triu(l, 1) == 0, "the other triangle is not zero")
+            diagonal = _diagonal(l)
+            self.require((diagonal.real > 0) & (diagonal.imag == 0), "a pivot is not positive")
+            l = ldexp(l, -self.e // 2)
+            self.small(a - l @ adjoint(l), "A - L Lᴴ")
+
+    def svd(self, a, u=None, s=None, vh=None, full=False, keep=None):
+        a = self.normalize(a)
+        k = keep or min(a.shape[1:])
+        if u is not None:
+            self.orthonormal(u, "u")
+            self.signs(u, "u")
+        if vh is not None:
+            self.orthonormal(adjoint(vh), "vh")
+        if s is None:
+            return
+        self.require(~np.signbit(s), "s is negative")
+        self.require(np.diff(s) <= 0, "s does not descend")
+        s = self.shrink(s)
+        if u is None or vh is None or keep:
+            self.small(s - np.linalg.svdvals(a)[:, :k], "s")
+        if u is not None and vh is not None:
+            us, vh = u[:, :, :k] * s[:, None], vh[:, :k]
+            self.small(a @ adjoint(vh) - us if keep else a - us @ vh, "A - U S Vh")
+
+    def eigh(self, a, eigenvalues=None, eigenvectors=None, uplo=None, descending=False, keep=None):
+        a = self.normalize(hermitian_from(a, uplo))
+        if eigenvectors is not None:
+            self.orthonormal(eigenvectors, "the eigenvectors")
+            self.signs(eigenvectors, "an eigenvector")
+        if eigenvalues is None:
+            return
+        w, step = self.shrink(eigenvalues), -1 if descending else 1
+        self.require(np.diff(w[:, ::step]) >= 0, "the eigenvalues are out of order")
+        if eigenvectors is None or keep:
+            self.small(w - np.linalg.eigvalsh(a)[:, ::step][:, :keep], "the eigenvalues")
+        if eigenvectors is not None:
+            self.small(a @ eigenvectors - eigenvectors * w[:, None], "A V - V W")
+
+    def eig(self, a, eigenvalues=None, eigenvectors=None, left_eigenvectors=None, **options):
+        a = self.normalize(a)
+        w = None if eigenvalues is None else self.shrink(eigenvalues)
+        for side, v in ("right", eigenvectors), ("left", left_eigenvectors):
+            if v is not None:
+                self.small(np.linalg.norm(v, axis=1) - 1, f"the {side} vectors' lengths", 1)
+                self.signs(v, f"a {side} eigenvector")
+                if w is not None:
+                    matrix, values = (a, w) if side == "right" else (adjoint(a), w.conj())
+                    self.small(matrix @ v - v * values[:, None], f"the {side} eigenvectors")
+        if w is not None and not options.get("keep"):
+            self.whole_spectrum(a, w)
+        if w is not None and options.get("sort"):
+            self.sorted_spectrum(w, options["sort"], options.get("descending"))
+
+    def whole_spectrum(self, a, w):
+        """Small residuals would not show one eigenvalue written in place of another."""
+        self.small((w.sum(axis=1) - _diagonal(a).sum(axis=1))[:, None], "the trace")
+        if not np.iscomplexobj(a):
+            self.require(np.sort(w) == np.sort(w.conj()), "an eigenvalue lacks its conjugate")
+
+    def sorted_spectrum(self, w, sort, descending):
+        w = w[:, ::-1] if descending else w
+        key = {"real": w.real, "imag": w.imag, "abs": np.abs(w)}[sort]
+        slack = 4 * self.eps * key[:, 1:] if sort == "abs" else 0
+        self.require(np.diff(key) >= -slack, "the eigenvalues are out of order")
+        before, after = w[:, :-1], w[:, 1:]
+        tied = before == after.conj() if sort == "abs" else np.diff(key) == 0
+        if not descending:
+            self.require(~tied | (before <= after), "a tie is out of order")
+
+    def schur(self, a, t=None, z=None, eigenvalues=None, sdim=None, complex=False, sort=None):
+        a = self.normalize(a + 0j if complex else a)
+        if z is not None:
+            self.orthonormal(z, "z")
+        if t is not None:
+            w = self.shrink(self.spectrum_of_schur_form(t))
+            if z is not None:
+                self.small(a - z @ self.shrink(t) @ adjoint(z), "A - Z T Zᴴ")
+            if eigenvalues is not None:
+                self.small(self.shrink(eigenvalues) - w, "the eigenvalues against t")
+        if eigenvalues is not None:
+            self.whole_spectrum(a, self.shrink(eigenvalues))
+        if eigenvalues is not None and sdim is not None:
+            outwards = eigenvalues.real if sort in ("lhp", "rhp") else np.abs(eigenvalues) - 1
+            depth = outwards if sort in ("rhp", "ouc") else -outwards
+            leads = np.arange(a.shape[1]) < sdim[:, None]
+            on_edge = np.abs(self.shrink(depth)) < self.size * self.eps * self.norm[:, None]
+            self.require((leads == (depth > 0)) | on_edge, "sdim does not part the eigenvalues")
+
+    def spectrum_of_schur_form(self, t):
+        w = _diagonal(t).astype(np.complex128)
+        self.require(np.tril(t, -1 if np.iscomplexobj(t) else -2) == 0, "t is not triangular")
+        below, above = _diagonal(t, -1).real, _diagonal(t, 1).real
+        block = below != 0
+        self.require(~(block[:, 1:] & block[:, :-1]), "two blocks of t overlap")
+        standard = (w[:, 1:] == w[:, :-1]) & (np.sign(below) == -np.sign(above))
+        self.require(~block | standard, "a 2×2 block of t is not standardized")
+        imaginary = np.sqrt(np.abs(below)) * np.sqrt(np.abs(above))
+        w.imag[:, :-1] += imaginary
+        w.imag[:, 1:] -= imaginary
+        return w
+
+    def hessenberg(self, a, h=None, q=None, reflectors=None, tau=None, low=0, high=None):
+        a = self.normalize(a)
+        n = a.shape[1]
+        forms = []
+        if h is not None:
+            self.require(np.tril(h, -2) == 0, "h is not zero below its subdiagonal")
+        if q is not None:
+            mixed = np.zeros((n, n), dtype=bool)
+            mixed[low + 1 : high, low + 1 : high] = True
+            self.require(mixed | (q == np.eye(n)), "q is not the identity outside the range")
+            forms.append((q, h, "q"))
+        if reflectors is not None and tau is not None:
+            product = _product_of_reflectors(reflectors, tau, below=1)
+            forms.append((product, np.triu(reflectors, -1), "the reflectors"))
+        for basis, form, what in forms:
+            self.orthonormal(basis, what)
+            if form is not None:
+                self.small(a - basis @ self.shrink(form) @ adjoint(basis), f"A - Q H Qᴴ by {what}")
+
+    def trsm(self, a, b, x=None, side="left", uplo=None, trans="n", alpha=1, **options):
+        if x is None:
+            return
+        a = np.triu(a) if uplo == "upper" else np.tril(a)
+        if options.get("unit_diagonal"):
+            a = np.where(np.eye(a.shape[1], dtype=bool), 1, a)
+        a = {"n": a, "t": a.mT, "c": adjoint(a)}[trans]
+        if b.ndim == 2:
+            b, x = b[:, :, None], x[:, :, None]
+        elif side == "right":
+            b, x = b.mT, x.mT
+        a = self.normalize(a.mT if side == "right" else a)
+        e, alpha_e = self.exponent(x), np.frexp(abs(alpha))[1]
+        x = ldexp(x, -e)
+        b = ldexp(b, alpha_e - e - self.e) * (alpha / 2.0**alpha_e) if alpha else 0
+        norm = self.norm * np.maximum(_norm(x), np.ldexp(self.tiny, -e))
+        self.small(a @ x - b, "op(A) X - αB", norm)

@@ -1,0 +1,29 @@
+"""The oracle sees a small error in any array, at any scale."""
+
+import numpy as np
+import pytest
+from kernel_cases import all_arrays, checked, inputs_for
+from oracle import ldexp, verify
+
+
+@pytest.mark.parametrize("reach", [-0.9, 0, 0.9])
+def test_a_spoilt_entry_is_caught(name, dtype, reach):
+    limits = np.finfo(dtype)
+    a, *b = inputs_for(name, (2, 4, 4), dtype)
+    inputs, only = [ldexp(a, int(reach * limits.maxexp)), *b], all_arrays(name)
+    result = checked(name, *inputs, only=only)
+    for array in vars(result).values():
+        entries, right = array.reshape(-1), array.flat[0]
+        entries[0] += 1 if array.dtype.kind == "i" else 1e4 * limits.eps * np.abs(array).max()
+        with pytest.raises(AssertionError):
+            verify(name, inputs, result, only=only)
+        entries[0] = right
+
+
+@pytest.mark.parametrize("name", ["eigh", "eig"])
+def test_a_flipped_sign_is_caught(name):
+    inputs = inputs_for(name, (4, 4), "float64")
+    result = checked(name, *inputs)
+    result.eigenvectors[:, 2] *= -1
+    with pytest.raises(AssertionError, match="sign rule"):
+        verify(name, inputs, result)
