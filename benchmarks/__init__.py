@@ -1,0 +1,1 @@
+"""Times lacli beside its peers: `python -m benchmarks --help`."""

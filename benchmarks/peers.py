@@ -1,0 +1,150 @@
+"""The peers, each called in its fastest way for the arrays that the workload names."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from lacli.operations import Array
+
+
+class Peer:
+    name: str
+    module: str
+    #: Operation → function of the inputs.
+    routines: dict[str, Callable[..., Any]]
+    #: It compiles for each shape, so it is always given the whole stack.
+    compiles = False
+
+    def __init__(self) -> None:
+        # Sees the libraries that are loaded by now.
+        self._pools = ThreadpoolController()
+
+    def prepare(self, operation: str, inputs: Sequence[Array]) -> Callable[[], Any]:
+        """The call to time. Conversion of the inputs and compilation are done here."""
+        return partial(self.routines[operation], *inputs)
+
+    def threads(self, count: int) -> AbstractContextManager[object]:
+        return self._pools.limit(limits=count, user_api="blas")
+
+    def arrays(self, operation: str, result: Any) -> list[Array]:
+        """What the call returned, in lacli's order and conventions."""
+        return [np.asarray(x) for x in (result if isinstance(result, tuple | list) else [result])]
+
+
+class NumPy(Peer):
+    name, module = "NumPy", "numpy"
+
+    def __init__(self) -> None:
+        self.routines = {
+            "cholesky": np.linalg.cholesky,
+            "qr": np.linalg.qr,
+            "eigh": np.linalg.eigh,
+            "svd": partial(np.linalg.svd, full_matrices=False),
+            "eig": np.linalg.eig,
+        }
+        super().__init__()
+
+
+class SciPy(Peer):
+    name, module = "SciPy", "scipy"
+
+    def __init__(self) -> None:
+        from scipy import linalg
+
+        routines = {
+            "lu": linalg.lu_factor,
+            "cholesky": partial(linalg.cholesky, lower=True),
+            "trsm": partial(linalg.solve_triangular, lower=True),
+            "qr": partial(linalg.qr, mode="economic"),
+            "hessenberg": partial(linalg.hessenberg, calc_q=True),
+            "eigh": partial(linalg.eigh, driver="evd"),
+            "svd": partial(linalg.svd, full_matrices=False, lapack_driver="gesdd"),
+            "eig": linalg.eig,
+            "schur": linalg.schur,
+        }
+        self.routines = {name: partial(call, check_finite=False) for name, call in routines.items()}
+        super().__init__()
+
+
+class PyTorch(Peer):
+    name, module = "PyTorch", "torch"
+
+    def __init__(self) -> None:
+        import torch
+        from torch import linalg
+
+        self._torch = torch
+        self.routines = {
+            "lu": lambda a: linalg.lu_factor_ex(a)[:2],
+            "cholesky": lambda a: linalg.cholesky_ex(a)[0],
+            "trsm": partial(linalg.solve_triangular, upper=False),
+            "qr": linalg.qr,
+            "eigh": linalg.eigh,
+            "svd": partial(linalg.svd, full_matrices=False),
+            "eig": linalg.eig,
+        }
+
+    def prepare(self, operation: str, inputs: Sequence[Array]) -> Callable[[], Any]:
+        return partial(self.routines[operation], *map(self._torch.from_numpy, inputs))
+
+    @contextmanager
+    def threads(self, count: int) -> Iterator[None]:
+        self._torch.set_num_threads(count)
+        yield
+
+    def arrays(self, operation: str, result: Any) -> list[Array]:
+        arrays = [x.numpy(force=True) for x in (result if isinstance(result, tuple) else [result])]
+        return [arrays[0], arrays[1] - 1] if operation == "lu" else arrays
+
+
+class Jax(Peer):
+    """XLA threads over the batch by itself; the thread setting is that of the LAPACK under it."""
+
+    name, module = "JAX", "jax"
+    compiles = True
+
+    def __init__(self) -> None:
+        import jax
+        import scipy.linalg  # noqa: F401  (JAX's LAPACK)
+        from jax.lax import linalg
+
+        jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_platforms", "cpu")
+        self._jax = jax
+        self.routines = {
+            "lu": lambda a: linalg.lu(a)[:2],
+            "cholesky": partial(linalg.cholesky, symmetrize_input=False),
+            "trsm": partial(linalg.triangular_solve, left_side=True, lower=True),
+            "qr": partial(linalg.qr, full_matrices=False),
+            "hessenberg": partial(jax.scipy.linalg.hessenberg, calc_q=True),
+            "eigh": lambda a: linalg.eigh(a, symmetrize_input=False)[::-1],
+            "svd": partial(linalg.svd, full_matrices=False),
+            "eig": partial(linalg.eig, compute_left_eigenvectors=False),
+            "schur": linalg.schur,
+        }
+        super().__init__()
+
+    def prepare(self, operation: str, inputs: Sequence[Array]) -> Callable[[], Any]:
+        jax = self._jax
+        placed = jax.block_until_ready(jax.device_put(list(inputs)))
+        compiled = jax.jit(self.routines[operation]).lower(*placed).compile()
+        return lambda: jax.block_until_ready(compiled(*placed))
+
+
+PEERS = {peer.module: peer for peer in (NumPy, SciPy, PyTorch, Jax)}
+
+
+def load_peers(modules: Iterable[str]) -> list[Peer]:
+    """Those of the peers that are installed. The others are named."""
+    peers = []
+    for module in modules:
+        if module in PEERS and find_spec(module):
+            peers.append(PEERS[module]())
+        elif module != "none":
+            print(f"{PEERS[module].name} is not installed and is left out")
+    return peers

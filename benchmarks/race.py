@@ -1,0 +1,125 @@
+"""Times lacli and its peers on one stack, in turns, and checks what they computed."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from math import inf, prod
+from typing import Any
+
+import lacli
+from benchmarks.peers import Peer
+from benchmarks.workloads import WORKLOADS, worst_ratio
+from lacli.operations import Array
+
+#: A turn repeats a call for this long. A call that takes as long has no overhead to speak of.
+TURN_SECONDS = 0.02
+#: A peer that is within this factor of the fastest after one turn is given all the turns.
+CONTENDER = 1.4
+
+
+def wait_until_idle() -> None:
+    """OpenBLAS, OpenMP and XLA workers spin after a call, on cores that the next call needs."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.002:
+            return
+
+
+@dataclass
+class Contestant:
+    call: Callable[[], Any]
+    count: int
+    setting: Callable[[], AbstractContextManager[object]] = nullcontext
+    name: str = "lacli"
+    threads: int | None = None
+    #: Per matrix, in its fastest call so far.
+    microseconds: float = inf
+    #: LAPACK's test ratio of its result.
+    ratio: float = inf
+
+    def take_turn(self, seconds: float = TURN_SECONDS) -> Any:
+        """Calls at least once, and returns the last result."""
+        with self.setting():
+            wait_until_idle()
+            end = time.perf_counter() + seconds
+            while True:
+                start = time.perf_counter()
+                result = self.call()
+                stop = time.perf_counter()
+                self.microseconds = min(self.microseconds, (stop - start) * 1e6 / self.count)
+                if stop >= end:
+                    return result
+                del result
+
+
+def take_turns(contestants: Sequence[Contestant], rounds: int) -> None:
+    """In rotation, so that a drift of the machine's speed meets them all."""
+    for _ in range(rounds):
+        for contestant in contestants:
+            contestant.take_turn()
+
+
+def enter_lacli(
+    operation: str,
+    inputs: Sequence[Array],
+    threads: int | None = None,
+    setting: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Contestant:
+    """lacli after its first turn: the Python function with its default arrays and options."""
+    call = partial(getattr(lacli, operation), *inputs, device="cpu", threads=threads)
+    contestant = Contestant(call, prod(inputs[0].shape[:-2]), setting, threads=threads)
+    result = contestant.take_turn()
+    if not result.info.any():
+        arrays = [getattr(result, name) for name in WORKLOADS[operation].arrays]
+        contestant.ratio = worst_ratio(operation, inputs, arrays)
+    return contestant
+
+
+def enter_peer(
+    peer: Peer, operation: str, inputs: Sequence[Array], threads: int, whole: bool
+) -> Contestant:
+    """A peer after its first turn, on the whole stack or on as much of it as fills a turn."""
+    total = prod(inputs[0].shape[:-2])
+    count = total if whole or peer.compiles else min(total, max(2 * threads, total // 256))
+    while True:
+        part = inputs if count == total else [stack[:count] for stack in inputs]
+        setting = partial(peer.threads, threads)
+        contestant = Contestant(peer.prepare(operation, part), count, setting, peer.name, threads)
+        result = contestant.take_turn(TURN_SECONDS if count == total else 0)
+        if count == total or contestant.microseconds * count >= TURN_SECONDS * 1e6:
+            contestant.ratio = worst_ratio(operation, part, peer.arrays(operation, result))
+            return contestant
+        count = min(total, max(2 * count, int(1.5 * TURN_SECONDS * 1e6 / contestant.microseconds)))
+
+
+def race(
+    operation: str,
+    inputs: Sequence[Array],
+    peers: Sequence[Peer],
+    thread_settings: Sequence[int],
+    rounds: int,
+    others: Sequence[Contestant],
+) -> dict[str, Contestant]:
+    """Each peer at its best thread setting. `others` take their turns among the contenders."""
+    entries = [
+        (peer, threads, enter_peer(peer, operation, inputs, threads, whole=False))
+        for peer in peers
+        if operation in peer.routines
+        for threads in thread_settings
+    ]
+    total = prod(inputs[0].shape[:-2])
+    fastest = min((entry.microseconds for *_, entry in entries), default=inf)
+    contenders, stragglers = [], []
+    for peer, threads, entry in entries:
+        if entry.microseconds > CONTENDER * fastest:
+            stragglers.append(entry)
+        elif entry.count == total:
+            contenders.append(entry)
+        else:
+            contenders.append(enter_peer(peer, operation, inputs, threads, whole=True))
+    take_turns([*others, *contenders], rounds)
+    slowest_first = sorted(contenders + stragglers, key=lambda entry: -entry.microseconds)
+    return {entry.name: entry for entry in slowest_first}

@@ -1,0 +1,128 @@
+"""What is timed for each operation: its inputs, and the identities that its result has to meet."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from lacli.operations import Array, Shape
+
+#: A test ratio under this passes, as in LAPACK's own tests.
+THRESHOLD = 30
+
+Draw = Callable[[], Array]
+
+
+class Workload(NamedTuple):
+    #: From a source of Gaussian stacks, the inputs.
+    inputs: Callable[[Draw], list[Array]]
+    #: The arrays that every contestant has to compute, as lacli names them.
+    arrays: tuple[str, ...]
+    #: From the inputs and those arrays, pairs that are equal in exact arithmetic.
+    identities: Callable[..., list[tuple[Array, Array]]]
+    rectangular: bool = False
+    #: So little arithmetic that a plain copy is the yardstick.
+    cheap: bool = False
+
+
+def adjoint(a: Array) -> Array:
+    return a.conj().mT
+
+
+def _general(draw: Draw) -> list[Array]:
+    return [draw()]
+
+
+def _hermitian(draw: Draw) -> list[Array]:
+    a = draw()
+    return [a + adjoint(a)]
+
+
+def _positive(draw: Draw) -> list[Array]:
+    a = draw()
+    n = a.shape[-1]
+    return [a @ adjoint(a) / n + np.eye(n, dtype=a.dtype)]
+
+
+def _triangular_system(draw: Draw) -> list[Array]:
+    return [np.linalg.cholesky(*_positive(draw)), draw()]
+
+
+def _orthonormal(q: Array) -> tuple[Array, Array]:
+    return np.eye(q.shape[-1]), adjoint(q) @ q
+
+
+def _lu(a: Array, lu: Array, pivots: Array) -> list[tuple[Array, Array]]:
+    each, k = np.arange(len(a)), pivots.shape[-1]
+    swapped = a.copy()
+    for row, other in enumerate(pivots.T.astype(int)):
+        swapped[each, row], swapped[each, other] = swapped[each, other], swapped[each, row]
+    return [(swapped, (np.tril(lu[:, :, :k], -1) + np.eye(a.shape[1], k)) @ np.triu(lu[:, :k]))]
+
+
+def _similar(a: Array, form: Array, q: Array) -> list[tuple[Array, Array]]:
+    return [(a, q @ np.triu(form, -1) @ adjoint(q)), _orthonormal(q)]
+
+
+WORKLOADS = {
+    "lu": Workload(_general, ("lu", "pivots"), _lu, rectangular=True, cheap=True),
+    "cholesky": Workload(_positive, ("factor",), lambda a, l: [(a, l @ adjoint(l))], cheap=True),
+    "trsm": Workload(_triangular_system, ("x",), lambda a, b, x: [(b, a @ x)], cheap=True),
+    "qr": Workload(
+        _general,
+        ("q", "r"),
+        lambda a, q, r: [(a, q @ np.triu(r)), _orthonormal(q)],
+        rectangular=True,
+    ),
+    "hessenberg": Workload(_general, ("h", "q"), _similar),
+    "eigh": Workload(
+        _hermitian,
+        ("eigenvalues", "eigenvectors"),
+        lambda a, w, v: [(a, v * w[:, None] @ adjoint(v)), _orthonormal(v)],
+    ),
+    "svd": Workload(
+        _general,
+        ("u", "s", "vh"),
+        lambda a, u, s, vh: [(a, u * s[:, None] @ vh), _orthonormal(u), _orthonormal(adjoint(vh))],
+        rectangular=True,
+    ),
+    "eig": Workload(
+        _general,
+        ("eigenvalues", "eigenvectors"),
+        lambda a, w, v: [(a, a + a @ v - v * w[:, None]), _orthonormal(v[:, :, :1])],
+    ),
+    "schur": Workload(_general, ("t", "z"), _similar),
+}
+
+
+def count_for(megabytes: float, shape: Shape, dtype: str, multiple: int = 1) -> int:
+    """How many matrices make a stack of that size, rounded up to a multiple."""
+    matrices = megabytes * 2**20 / (shape[0] * shape[1] * np.dtype(dtype).itemsize)
+    return ceil(matrices / multiple) * multiple
+
+
+def make_inputs(operation: str, shape: Shape, dtype: str) -> list[Array]:
+    rng = np.random.default_rng(0)
+
+    def draw() -> Array:
+        parts = (*shape[:-1], shape[-1] * (2 if np.dtype(dtype).kind == "c" else 1))
+        return rng.standard_normal(parts, np.finfo(dtype).dtype).view(dtype)
+
+    return WORKLOADS[operation].inputs(draw)
+
+
+def worst_ratio(operation: str, inputs: Sequence[Array], arrays: Sequence[Array]) -> float:
+    """The largest test ratio, ‖x − y‖₁ / (max(m, n)·eps·‖x‖₁), of 64 matrices across the stack."""
+    stacks = [np.asarray(stack) for stack in (*inputs, *arrays)]
+    if inputs[0].ndim == 2:
+        stacks = [stack[None] for stack in stacks]
+    count = min(len(stack) for stack in stacks)
+    sample = np.linspace(0, count - 1, min(count, 64)).astype(int)
+    wide = [stack[sample].astype(np.result_type(stack, np.float64)) for stack in stacks]
+    unit = max(inputs[0].shape[-2:]) * np.finfo(inputs[0].dtype).eps
+    ratios = [
+        np.linalg.matrix_norm(x - y, ord=1) / np.linalg.matrix_norm(x, ord=1) / unit
+        for x, y in WORKLOADS[operation].identities(*wide)
+    ]
+    return float(np.nan_to_num(np.max(ratios), nan=np.inf))
