@@ -14,9 +14,9 @@ from benchmarks.workloads import WORKLOADS, worst_ratio
 from lacli.operations import Array
 
 #: A turn repeats a call for this long. A call that takes as long has no overhead to speak of.
-TURN_SECONDS = 0.02
+TURN_SECONDS = 0.015
 #: A peer that is within this factor of the fastest after one turn is given all the turns.
-CONTENDER = 1.4
+CONTENDER = 1.5
 
 
 def wait_until_idle() -> None:
@@ -40,17 +40,18 @@ class Contestant:
     #: LAPACK's test ratio of its result.
     ratio: float = inf
 
-    def take_turn(self, seconds: float = TURN_SECONDS) -> Any:
-        """Calls at least once, and returns the last result."""
+    def take_turn(self, calls: int = 1) -> Any:
+        """Calls at least that often, and returns the last result."""
         with self.setting():
             wait_until_idle()
-            end = time.perf_counter() + seconds
+            end = time.perf_counter() + TURN_SECONDS
             while True:
                 start = time.perf_counter()
                 result = self.call()
                 stop = time.perf_counter()
                 self.microseconds = min(self.microseconds, (stop - start) * 1e6 / self.count)
-                if stop >= end:
+                calls -= 1
+                if calls <= 0 and stop >= end:
                     return result
                 del result
 
@@ -71,7 +72,7 @@ def enter_lacli(
     """lacli after its first turn: the Python function with its default arrays and options."""
     call = partial(getattr(lacli, operation), *inputs, device="cpu", threads=threads)
     contestant = Contestant(call, prod(inputs[0].shape[:-2]), setting, threads=threads)
-    result = contestant.take_turn()
+    result = contestant.take_turn(calls=2)
     if not result.info.any():
         arrays = [getattr(result, name) for name in WORKLOADS[operation].arrays]
         contestant.ratio = worst_ratio(operation, inputs, arrays)
@@ -88,11 +89,12 @@ def enter_peer(
         part = inputs if count == total else [stack[:count] for stack in inputs]
         setting = partial(peer.threads, threads)
         contestant = Contestant(peer.prepare(operation, part), count, setting, peer.name, threads)
-        result = contestant.take_turn(TURN_SECONDS if count == total else 0)
+        # The first call may load libraries and start threads.
+        result = contestant.take_turn(calls=2)
         if count == total or contestant.microseconds * count >= TURN_SECONDS * 1e6:
             contestant.ratio = worst_ratio(operation, part, peer.arrays(operation, result))
             return contestant
-        count = min(total, max(2 * count, int(1.5 * TURN_SECONDS * 1e6 / contestant.microseconds)))
+        count = min(total, max(2 * count, int(1.2 * TURN_SECONDS * 1e6 / contestant.microseconds)))
 
 
 def race(
