@@ -27,6 +27,11 @@ COMMANDS = {
     "schur": "factorizations",
     "hessenberg": "factorizations",
     "trsm": "factorizations",
+    "check": "check",
+    "verify": "verify",
+    "diff": "diff",
+    "plot": "plot",
+    "generate": "generate",
 }
 
 

@@ -1,0 +1,75 @@
+"""`check`: how many matrices got each info code, and which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+
+from lacli.blocks import spans
+from lacli.checks.results import info_of, read_items
+from lacli.checks.tally import NAMED, coordinates
+from lacli.errors import InputError
+from lacli.formats import Stack, StoredResult
+from lacli.operations import OPERATIONS, Array, Operation
+
+
+@dataclass
+class Code:
+    meaning: str
+    count: int = 0
+    #: The first matrices that have it, in batch coordinates.
+    first: list[list[int]] = field(default_factory=list)
+
+
+class Census:
+    """The info codes of one result."""
+
+    def __init__(self, stored: StoredResult) -> None:
+        self.label = stored.label
+        self.command: str | None = stored.attributes.get("command")
+        info = info_of(stored)
+        if info is None:
+            raise InputError(
+                f"{self.label} holds no info codes, so nothing shows that its matrices succeeded; "
+                "write the result to .h5, .npz or DIR/, or save the codes with --info FILE.npy"
+            )
+        self.info: Stack = info
+        self.matrices = prod(info.shape)
+        self.codes: dict[int, Code] = {}
+
+    @property
+    def failed(self) -> int:
+        return sum(code.count for info, code in self.codes.items() if info)
+
+    def count(
+        self, advance: Callable[[int], None], observe: Callable[[int, Array], None] | None = None
+    ) -> None:
+        """Reads the codes, and shows each block and its start to `observe`."""
+        for start, stop in spans(self.matrices, self.info.dtype.itemsize):
+            block = read_items(self.info, self.info.shape, start, stop)
+            failed = np.flatnonzero(block)
+            failed = failed[np.argsort(block[failed], kind="stable")]
+            if failed.size < block.size:
+                self._code(0).count += block.size - failed.size
+            infos, firsts = np.unique(block[failed], return_index=True)
+            for info, positions in zip(infos.tolist(), np.split(failed, firsts[1:]), strict=False):
+                code = self._code(info)
+                code.count += positions.size
+                for position in positions[: NAMED - len(code.first)]:
+                    code.first.append(coordinates(start + position, self.info.shape))
+            if observe:
+                observe(start, block)
+            advance(stop - start)
+        self.info.finish()
+        self.codes = dict(sorted(self.codes.items(), key=lambda item: (item[0] != 0, item[0])))
+
+    def _code(self, info: int) -> Code:
+        if info not in self.codes:
+            kind = OPERATIONS.get(str(self.command))
+            unnamed = kind is None and info > 0
+            meaning = (kind or Operation)().explain(info)
+            self.codes[info] = Code(
+                "failed; the meaning depends on the command" if unnamed else meaning
+            )
+        return self.codes[info]

@@ -1,0 +1,67 @@
+"""`diff`: whether two stored results are the same decomposition."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from math import inf, nextafter, prod, sqrt
+from typing import Any
+
+import numpy as np
+
+from lacli.blocks import map_blocks
+from lacli.checks.distances import measure_distances
+from lacli.checks.results import Claim, open_claim
+from lacli.checks.tally import Tally
+from lacli.errors import InputError
+
+
+class Comparison:
+    """Two results that fit together."""
+
+    def __init__(self, first: Claim, second: Claim, rtol: float | None) -> None:
+        if first.kind is not second.kind:
+            raise InputError(
+                f"{first.label} is a result of {first.kind.name} and {second.label} of "
+                f"{second.kind.name}; only results of one command can be compared"
+            )
+        if rtol is not None and not 0 <= rtol < inf:
+            raise InputError(f"--rtol is a finite number of at least 0, not {rtol:g}")
+        # Another program's result is taken to have the options of lacli's.
+        model, other = (first, second) if first.own else (second, first)
+        model.settle_alone()
+        other.settle_alone(like=model)
+        if first.batch != second.batch:
+            raise InputError(
+                f"{first.label} has the batch shape {first.batch} and {second.label} has "
+                f"{second.batch}; compare results of the same input and the same --select"
+            )
+        self.claims = (first, second)
+        self.count = prod(first.batch)
+        single = np.float32 in (first.precision, second.precision)
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
+        self.rtol = sqrt(np.finfo(self.dtype).eps) if rtol is None else rtol
+
+    def run(self, threads: int, advance: Callable[[int], None]) -> Tally:
+        first, second = self.claims
+        operations = (first.operation, second.operation)
+        tally = Tally(first.batch, limit=nextafter(self.rtol, inf))
+        for start, findings in map_blocks(
+            self.count,
+            first.item_bytes + second.item_bytes,
+            lambda start, stop: (first.read(start, stop), second.read(start, stop)),
+            lambda outputs: measure_distances(operations, outputs, self.dtype, self.rtol),
+            threads,
+        ):
+            tally.add(start, findings)
+            advance(findings.count)
+        first.finish()
+        second.finish()
+        return tally
+
+
+@contextmanager
+def open_comparison(
+    first: str, second: str, command: str | None, options: Mapping[str, Any], rtol: float | None
+) -> Iterator[Comparison]:
+    """`command` and `options` stand in for the attributes that another program's result lacks."""
+    with open_claim(first, command, options) as one, open_claim(second, command, options) as other:
+        yield Comparison(one, other, rtol)

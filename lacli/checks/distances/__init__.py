@@ -1,0 +1,93 @@
+"""How far two results are from being the same decomposition, for a block in memory.
+
+Arrays are compared entry by entry, which is right for all that is unique. A factorization with
+freedom in its factors needs one rule, `rule(pair)`, and one line in `RULES`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lacli.checks.arithmetic import all_finite, everywhere, widened
+from lacli.checks.distances import products, spectra
+from lacli.checks.distances.pair import Pair, Side
+from lacli.checks.factors import copies_of_factors, disagreement, holds_factors
+from lacli.checks.findings import Findings, selected
+from lacli.errors import InputError
+from lacli.operations import Array, Operation
+
+__all__ = ["RULES", "measure_distances"]
+
+RULES: dict[str, Callable[[Pair[Any]], None]] = {
+    "lu": products.lu,
+    "qr": products.qr,
+    "cholesky": products.cholesky,
+    "svd": spectra.svd,
+    "eigh": spectra.eigh,
+    "eig": spectra.eig,
+    "schur": products.schur,
+    "hessenberg": products.hessenberg,
+}
+
+
+@np.errstate(all="ignore")
+def measure_distances(
+    operations: tuple[Operation, Operation],
+    outputs: tuple[Mapping[str, Array], Mapping[str, Array]],
+    dtype: np.dtype[Any],
+    rtol: float,
+) -> Findings:
+    """Compares two results with `info`, of which the coarser has precision `dtype`.
+
+    Axis 0 of each array counts the matrices. A score above `rtol` is a difference.
+    """
+    info, other_info = (arrays["info"] for arrays in outputs)
+    findings = Findings(len(info))
+    findings.require("info", info == other_info)
+    factored = (info == other_info) & holds_factors(operations[0], info)
+    finite = all_finite([x for arrays in outputs for x in arrays.values()], findings.count)
+    findings.require("finite", finite | ~factored)
+
+    mask = factored & finite
+    stored = [
+        {name: widened(selected(x, mask)) for name, x in arrays.items() if name != "info"}
+        for arrays in outputs
+    ]
+    copies = list(map(copies_of_factors, operations, stored))
+    first, second = (
+        Side(operation, {name: copy[0] for name, copy in factors.items()})
+        for operation, factors in zip(operations, copies, strict=True)
+    )
+    pair = Pair(first, second, int(mask.sum()), dtype, rtol)
+    if not pair.shared and any(stored):
+        names = [", ".join(arrays) or "only info" for arrays in stored]
+        raise InputError(
+            f"the results share no factor: one holds {names[0]}, the other {names[1]}; "
+            "write both with the same --only"
+        )
+    if pair.shared and operations[0].name in RULES:
+        RULES[operations[0].name](pair)
+    for name in list(pair.untouched):
+        pair.same_entries(name)
+    if stored[0].keys() == stored[1].keys() and operations[0] == operations[1]:
+        _acquit_equal(pair, *stored)
+    for factors in copies:
+        for name, (copy, *others) in factors.items():
+            for other in others:
+                pair.score(f"copies of {name}", disagreement(copy, other, pair.tiny))
+    for name in sorted(stored[0].keys() ^ stored[1].keys()):
+        if name not in pair.shared:
+            pair.remark(f"only one result holds {name}")
+    findings.include(pair, mask)
+    return findings
+
+
+def _acquit_equal(pair: Pair[Any], first: Mapping[str, Array], second: Mapping[str, Array]) -> None:
+    """Equal numbers are the same result, however ill-conditioned, and whatever `rtol` is."""
+    unequal = np.zeros(pair.count, dtype=bool)
+    for name in first:
+        unequal |= ~everywhere(first[name] == second[name])
+    pair.undecided &= unequal
+    pair.scores = {test: np.where(unequal, x, 0) for test, x in pair.scores.items()}
+    pair.remarks = {text: where & unequal for text, where in pair.remarks.items()}

@@ -1,0 +1,183 @@
+"""Rules for values and their vectors.
+
+Let V₂ = V₁ C. Then ‖V₁ (W₁ C − C W₂)‖ is the residual of the second result in the matrix that the
+first describes. It weighs the mixing of two vectors by the gap between their values, so any basis
+of a degenerate subspace passes, and no clusters have to be drawn.
+"""
+
+import numpy as np
+
+from lacli.checks.arithmetic import (
+    adjoint,
+    columns_at,
+    each,
+    largest,
+    left_inverse,
+    lengths,
+)
+from lacli.checks.distances.pair import Op, Pair, up_to_phases
+from lacli.checks.ratios import THRESHOLD
+from lacli.operations import Array
+from lacli.operations.spectral import Eig, Eigh, Svd
+
+_ILL_CONDITIONED = "the eigenvalues or their vectors are too ill-conditioned to compare"
+
+
+def svd(pair: Pair[Svd]) -> None:
+    bases = {name: pair.get(name, thin) for name, thin in (("u", 2), ("vh", 1)) if pair.has(name)}
+    if "vh" in bases:
+        bases["vh"] = list(map(adjoint, bases["vh"]))
+    for name, both in bases.items():
+        pair.same_angles(name, both)
+    if not pair.has("s"):
+        k = min(both[0].shape[2] for both in bases.values())
+        for name, both in bases.items():
+            pair.same_directions(name, [vectors[:, :, :k] for vectors in both])
+        return
+    values, orders = _sorted_values(pair, "s")
+    # Beyond a thin factor lie vectors of value 0; beyond --keep, any up to the last value kept.
+    k = values[0].shape[1]
+    cut = any(side.operation.keep for side in pair.sides)
+    gaps = values[0] - values[0][:, :1] if cut else values[0]
+    overlaps = []
+    for name, both in bases.items():
+        vectors = [columns_at(v[:, :, :k], order) for v, order in zip(both, orders, strict=True)]
+        overlaps.append(_same_orthonormal_vectors(pair, name, vectors, values, gaps, cut))
+    if len(overlaps) == 2:
+        # U₁ᴴ A V₂, by way of each result: the two sides have to turn together.
+        left, right = overlaps
+        turn = values[0][:, :, None] * right - left * values[1][:, None, :]
+        pair.score("u against vh", np.abs(turn))
+
+
+def eigh(pair: Pair[Eigh]) -> None:
+    if pair.has("eigenvalues"):
+        values, orders = _sorted_values(pair, "eigenvalues")
+    if not pair.has("eigenvectors"):
+        return
+    both = pair.get("eigenvectors")
+    pair.same_angles("eigenvectors", both)
+    descending = [side.operation.descending for side in pair.sides]
+    if not pair.has("eigenvalues"):
+        ascending = [v[:, :, ::-1] if down else v for v, down in zip(both, descending, strict=True)]
+        pair.same_directions("eigenvectors", ascending)
+        return
+    last = values[0][:, :1] if descending[0] else values[0][:, -1:]
+    vectors = list(map(columns_at, both, orders))
+    cut = both[0].shape[2] < both[0].shape[1]
+    gaps = np.abs(values[0] - last) if cut else np.ones_like(last)
+    _same_orthonormal_vectors(pair, "eigenvectors", vectors, values, gaps, cut)
+
+
+def eig(pair: Pair[Eig]) -> None:
+    names = [name for name in ("eigenvectors", "left_eigenvectors") if pair.has(name)]
+    if not pair.has("eigenvalues"):
+        for name in names:
+            pair.same_directions(name, pair.get(name))
+        return
+    first, second = spectra = pair.scaled("eigenvalues")
+    size = pair.size(spectra)
+    cut = any(side.operation.keep for side in pair.sides)
+    if not names:
+        same_spectrum(pair, spectra, size, cut)
+        return
+    order = _matching(first, second)
+    values = [first / size[:, None], columns_at(second, order) / size[:, None]]
+    for name in names:
+        v1, v2 = pair.get(name)
+        v2 = columns_at(v2, order)
+        pair.score(name, np.abs(lengths(v1) - lengths(v2)))
+        # Most matrices agree vector by vector. Only the others need inverses.
+        distance = largest(np.maximum(up_to_phases(v1, v2), np.abs(values[0] - values[1])))
+        unsettled = distance > pair.rtol
+        pair.score(name, np.where(unsettled, 0, distance))
+        if unsettled.any():
+            # Left eigenvectors are the right ones of Aᴴ.
+            w1, w2 = (
+                w[unsettled] if name == "eigenvectors" else w[unsettled].conj() for w in values
+            )
+            _same_eigenpairs(pair, name, unsettled, v1[unsettled], w1, v2[unsettled], w2)
+            _same_eigenpairs(pair, name, unsettled, v2[unsettled], w2, v1[unsettled], w1)
+    if not cut:
+        pair.score("eigenvalues", _power_sums_apart(values[0], values[1], powers=1))
+
+
+def same_spectrum(pair: Pair[Op], both: list[Array], size: Array, cut: bool = False) -> None:
+    """Eigenvalues without vectors, so without condition numbers. Rounding scatters an
+    ill-conditioned cluster but keeps its power sums, which an error does not."""
+    first, second = (w / size[:, None] for w in both)
+    distance = largest(np.abs(first - columns_at(second, _matching(first, second))))
+    scattered = (distance > pair.rtol) & (_power_sums_apart(first, second, powers=3) <= pair.rtol)
+    scattered &= not cut
+    pair.leave_undecided(_ILL_CONDITIONED, scattered)
+    pair.score("eigenvalues", np.where(scattered, 0, distance))
+
+
+def _power_sums_apart(first: Array, second: Array, powers: int) -> Array:
+    sums = [np.abs((first**p - second**p).sum(axis=1)) / p for p in range(1, powers + 1)]
+    return np.asarray(np.max(sums, axis=0))
+
+
+def _sorted_values(pair: Pair[Op], name: str) -> tuple[list[Array], list[Array]]:
+    """Compares real values. Gives them ascending and relative to the norm, and their orders."""
+    both = pair.scaled(name)
+    orders = [np.argsort(values.real, axis=1) for values in both]
+    size = pair.size(both)[:, None]
+    values = [columns_at(w, order) / size for w, order in zip(both, orders, strict=True)]
+    pair.score(name, np.abs(values[0] - values[1]))
+    return [w.real for w in values], orders
+
+
+def _same_orthonormal_vectors(
+    pair: Pair[Op], name: str, vectors: list[Array], values: list[Array], gaps: Array, cut: bool
+) -> Array:
+    """`gaps` bound from below how far each value is from those that were not written. Returns C."""
+    overlap = np.asarray(adjoint(vectors[0]) @ vectors[1])
+    pair.score(name, lengths(overlap * (values[0][:, :, None] - values[1][:, None, :])))
+    leak = lengths(vectors[1] - vectors[0] @ overlap)
+    pair.score(name, leak * gaps)
+    if cut:
+        pair.leave_undecided(
+            "the last vectors differ, as they may if --keep cuts through a degenerate subspace",
+            largest(leak) > pair.rtol,
+        )
+    return overlap
+
+
+def _matching(first: Array, second: Array) -> Array:
+    """For each value of `first` in turn, the place of the nearest in `second` not yet taken."""
+    order = np.empty(first.shape, dtype=np.int64)
+    taken = np.zeros(first.shape)
+    for j, value in enumerate(first.T):
+        order[:, j] = (np.abs(second - value[:, None]) + taken).argmin(axis=1)
+        taken[np.arange(len(first)), order[:, j]] = np.inf
+    return order
+
+
+def _same_eigenpairs(
+    pair: Pair[Eig], name: str, mask: Array, v1: Array, w1: Array, v2: Array, w2: Array
+) -> None:
+    """Holds the second result against the first, for the matrices that `mask` selects."""
+    inverse = left_inverse(v1)
+    condition = lengths(inverse.mT)
+    # The norm of A can be far above its largest eigenvalue. The vectors tell, if they are sound.
+    rounding = THRESHOLD * v1.shape[1] * pair.eps
+    sound = rounding * largest(condition) < 1
+    size = np.where(sound, np.maximum(largest(lengths(v1 * w1[:, None, :] @ inverse)), 1), 1)
+    coordinates = inverse @ v2
+    mixing = lengths(v1 @ (coordinates * (w1[:, :, None] - w2[:, None, :])))
+    leak = lengths(v2 - v1 @ coordinates)
+    noise = rounding * largest(condition)[:, None]
+    # Beyond --keep lies an unknown part of the spectrum, so a leak is never proof of an error.
+    tests = [
+        ("eigenvalues", np.abs(w1 - w2) / each(size, w1), rounding * condition),
+        (name, mixing / each(size, w1), noise),
+        (name, leak, np.inf),
+    ]
+    for test, distance, explained in tests:
+        excused = (distance > pair.rtol) & (distance <= explained)
+        scores, undecided = np.zeros(pair.count), np.zeros(pair.count, dtype=bool)
+        scores[mask] = largest(np.where(excused, 0, distance))
+        undecided[mask] = excused.any(axis=1)
+        pair.score(test, scores)
+        pair.leave_undecided(_ILL_CONDITIONED, undecided)

@@ -1,0 +1,65 @@
+"""What the tests of `verify` or `diff` find in one block."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lacli.checks.arithmetic import everywhere, largest
+from lacli.operations import Array
+
+
+@dataclass
+class Findings:
+    count: int
+    #: For each test, one score per matrix: 0 is perfect, and infinity a broken promise.
+    scores: dict[str, Array] = field(default_factory=dict)
+    #: For each remark, the mask of the matrices that it applies to.
+    remarks: dict[str, Array] = field(default_factory=dict)
+    #: The mask of the matrices on which the tests cannot decide.
+    undecided: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.undecided = np.zeros(self.count, dtype=bool)
+
+    @property
+    def worst(self) -> Array:
+        """The worst score of each matrix."""
+        return np.asarray(np.max([np.zeros(self.count), *self.scores.values()], axis=0))
+
+    def score(self, test: str, values: Array) -> None:
+        """Keeps the largest of each matrix's values. NaN counts as infinity."""
+        worst = largest(values)
+        worst = np.where(np.isnan(worst), np.inf, worst)
+        self.scores[test] = np.maximum(self.scores.get(test, 0), worst)
+
+    def require(self, test: str, holds: Array) -> None:
+        """A promise that every entry keeps exactly, or breaks."""
+        self.score(test, np.where(everywhere(holds), 0, np.inf))
+
+    def remark(self, text: str, where: Array | bool = True) -> None:
+        mask = self.remarks.get(text, np.zeros(self.count, dtype=bool)) | where
+        if mask.any():
+            self.remarks[text] = mask
+
+    def leave_undecided(self, reason: str, where: Array) -> None:
+        self.undecided |= where
+        self.remark(reason, where)
+
+    def include(self, part: "Findings", mask: Array) -> None:
+        """Adds the findings on the matrices that `mask` selects."""
+
+        def spread(values: Array) -> Array:
+            whole = np.zeros(self.count, values.dtype)
+            whole[mask] = values
+            return whole
+
+        for test, values in part.scores.items():
+            self.score(test, spread(values))
+        for text, where in part.remarks.items():
+            self.remark(text, spread(where))
+        self.undecided |= spread(part.undecided)
+
+
+def selected(x: Array, mask: Array) -> Array:
+    """x[mask], without a copy in the usual case that it is all of x."""
+    return x if mask.all() else x[mask]

@@ -1,0 +1,203 @@
+"""A stored result, and the operation that it claims to be the result of."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.formats import Stack, StoredResult, open_result
+from lacli.operations import OPERATIONS, Array, Operation, Shape
+
+#: The keys of `options` that say how the inputs were read, beside those of the operation.
+COMMON_OPTIONS = ("only", "dtype", "axes", "column_major", "packed", "select", "shard")
+
+
+def info_of(stored: StoredResult) -> Stack | None:
+    info = stored.arrays.get("info")
+    if info is not None and info.dtype.kind not in "iu":
+        raise InputError(f"{info.label} has dtype {info.dtype}; info codes are integers")
+    return info
+
+
+def read_items(stack: Stack, batch: Shape, start: int, stop: int) -> Array:
+    items = np.empty((stop - start, *stack.shape[len(batch) :]), stack.dtype)
+    stack.read(start, items)
+    return items
+
+
+def files_of(stored: StoredResult) -> list[Path]:
+    return [path for stack in stored.arrays.values() for path in stack.paths]
+
+
+class Claim:
+    """lacli's results name their command and options. For another program's, the user does."""
+
+    def __init__(
+        self, stored: StoredResult, command: str | None, options: Mapping[str, Any]
+    ) -> None:
+        self.stored = stored
+        self.label = stored.label
+        #: Whether lacli wrote it.
+        self.own = "command" in stored.attributes
+        name = stored.attributes.get("command", command)
+        if name is None:
+            raise InputError(
+                f"{self.label} does not record the command that made it; name that with --command"
+            )
+        if not isinstance(name, str) or name not in OPERATIONS:
+            raise InputError(f"the command is one of {', '.join(OPERATIONS)}, not {name!r}")
+        if command not in (None, name):
+            raise InputError(f"{self.label} is a result of {name}, not of {command}")
+        self.kind = OPERATIONS[name]
+        self._fields = [field.name for field in fields(self.kind)]
+        self.options = dict(stored.attributes.get("options", {}) if self.own else options)
+        unknown = [key for key in self.options if key not in (*self._fields, *COMMON_OPTIONS)]
+        if unknown and not self.own:
+            known = ", ".join((*self._fields, *COMMON_OPTIONS))
+            raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
+        self.info = info_of(stored)
+        if self.own and self.info is None:
+            raise InputError(f"{self.label} has lost its info codes; compute it again")
+        self.arrays = self._named_arrays()
+        #: What the file holds besides, which is left alone.
+        self.ignored = [key for key in stored.arrays if key not in (*self.arrays, "info", "")]
+
+    @property
+    def precision(self) -> np.dtype[Any] | None:
+        """The real dtype of the coarsest array, if there is one that is not of integers."""
+        dtypes = [stack.dtype for stack in self.arrays.values() if stack.dtype.kind in "fc"]
+        if not dtypes:
+            return None
+        single = any(np.finfo(dtype).bits <= 32 for dtype in dtypes)
+        return np.dtype(np.float32 if single else np.float64)
+
+    @property
+    def item_bytes(self) -> int:
+        """About what one matrix takes once its arrays are in double precision."""
+        sizes = [prod(stack.shape[len(self.batch) :]) for stack in self.arrays.values()]
+        widest = max((stack.dtype.kind == "c" for stack in self.arrays.values()), default=False)
+        return (1 + sum(sizes)) * (16 if widest else 8)
+
+    def operations(self, defaults: Mapping[str, Any] | None = None) -> list[Operation]:
+        """The operations that it may be the result of, the likeliest first.
+
+        Options that show in the arrays need not be given for another program's result.
+        """
+        given = {key: value for key, value in self.options.items() if key in self._fields}
+        guesses: list[dict[str, Any]] = [{}]
+        if not self.own:
+            shown = {
+                "pivoting": "permutation" in self.arrays,
+                "complex": any(self.arrays[n].dtype.kind == "c" for n in "tz" if n in self.arrays),
+            }
+            base = dict(defaults or {}) | shown
+            sizes: list[dict[str, Any]] = [{"full": full, "keep": None} for full in (False, True)]
+            sizes += [{"full": False, "keep": extent} for extent in self._extents()]
+            guesses = [base, *(base | size for size in sizes)]
+        operations, errors = [], []
+        for guess in guesses:
+            try:
+                known = {key: value for key, value in guess.items() if key in self._fields}
+                operations.append(self.kind(**known | given))
+            except InputError as error:
+                errors.append(error)
+        if not operations:
+            raise errors[0]
+        return operations
+
+    def fits(self, operation: Operation, shapes: Sequence[Shape], batch: Shape | None) -> bool:
+        """Whether the arrays are those of `operation` on items of these shapes. If so, it is
+        settled as this result's `operation` and `batch`."""
+        outputs = operation.outputs(*shapes)
+        batches = {self.info.shape} if self.info else set()
+        for name, stack in self.arrays.items():
+            if name not in outputs:
+                return False
+            axes = len(stack.shape) - len(outputs[name].shape)
+            if axes < 0 or stack.shape[axes:] != outputs[name].shape:
+                return False
+            batches.add(stack.shape[:axes])
+        if len(batches) > 1 or batch not in (None, *batches):
+            return False
+        for name, stack in self.arrays.items():
+            allowed = {"index": "iu", "real": "iuf"}.get(outputs[name].kind, "iufc")
+            if stack.dtype.kind not in allowed:
+                wanted = "integers" if outputs[name].kind == "index" else "real numbers"
+                raise InputError(f"{stack.label} has dtype {stack.dtype}; it has to hold {wanted}")
+        self.operation, self.batch = operation, batches.pop()
+        self._indices = {name for name in self.arrays if outputs[name].kind == "index"}
+        return True
+
+    def settle_alone(self, like: "Claim | None" = None) -> None:
+        """Without the inputs: looks for shapes of theirs that give these arrays."""
+        extents = sorted({3, *self._extents(), *(extent + 1 for extent in self._extents())})
+        for batch in (like.batch, None) if like else (None,):
+            for operation in self.operations(like.operation.options() if like else None):
+                more = [operation.options().get(key) for key in ("low", "high")]
+                choices = [*extents, *(extent for extent in more if isinstance(extent, int))]
+                per_input = [product(choices, repeat=axes) for axes in operation.inputs.values()]
+                for shapes in product(*per_input):
+                    with suppress(InputError):
+                        if self.fits(operation, shapes, batch):
+                            return
+        raise InputError(
+            f"the arrays of {self.label} do not make a result of {self.kind.name}: "
+            f"{self.describe()}; if it was made with options, give them with --options"
+        )
+
+    def describe(self) -> str:
+        stacks = self.arrays | ({"info": self.info} if self.info else {})
+        return ", ".join(f"{name} {stack.shape} {stack.dtype}" for name, stack in stacks.items())
+
+    def read(self, start: int, stop: int) -> dict[str, Array]:
+        """A block of each array. A missing `info` means 0."""
+        block = {}
+        for name, stack in self.arrays.items():
+            items = read_items(stack, self.batch, start, stop)
+            whole_numbers = items.dtype.kind in "iu" and name not in self._indices
+            block[name] = items.astype(np.float64) if whole_numbers else items
+        if self.info is None:
+            return block | {"info": np.zeros(stop - start, np.int32)}
+        return block | {"info": read_items(self.info, self.batch, start, stop)}
+
+    def finish(self) -> None:
+        for stack in self.stored.arrays.values():
+            if stack is self.info or stack in self.arrays.values():
+                stack.finish()
+
+    def _named_arrays(self) -> dict[str, Stack]:
+        names, stored = self.kind.array_names, self.stored.arrays
+        if "" in stored:
+            lone = self.options.get("only") or [name for name in names if name != "rcond"]
+            lone = [lone] if isinstance(lone, str) else lone
+            if not isinstance(lone, list) or len(lone) != 1 or lone[0] not in names:
+                raise InputError(
+                    f"{self.label} holds one array without a name; say which of "
+                    f"""{", ".join(names)} it is, as in --options '{{"only": ["{names[0]}"]}}'"""
+                )
+            return {lone[0]: stored[""]}
+        arrays = {name: stored[name] for name in names if name in stored}
+        if not arrays and not self.own:
+            raise InputError(
+                f"{self.label} holds none of the arrays of {self.kind.name} ({', '.join(names)}); "
+                f"it has {', '.join(stored) or 'no arrays'}"
+            )
+        return arrays
+
+    def _extents(self) -> list[int]:
+        return sorted({extent for stack in self.arrays.values() for extent in stack.shape[-2:]})
+
+
+@contextmanager
+def open_claim(
+    path: str, command: str | None, options: Mapping[str, Any], batch_axes: int | None = None
+) -> Iterator[Claim]:
+    column_major = bool(options.get("column_major"))
+    with open_result(path, column_major=column_major, batch_axes=batch_axes) as stored:
+        yield Claim(stored, command, options)

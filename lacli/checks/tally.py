@@ -1,0 +1,69 @@
+"""The findings of all blocks, summed up in a fixed amount of memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from lacli.checks.findings import Findings
+from lacli.operations import Shape
+
+#: How many matrices a report names.
+NAMED = 10
+
+
+def coordinates(position: int, batch: Shape) -> list[int]:
+    """The index along each batch axis of the matrix at a flat position."""
+    return [int(index) for index in np.unravel_index(position, batch)]
+
+
+class Score(NamedTuple):
+    value: float
+    test: str
+    position: int
+
+
+@dataclass
+class Tally:
+    batch: Shape
+    #: A score of at least this fails.
+    limit: float
+    matrices: int = 0
+    failed: int = 0
+    #: Matrices that did not fail, but on which the tests could not decide.
+    undecided: int = 0
+    #: The worst score of each test, and how many matrices failed it.
+    tests: dict[str, Score] = field(default_factory=dict)
+    failures: Counter[str] = field(default_factory=Counter)
+    #: The worst matrices, each with its worst test.
+    worst: list[Score] = field(default_factory=list)
+    remarks: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def worst_score(self) -> float:
+        return self.worst[0].value if self.worst else 0.0
+
+    def index(self, score: Score) -> list[int]:
+        return coordinates(score.position, self.batch)
+
+    def add(self, start: int, findings: Findings) -> None:
+        worst = findings.worst
+        failed = worst >= self.limit
+        self.matrices += findings.count
+        self.failed += int(failed.sum())
+        self.undecided += int((findings.undecided & ~failed).sum())
+        for text, where in findings.remarks.items():
+            self.remarks[text] += int(where.sum())
+        for test, scores in findings.scores.items():
+            i = int(scores.argmax())
+            if test not in self.tests or scores[i] > self.tests[test].value:
+                self.tests[test] = Score(float(scores[i]), test, start + i)
+            self.failures[test] += int((scores >= self.limit).sum())
+
+        to_beat = self.worst[-1].value if len(self.worst) == NAMED else 0
+        candidates = np.flatnonzero(worst > to_beat)
+        for i in candidates[np.argsort(-worst[candidates], kind="stable")[:NAMED]].tolist():
+            test = next(test for test, scores in findings.scores.items() if scores[i] == worst[i])
+            self.worst.append(Score(float(worst[i]), test, start + i))
+        self.worst = sorted(self.worst, key=lambda score: -score.value)[:NAMED]

@@ -1,0 +1,63 @@
+"""`lacli diff`."""
+
+from typing import Annotated
+
+import typer
+
+from lacli.cli import terminal, verdicts
+from lacli.cli.verdicts import matrices
+from lacli.errors import InputError
+
+
+def diff(
+    first: Annotated[str, typer.Argument(metavar="RESULT", help="A result: .h5, .npz or DIR/.")],
+    second: Annotated[str, typer.Argument(metavar="OTHER", help="The result to compare it with.")],
+    rtol: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DISTANCE",
+            help="The largest distance that passes, relative to each matrix's norm.",
+            show_default="√eps",
+        ),
+    ] = None,
+    json: verdicts.Json = False,
+    quiet: verdicts.NoProgress = False,
+    command: verdicts.Command = None,
+    options: verdicts.Options = None,
+) -> int:
+    """Tell whether two results are the same decomposition, with the same info codes.
+
+    Signs, phases, the order of eigenvalues and the bases of degenerate subspaces may differ.
+
+    Examples:
+      lacli diff before.h5 after.h5
+      lacli diff out.h5 numpy.npz --command eigh
+    """
+    from lacli.backends import usable_cores
+    from lacli.checks.diff import open_comparison
+
+    if first == second == "-":
+        raise InputError("only one result can come from standard input")
+    given = verdicts.parse_options(options)
+    with open_comparison(first, second, command, given, rtol) as comparison:
+        verdicts.warn_of_ignored(comparison.claims, given)
+        with terminal.progress(comparison.count, "diff", quiet) as advance:
+            tally = comparison.run(usable_cores(), advance)
+
+    name = comparison.claims[0].kind.name
+    if json:
+        terminal.print_json(
+            {"command": name, "rtol": comparison.rtol, "undetermined": tally.undecided}
+            | verdicts.tally_report(tally, "distance", "different")
+        )
+    else:
+        verdicts.print_line(f"{first} against {second}: {name}")
+        verdicts.print_tally(tally, "distance", "different")
+        for text, count in tally.remarks.items():
+            verdicts.print_line(f"in {matrices(count)}: {text}", "yellow")
+        verdicts.print_verdict(
+            not tally.failed,
+            f"{tally.failed:,} of {matrices(tally.matrices)} different, "
+            f"{tally.undecided:,} undetermined; rtol {comparison.rtol:.3g}",
+        )
+    return int(tally.failed > 0)

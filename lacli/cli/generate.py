@@ -1,0 +1,76 @@
+"""`lacli generate`."""
+
+import re
+from math import prod
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from lacli.backends import usable_cores
+from lacli.blocks import map_blocks
+from lacli.cli import terminal
+from lacli.cli.verdicts import NoProgress
+from lacli.errors import InputError
+from lacli.formats.sinks import open_sink
+from lacli.formats.stack import MOST_AXES
+from lacli.generate import Kind, Recipe
+from lacli.operations import DTYPES, Item, Shape
+
+
+def generate(
+    kind: Annotated[
+        Kind,
+        typer.Argument(metavar="KIND", help="general, hermitian, positive, triangular or unitary."),
+    ],
+    output: Annotated[str, typer.Argument(metavar="OUTPUT", help=".h5, .npz, .npy, DIR/ or -.")],
+    shape: Annotated[str, typer.Option(metavar="BATCH...,M,N", help="Such as 1000,8,8.")],
+    dtype: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(DTYPES)}.")] = "float64",
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed, the same stack.")] = 0,
+    cond: Annotated[
+        float | None,
+        typer.Option(metavar="C", help="Singular values fall geometrically from 1 to 1/C."),
+    ] = None,
+    rank: Annotated[
+        int | None, typer.Option(metavar="R", help="All but R singular values are zero.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    quiet: NoProgress = False,
+) -> None:
+    """Write a seeded stack of random matrices, as the dataset `a`.
+
+    Example:
+      lacli generate positive - --shape 1000,8,8 --cond 1e6 | lacli cholesky - out.h5
+    """
+    if dtype not in DTYPES:
+        raise InputError(f"--dtype is one of {', '.join(DTYPES)}, not {dtype!r}")
+    *batch, rows, columns = _parse_shape(shape)
+    recipe = Recipe(kind, rows, columns, np.dtype(dtype), seed, cond, rank)
+    if recipe.blurred:
+        terminal.warn(f"--cond {cond:g} is more than {dtype} can hold; rounding will change it")
+    count, item = prod(batch), Item((rows, columns), recipe.dtype)
+    with (
+        open_sink(output, tuple(batch), {"a": item}, None, force=force) as sink,
+        terminal.progress(count, "generate", quiet) as advance,
+    ):
+        for start, block in map_blocks(
+            count if item.nbytes else 0,
+            item.nbytes,
+            lambda start, stop: (start, stop),
+            lambda span: recipe.matrices(*span),
+            usable_cores(),
+        ):
+            sink.write(start, {"a": block})
+            advance(len(block))
+        sink.commit()
+
+
+def _parse_shape(text: str) -> Shape:
+    if not re.fullmatch(r"[0-9]{1,18}(,[0-9]{1,18})+", text.replace(", ", ",")):
+        raise InputError(
+            f"--shape is the batch axes, the rows and the columns, such as 1000,8,8, not {text!r}"
+        )
+    shape = tuple(map(int, text.split(",")))
+    if len(shape) > MOST_AXES or prod(extent or 1 for extent in shape) >= 1 << 58:
+        raise InputError(f"--shape {text} is more than a file can hold; give a smaller one")
+    return shape

@@ -1,0 +1,161 @@
+"""What `check`, `verify` and `diff` share: options, and the report of a tally."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lacli.cli import terminal
+from lacli.errors import InputError
+
+if TYPE_CHECKING:
+    from lacli.checks.junit import Case
+    from lacli.checks.results import Claim
+    from lacli.checks.tally import Tally
+
+FOREIGN = "Results of other programs"
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
+NoProgress = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bar.")]
+Junit = Annotated[str | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")]
+Command = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The factorization whose array names the file uses. A missing info means 0.",
+        rich_help_panel=FOREIGN,
+    ),
+]
+Options = Annotated[
+    str | None,
+    typer.Option(
+        metavar="JSON",
+        help='What it was computed with, such as \'{"uplo": "upper", "column_major": true}\'.',
+        rich_help_panel=FOREIGN,
+    ),
+]
+
+
+def parse_options(text: str | None) -> dict[str, Any]:
+    try:
+        options = json.loads("{}" if text is None else text)
+    except ValueError:
+        options = None
+    if not isinstance(options, dict):
+        raise InputError(f"""--options is a JSON object such as '{{"keep": 4}}', not {text!r}""")
+    return {key.replace("-", "_"): value for key, value in options.items()}
+
+
+def warn_of_ignored(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
+    if options and all(claim.own for claim in claims):
+        terminal.warn("--options is ignored: a result of lacli records its own")
+    for claim in claims:
+        if claim.ignored:
+            terminal.warn(
+                f"{claim.label} also holds {', '.join(claim.ignored)}, which was not looked at: "
+                f"the arrays of {claim.kind.name} are {', '.join(claim.kind.array_names)}"
+            )
+
+
+@contextmanager
+def junit_cases(path: str | None, suite: str, protected: Iterable[Path]) -> Iterator[list["Case"]]:
+    """Yields a list for the cases, and writes them if --junit was given."""
+    from lacli.checks.junit import stage_report, write_report
+
+    cases: list[Case] = []
+    if path is None:
+        yield cases
+        return
+    with stage_report(path, protected) as file:
+        yield cases
+        write_report(file, suite, cases)
+
+
+def matrices(count: int) -> str:
+    return "1 matrix" if count == 1 else f"{count:,} matrices"
+
+
+def index_text(index: Sequence[int]) -> str:
+    return f"[{','.join(map(str, index))}]" if index else "the only matrix"
+
+
+def score_text(value: float) -> str:
+    return "violated" if value >= sys.float_info.max else f"{value:.3g}"
+
+
+def tally_report(tally: "Tally", score: str, failed: str) -> dict[str, Any]:
+    """The JSON keys that `verify` and `diff` share, with their own words for two of them.
+
+    JSON has no infinity, and null would compare as small: a broken promise is the largest float.
+    """
+
+    def finite(value: float) -> float:
+        return min(value, sys.float_info.max)
+
+    return {
+        "passed": not tally.failed,
+        "matrices": tally.matrices,
+        failed: tally.failed,
+        f"worst_{score}": finite(tally.worst_score),
+        "tests": {
+            test: {f"worst_{score}": finite(worst.value), failed: tally.failures[test]}
+            for test, worst in tally.tests.items()
+        },
+        "worst": [
+            {"index": tally.index(worst), "test": worst.test, score: finite(worst.value)}
+            for worst in tally.worst
+        ],
+        "notes": [{"note": text, "matrices": n} for text, n in tally.remarks.items()],
+    }
+
+
+def print_table(columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool]]) -> None:
+    """Each row comes with whether it is bad news. A column name that starts with > is a number."""
+    from rich import box
+    from rich.table import Column, Table
+
+    table = Table(
+        *(
+            Column(name.lstrip(">"), justify="right" if ">" in name else "left", overflow="fold")
+            for name in columns
+        ),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
+    for cells, bad in rows:
+        table.add_row(*cells, style="red" if bad else None)
+    terminal.console().print(table)
+
+
+def print_line(text: str, style: str | None = None) -> None:
+    from lacli.checks.junit import printable
+
+    terminal.console().print(printable(text), style=style, soft_wrap=True)
+
+
+def print_verdict(passed: bool, text: str) -> None:
+    word, style = ("passed", "bold green") if passed else ("FAILED", "bold red")
+    print_line(f"{word}: {text}", style)
+
+
+def print_tally(tally: "Tally", score: str, failed: str) -> None:
+    """The worst score of each test and, if any fail, the worst matrices."""
+    rows = []
+    for test, worst in tally.tests.items():
+        where = index_text(tally.index(worst)) if worst.value else ""
+        count = tally.failures[test]
+        rows.append(((test, score_text(worst.value), where, f"{count:,}"), count > 0))
+    if rows:
+        print_table(["Test", f">Worst {score}", "At", f">{failed.capitalize()}"], rows)
+    if tally.failed:
+        print_table(
+            ["Worst matrices", "Test", f">{score.capitalize()}"],
+            (
+                ((index_text(tally.index(worst)), worst.test, score_text(worst.value)), False)
+                for worst in tally.worst[: tally.failed]
+            ),
+        )
