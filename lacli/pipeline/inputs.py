@@ -45,6 +45,11 @@ class Inputs:
         """Whether blocks have to be read in order."""
         return any(stack.sequential for stack in self.stacks)
 
+    @property
+    def piped(self) -> bool:
+        """Whether an input can be read only once, and may keep its reader waiting."""
+        return any(stack.path is None or stack.path.is_fifo() for stack in self.stacks)
+
     def buffers(self, count: int, allocate: Allocate = np.empty) -> list[Array]:
         return [reader.buffer(count, allocate) for reader in self.readers]
 
@@ -59,8 +64,8 @@ class Inputs:
 
     def finish(self) -> None:
         """After the last read: a pipe has to end where its header says."""
-        for reader in self.readers:
-            reader.finish()
+        for stack in self.stacks:
+            stack.finish()
 
     def describe(self) -> list[dict[str, Any]]:
         """The `inputs` attribute of a result."""
@@ -109,7 +114,7 @@ def open_inputs(
     if list(specs).count("-") > 1:
         raise InputError("only one input can come from standard input; give the other as a file")
     with ExitStack() as resources:
-        stacks = []
+        stacks: list[Stack] = []
         for spec, (name, item_axes) in zip(specs, operation.inputs.items(), strict=True):
             first = not stacks
             stack = open_stack(

@@ -1,30 +1,8 @@
-"""How much memory there is, and whether one matrix fits in it."""
-
-import os
-import resource
-from contextlib import suppress
-from pathlib import Path
+"""What a matrix takes in memory, and whether one fits."""
 
 from lacli.errors import InputError
 from lacli.pipeline.inputs import Inputs
 from lacli.sizes import format_size
-
-
-def memory_limit() -> int:
-    """The machine's memory, or less where a control group or `ulimit -v` says so."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if controllers in ("", "memory"):
-                name = "memory.limit_in_bytes" if controllers else "memory.max"
-                group = Path(path.lstrip("/"))
-                for folder in (group, *group.parents):
-                    with suppress(OSError, ValueError):  # no limit is spelled "max"
-                        file = Path("/sys/fs/cgroup", controllers, folder, name)
-                        limits.append(int(file.read_text()))
-    return min(limit for limit in limits if limit > 0)
 
 
 def bytes_per_matrix(inputs: Inputs) -> int:

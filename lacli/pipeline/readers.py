@@ -16,7 +16,7 @@ from lacli.operations import Array, Item, Problem, Shape
 
 Allocate = Callable[[Shape, np.dtype[Any]], Array]
 
-#: A broadcast input up to this size is read once and kept; it is also the step of a skip or copy.
+#: A broadcast input up to this size is read once and kept.
 _RESIDENT_BYTES = 16 << 20
 #: Per matrix, for a broadcast index and the temporaries that make it.
 _INDEX_BYTES = 48
@@ -32,8 +32,6 @@ class Reader:
         # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
         widens = np.can_cast(stack.dtype, problem.dtype)
         self.item = Item(operand.shape, problem.dtype if widens else stack.dtype)
-        self._step = max(1, _RESIDENT_BYTES // max(1, self.item.nbytes))
-        self._next = 0
 
     @property
     def bytes_per_matrix(self) -> int:
@@ -51,32 +49,11 @@ class Reader:
 
     def read(self, start: int, stop: int, buffer: Array) -> Block:
         items = buffer[: stop - start]
-        self._read_items(start, items)
+        self._stack.read(start, items)
         return Block(items)
-
-    def finish(self) -> None:
-        self._skip_to(self._count)
-        self._stack.finish()
 
     def close(self) -> None:
         return
-
-    def _read_items(self, start: int, items: Array) -> None:
-        self._skip_to(start)
-        self._stack.read(start, items)
-        self._next = start + len(items)
-
-    def _skip_to(self, position: int) -> None:
-        """A pipe is read to its end even if little is selected, so that its writer succeeds."""
-        if self._stack.sequential:
-            self._pass_through(position, lambda items: None)
-
-    def _pass_through(self, stop: int, take: Callable[[Array], object]) -> None:
-        while self._next < stop:
-            items = Reader.buffer(self, min(self._step, stop - self._next))
-            self._stack.read(self._next, items)
-            self._next += len(items)
-            take(items)
 
 
 class _Broadcast(Reader):
@@ -109,7 +86,7 @@ class _Resident(_Broadcast):
         with self._lock:
             if self._items is None:
                 items = super().buffer(self._count)
-                self._read_items(0, items)
+                self._stack.read(0, items)
                 self._items = items
         return Block(self._items, self._index(start, stop))
 
@@ -142,10 +119,14 @@ class _Gathered(_Broadcast):
         import tempfile
 
         self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
-        self._spool.seek(0, os.SEEK_END)
-        self._pass_through(start + len(items), self._spool.write)
+        copied = self._spool.seek(0, os.SEEK_END) // self.item.nbytes
+        step = max(1, _RESIDENT_BYTES // self.item.nbytes)
+        for first in range(copied, start + len(items), step):
+            piece = self.buffer(min(step, start + len(items) - first))
+            self._stack.read(first, piece)
+            self._spool.write(piece.view(np.uint8).data)
         self._spool.seek(start * self.item.nbytes)
-        self._spool.readinto(items)
+        self._spool.readinto(items.view(np.uint8).data)
 
 
 def open_reader(stack: Stack, problem: Problem, position: int) -> Reader:

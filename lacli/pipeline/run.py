@@ -14,9 +14,10 @@ from lacli.operations import Array
 from lacli.pipeline.crew import Crew
 from lacli.pipeline.inputs import Inputs, open_inputs
 from lacli.pipeline.job import Job
-from lacli.pipeline.memory import check_fit, memory_limit
+from lacli.pipeline.memory import check_fit
 from lacli.pipeline.outcome import Outcome
 from lacli.pipeline.plan import plan_blocks
+from lacli.sizes import memory_limit
 
 CHECKPOINT_SECONDS = 1.0
 
@@ -58,7 +59,8 @@ def result_attributes(job: Job, inputs: Inputs, device: str) -> dict[str, Any]:
 class Run:
     def __init__(self, job: Job, inputs: Inputs, resources: ExitStack) -> None:
         self.job, self.inputs = job, inputs
-        if job.resume and inputs.sequential:
+        self._piped = inputs.piped
+        if job.resume and self._piped:
             raise InputError("--resume cannot tell that a pipe gives the same data; read a file")
         limit = memory_limit()
         check_fit(inputs, limit)
@@ -109,12 +111,17 @@ class Run:
             inputs.finish()
         crew = Crew(plan.blocks(self.resumed_at, inputs, self._sink.boundary))
         threads = min(plan.slots, -(-(inputs.count - self.resumed_at) // plan.size))
-        piped = inputs.sequential or self.job.output == "-"
-        crew.run(lambda: self._work(crew, advance), threads, self.solver.cancel, piped=piped)
+        piped = self._piped or self.job.output == "-"
+        crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped)
         self._sink.commit()
         if self._info_sink:
             self._info_sink.commit()
         return self._outcome
+
+    def _cancel(self) -> None:
+        self.solver.cancel()
+        for stack in self.inputs.stacks:
+            stack.cancel()
 
     def _work(self, crew: Crew[tuple[int, int]], advance: Callable[[int], None]) -> None:
         inputs, solver, plan = self.inputs, self.solver, self._plan
@@ -127,11 +134,12 @@ class Run:
             arrays = {name: buffer[: stop - start] for name, buffer in output_buffers.items()}
             with crew.stage("read", number, 1 if inputs.sequential else plan.slots):
                 blocks = inputs.read(start, stop, input_buffers)
-                if stop == inputs.count:
-                    inputs.finish()
             with crew.stage("solve", number, solver.concurrency):
                 contradictions = solver.solve(blocks, arrays)
             with crew.stage("write", number):
+                if stop == inputs.count:
+                    # Before the last write, which would make the stream in a pipe look whole.
+                    inputs.finish()
                 self._write(start, arrays, contradictions)
                 advance(stop - start)
 
@@ -140,7 +148,7 @@ class Run:
         self._record(start, arrays["info"])
         self._outcome.contradictions += contradictions
         done = self._outcome.matrices
-        due = time.monotonic() >= self._checkpoint_at and not self.inputs.sequential
+        due = time.monotonic() >= self._checkpoint_at and not self._piped
         if due and self._sink.boundary(done) == done:
             self._sink.checkpoint(Checkpoint(done, self._outcome.contradictions))
             self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
