@@ -20,7 +20,7 @@ from benchmarks.common import (
     forced,
     section_parser,
 )
-from benchmarks.race import enter_lacli, take_turns
+from benchmarks.race import GLANCE_SECONDS, enter_lacli, take_turns
 from benchmarks.workloads import THRESHOLD, WORKLOADS, count_for, make_inputs
 from lacli.backends.cpu import supported_isas
 from lacli.operations import DTYPES
@@ -46,7 +46,7 @@ def last_win(operation: str, dtype: str, pair: tuple[str, str], threads: int, ve
             sys.exit(f"{operation} is inaccurate for {dtype} at order {n}")
         first, second = field
         if 2 / 3 < first.microseconds / second.microseconds < 3 / 2:
-            take_turns(field, rounds=1)
+            take_turns(field, rounds=2, seconds=GLANCE_SECONDS)
         if verbose:
             times = zip(pair, (figure(entry.microseconds) for entry in field), strict=True)
             print(f"    # {operation} {dtype} {n}:", *(f"{route} {t} µs" for route, t in times))

@@ -17,7 +17,7 @@ def main(argv: list[str]) -> int:
     add_names(parser, "--dtypes", DTYPES, ["float64"])
     add_names(parser, "--peers", [*PEERS, "none"], ["scipy", "torch"])
     parser.add_argument("--size", type=int, default=2048, help="the order of the matrix")
-    parser.add_argument("--rounds", type=int, default=0, help="turns after the first")
+    parser.add_argument("--rounds", type=int, default=0, help="turns after a first glance")
     options = parser.parse_args(argv)
 
     peers = load_peers(options.peers)

@@ -1,7 +1,7 @@
 """The Python functions beside NumPy, SciPy, PyTorch and JAX, on stacks in memory.
 
 Each figure is the fastest call, fresh outputs included. A peer is tried on one thread and on all.
-One that is far behind gets one turn, on a part of the stack; the rest take turns with lacli.
+One that is far behind gets a glance, on a part of the stack; the rest take turns with lacli.
 """
 
 import json
@@ -78,7 +78,7 @@ def main(argv: list[str]) -> int:
     add_names(parser, "--peers", [*PEERS, "none"], PEERS)
     parser.add_argument("--sizes", type=shapes, default="3,8,16,32,64,128", help="such as 8,3x2")
     parser.add_argument("--megabytes", type=float, default=8, help="the size of a stack")
-    parser.add_argument("--rounds", type=int, default=2, help="turns after the first")
+    parser.add_argument("--rounds", type=int, default=2, help="turns after a first glance")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures")
     options = parser.parse_args(argv)
 

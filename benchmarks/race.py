@@ -13,10 +13,13 @@ from benchmarks.peers import Peer
 from benchmarks.workloads import WORKLOADS, worst_ratio
 from lacli.operations import Array
 
-#: A turn repeats a call for this long. A call that takes as long has no overhead to speak of.
-TURN_SECONDS = 0.015
-#: A peer that is within this factor of the fastest after one turn is given all the turns.
-CONTENDER = 1.5
+#: A turn repeats a call for this long. After a pause, a virtual machine can take 0.1 s of load
+#: before it gives each of its cores in full.
+TURN_SECONDS = 0.15
+#: A first look is shorter. A call that takes this long has no overhead to speak of.
+GLANCE_SECONDS = 0.015
+#: How far behind the fastest peer another may be after a glance, and after a turn, and stay in.
+BEHIND_AT_A_GLANCE, BEHIND_AFTER_A_TURN = 2.5, 1.25
 
 
 def wait_until_idle() -> None:
@@ -40,11 +43,11 @@ class Contestant:
     #: LAPACK's test ratio of its result.
     ratio: float = inf
 
-    def take_turn(self, calls: int = 1) -> Any:
+    def take_turn(self, seconds: float = TURN_SECONDS, calls: int = 1) -> Any:
         """Calls at least that often, and returns the last result."""
         with self.setting():
             wait_until_idle()
-            end = time.perf_counter() + TURN_SECONDS
+            end = time.perf_counter() + seconds
             while True:
                 start = time.perf_counter()
                 result = self.call()
@@ -56,11 +59,13 @@ class Contestant:
                 del result
 
 
-def take_turns(contestants: Sequence[Contestant], rounds: int) -> None:
+def take_turns(
+    contestants: Sequence[Contestant], rounds: int, seconds: float = TURN_SECONDS
+) -> None:
     """In rotation, so that a drift of the machine's speed meets them all."""
     for _ in range(rounds):
         for contestant in contestants:
-            contestant.take_turn()
+            contestant.take_turn(seconds)
 
 
 def enter_lacli(
@@ -69,10 +74,10 @@ def enter_lacli(
     threads: int | None = None,
     setting: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Contestant:
-    """lacli after its first turn: the Python function with its default arrays and options."""
+    """lacli after a first glance: the Python function with its default arrays and options."""
     call = partial(getattr(lacli, operation), *inputs, device="cpu", threads=threads)
     contestant = Contestant(call, prod(inputs[0].shape[:-2]), setting, threads=threads)
-    result = contestant.take_turn(calls=2)
+    result = contestant.take_turn(GLANCE_SECONDS, calls=2)
     if not result.info.any():
         arrays = [getattr(result, name) for name in WORKLOADS[operation].arrays]
         contestant.ratio = worst_ratio(operation, inputs, arrays)
@@ -82,7 +87,7 @@ def enter_lacli(
 def enter_peer(
     peer: Peer, operation: str, inputs: Sequence[Array], threads: int, whole: bool
 ) -> Contestant:
-    """A peer after its first turn, on the whole stack or on as much of it as fills a turn."""
+    """A peer after a first glance, on the whole stack or on as much of it as takes that long."""
     total = prod(inputs[0].shape[:-2])
     count = total if whole or peer.compiles else min(total, max(2 * threads, total // 256))
     while True:
@@ -90,11 +95,13 @@ def enter_peer(
         setting = partial(peer.threads, threads)
         contestant = Contestant(peer.prepare(operation, part), count, setting, peer.name, threads)
         # The first call may load libraries and start threads.
-        result = contestant.take_turn(calls=2)
-        if count == total or contestant.microseconds * count >= TURN_SECONDS * 1e6:
+        result = contestant.take_turn(GLANCE_SECONDS, calls=2)
+        if count == total or contestant.microseconds * count >= GLANCE_SECONDS * 1e6:
             contestant.ratio = worst_ratio(operation, part, peer.arrays(operation, result))
             return contestant
-        count = min(total, max(2 * count, int(1.2 * TURN_SECONDS * 1e6 / contestant.microseconds)))
+        count = min(
+            total, max(2 * count, int(1.2 * GLANCE_SECONDS * 1e6 / contestant.microseconds))
+        )
 
 
 def race(
@@ -112,13 +119,20 @@ def race(
         if operation in peer.routines
         for threads in thread_settings
     ]
-    total = prod(inputs[0].shape[:-2])
-    fastest = min((entry.microseconds for *_, entry in entries), default=inf)
+
+    def behind(entry: Contestant) -> float:
+        return entry.microseconds / min(other.microseconds for *_, other in entries)
+
+    for peer, threads, entry in entries:
+        threaded = threads > 1 or peer.compiles
+        brief = 2 * entry.microseconds * entry.count < TURN_SECONDS * 1e6
+        if threaded and brief and BEHIND_AFTER_A_TURN < behind(entry) < BEHIND_AT_A_GLANCE:
+            entry.take_turn()
     contenders, stragglers = [], []
     for peer, threads, entry in entries:
-        if entry.microseconds > CONTENDER * fastest:
+        if behind(entry) > BEHIND_AFTER_A_TURN:
             stragglers.append(entry)
-        elif entry.count == total:
+        elif entry.count == prod(inputs[0].shape[:-2]):
             contenders.append(entry)
         else:
             contenders.append(enter_peer(peer, operation, inputs, threads, whole=True))

@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--sizes", type=shapes, default="8,32,128", help="such as 8,3x2")
     parser.add_argument("--threads", type=int, default=usable_cores(), help="to set against one")
     parser.add_argument("--megabytes", type=float, default=2, help="of input for each thread")
-    parser.add_argument("--rounds", type=int, default=2, help="turns after the first")
+    parser.add_argument("--rounds", type=int, default=2, help="turns after a first glance")
     options = parser.parse_args(argv)
 
     threads = options.threads
