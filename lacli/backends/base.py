@@ -44,6 +44,10 @@ class Solver(ABC):
         The inputs may have any numeric dtype, and are left as they are. Returns the number of
         matrices whose ignored triangle contradicts the operation's assumption.
         """
+        if 0 in self.problem.operands[0].shape:
+            for name, array in outputs.items():
+                array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])
+            return 0
         dtype = self.problem.dtype
         with np.errstate(over="ignore"):
             cast = [Block(np.require(items, dtype, "CA"), index) for items, index in inputs]

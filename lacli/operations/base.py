@@ -41,6 +41,11 @@ class Operation:
         """The name of each input, and how many of its trailing axes make one item."""
         return {"A": 2}
 
+    @property
+    def needs_lapack(self) -> bool:
+        """Whether an option is set that our own kernels leave to LAPACK."""
+        return False
+
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         """The arrays on offer for items of these shapes. Refuses shapes that do not fit."""
         raise NotImplementedError
@@ -52,6 +57,12 @@ class Operation:
     def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """The dtype that the kernel works in, given that of the inputs."""
         return dtype
+
+    def result_when_empty(self, name: str, shape: Shape) -> Array:
+        """An array of the result where A has no entries: all bases and orders are the identity."""
+        if len(shape) == 2:
+            return np.eye(*shape)
+        return np.arange(shape[0]) if shape else np.zeros(())
 
     def entries_read(self, position: int, shape: Shape) -> Array:
         """A mask of the entries of one item of an input that the kernel looks at."""

@@ -16,6 +16,10 @@ class Qr(Operation):
     full: bool = False
     pivoting: bool = False
 
+    @property
+    def needs_lapack(self) -> bool:
+        return self.pivoting
+
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         m, n = shapes[0]
         inner = m if self.full else min(m, n)

@@ -12,6 +12,7 @@ from lacli.errors import InputError
 from lacli.operations.base import Array, Operation, Shape
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
+MAX_EXTENT = 2**30
 
 
 class Shaped(Protocol):
@@ -55,6 +56,10 @@ class Problem:
     @property
     def count(self) -> int:
         return prod(self.batch)
+
+    @property
+    def real_dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype.char.lower())
 
     @property
     def outputs(self) -> dict[str, Item]:
@@ -106,6 +111,7 @@ def bind(
         for name, output in offered.items()
         if name in names
     }
+    _check_extents(operands, arrays, scalar)
     return Problem(operation, scalar, _broadcast(operands), operands, arrays)
 
 
@@ -114,6 +120,25 @@ def _operand(name: str, axes: int, shape: Shape) -> Operand:
         needed = "rows, columns" if axes == 2 else "entries"
         raise InputError(f"{name} has shape {shape}; it has to be (batch..., {needed})")
     return Operand(shape[:-axes], shape[-axes:])
+
+
+def _check_extents(
+    operands: Sequence[Operand], arrays: dict[str, Item], dtype: np.dtype[Any]
+) -> None:
+    """LAPACK's sizes are 32-bit integers, and the kernels carry indices as real numbers."""
+    extent = max(max(operand.shape) for operand in operands)
+    if extent > MAX_EXTENT:
+        raise InputError(
+            f"a matrix has {extent:,} rows or columns, and the limit is {MAX_EXTENT:,}; "
+            "is its long axis meant to be a batch axis?"
+        )
+    indices = max(
+        (prod(item.shape) for item in arrays.values() if item.dtype.kind == "i"), default=0
+    )
+    if indices > 2**24 and dtype.name in ("float32", "complex64"):
+        raise InputError(
+            f"in {dtype}, pivots can count to {2**24:,}, not to {indices:,}; give a wider --dtype"
+        )
 
 
 def _broadcast(operands: Sequence[Operand]) -> Shape:

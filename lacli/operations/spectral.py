@@ -94,6 +94,10 @@ class Schur(Operation):
     def __post_init__(self) -> None:
         check_choice("sort", self.sort, SchurSort)
 
+    @property
+    def needs_lapack(self) -> bool:
+        return self.sort is not None
+
     def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return np.promote_types(dtype, np.complex64) if self.complex else dtype
 

@@ -124,6 +124,9 @@ class Trsm(WithRightHandSide, OnTriangle):
     def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         if self.alpha.imag and dtype.kind != "c":
             raise InputError("a complex --alpha needs complex data; give a complex --dtype")
+        size, limits = max(abs(self.alpha.real), abs(self.alpha.imag)), np.finfo(dtype)
+        if size and not float(limits.tiny) <= size <= float(limits.max):
+            raise InputError(f"--alpha is out of the range of {dtype}; scale the data instead")
         return dtype
 
     def entries_read(self, position: int, shape: Shape) -> Array:

@@ -1,0 +1,134 @@
+"""The CPU back end: chooses among the lane, per-matrix and threaded paths, and runs one."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from math import isqrt, prod
+from typing import Any
+
+from _lacli import host
+
+from lacli.backends.base import Block, Solver
+from lacli.backends.cutoffs import cutoff
+from lacli.errors import InputError, MachineError
+from lacli.operations import Array, Problem
+
+VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
+#: From this order on, one LAPACK call can use several cores; from the next, it is best at it.
+THREADED_FROM = 256
+ALWAYS_THREADED_FROM = 2048
+#: A thread takes about this many multiplications at a time: tens of microseconds.
+CHUNK_WORK = 100_000
+#: Workspace in units of the largest array of one matrix; divide and conquer needs the most.
+WORKSPACE_FACTOR = {"svd": 7, "eig": 5, "eigh": 4}
+
+
+@cache
+def supported_isas() -> tuple[str, ...]:
+    """The instruction sets of this machine, best first."""
+    return tuple(host.supported_isas())
+
+
+def chosen_isa() -> str:
+    """The best instruction set that LACLI_ISA allows."""
+    cap = os.environ.get("LACLI_ISA") or "avx512"
+    if cap not in VECTOR_BYTES:
+        raise InputError(f"LACLI_ISA is one of baseline, avx2, avx512, not {cap!r}")
+    return next(isa for isa in supported_isas() if VECTOR_BYTES[isa] <= VECTOR_BYTES[cap])
+
+
+def lapack_pointers() -> dict[str, int]:
+    from lacli.backends import lapack
+
+    return lapack.lapack_pointers()
+
+
+class CpuSolver(Solver):
+    """The lane and per-matrix paths depend on operation, dtype and shape alone, so that a matrix
+    gives the same bits in any batch."""
+
+    device = "cpu"
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        super().__init__(problem)
+        self.threads = threads
+        self._cancelled = False
+        self._lanes: Any = None
+        self._lapack: Any = None
+
+        name, isa = problem.operation.name, chosen_isa()
+        items = [prod(operand.shape) for operand in problem.operands]
+        entries = max(*items, *(prod(item.shape) for item in problem.arrays.values()), 1)
+        # What decides is whether the lanes' matrices fit in the cache, so area counts as order².
+        order = isqrt(entries - 1) + 1
+        self._work = entries * (min(problem.operands[0].shape) + 16)
+        limits = cutoff(name, problem.dtype, isa)
+        if order <= limits.lanes and not problem.operation.needs_lapack:
+            self.path = "lanes"
+            wide = order <= limits.wide and isa != "baseline"
+            width = VECTOR_BYTES[isa] * (1 + wide) // problem.real_dtype.itemsize
+            self._lanes = self._runner(f"lanes_{isa}", width)
+            self._lanes.wide = wide
+            self.granule = width * threads
+        else:
+            few = 2 * problem.count <= threads or order >= ALWAYS_THREADED_FROM
+            self.path = "threaded" if few and order >= THREADED_FROM else "per-matrix"
+            self.granule = 1 if self.path == "threaded" else threads
+            self._load_lapack()
+        at_once = self.granule if self._lanes else min(self.granule, problem.count)
+        factor = WORKSPACE_FACTOR.get(name, 2)
+        self.workspace_bytes = at_once * factor * entries * problem.dtype.itemsize
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for runner in (self._lanes, self._lapack):
+            if runner:
+                runner.cancel()
+
+    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
+        slots = [outputs.get(name) for name in self.problem.operation.array_names]
+        arguments = list(inputs), slots, outputs["info"]
+        try:
+            contradictions, retries = self._lanes.run(*arguments) if self._lanes else (0, 1)
+            if retries:
+                contradictions += self._run_lapack(arguments)
+        except MemoryError:
+            raise MachineError(
+                f"out of memory for about {self.workspace_bytes:,} bytes of workspace; "
+                "free some memory, or give fewer --threads"
+            ) from None
+        return int(contradictions)
+
+    def _runner(self, module: str, width: int) -> Any:
+        operation = self.problem.operation
+        runner = host.Runner(
+            module, operation.name.replace("-", "_"), operation, self.problem.dtype.name
+        )
+        runner.threads = self.threads
+        runner.chunk = width * max(1, CHUNK_WORK // self._work)
+        return runner
+
+    def _load_lapack(self) -> None:
+        from lacli.backends import lapack
+
+        # The runner only points at the libraries, so they are kept here.
+        self._libraries = [lapack.library(lapack_pointers())]
+        runner = self._runner("lapack", 1)
+        runner.retries_only = self.path == "lanes"
+        if self.path == "threaded":
+            runner.threads, runner.in_place = 1, True
+        elif self.path == "per-matrix":
+            work = self._work * self.problem.count
+            self._libraries += lapack.private_libraries(min(self.threads, self.problem.count), work)
+        runner.libraries = self._libraries
+        self._lapack = runner
+
+    def _run_lapack(self, arguments: tuple[Any, ...]) -> int:
+        from lacli.backends import lapack
+
+        if self._lapack is None:
+            self._load_lapack()
+        if self._cancelled:
+            return 0
+        with lapack.blas_threads(self.threads if self.path == "threaded" else 1):
+            return int(self._lapack.run(*arguments)[0])

@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.24)
+project(lacli LANGUAGES CXX)
+
+option(LACLI_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# The kernels unroll and vectorize by hand; -O3 would only make the build longer.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+if(LACLI_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DLACLI_SANITIZE")
+  string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all")
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+nanobind_add_module(host host/module.cpp)
+target_link_libraries(host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS host DESTINATION _lacli)
+install(FILES host/__init__.py DESTINATION _lacli)
+
+# Each header in operations/ is one factorization.
+file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)
+
+# A module holds `driver` compiled once per operation. Instruction sets get a module each, because
+# within one the linker would keep a single copy of each inline function, for any of them.
+function(add_kernel_module name driver)
+  add_library(${name} MODULE)
+  foreach(header IN LISTS operation_headers)
+    get_filename_component(operation ${header} NAME_WE)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}/${operation}.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT [[
+#define LACLI_OPERATION ${operation}
+#define LACLI_OPERATION_HEADER "operations/${operation}.hpp"
+#define LACLI_ENTRY lacli_${operation}
+#include "${driver}"
+]])
+    target_sources(${name} PRIVATE ${source})
+  endforeach()
+  # Only explicit fused operations, so that rounding does not depend on the optimizer.
+  target_compile_options(${name} PRIVATE -Wall -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
+  set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".so")
+  install(TARGETS ${name} DESTINATION _lacli)
+endfunction()
+
+add_kernel_module(lapack lapack/per_matrix.cpp $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+add_kernel_module(lanes_baseline simd/lanes.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernel_module(lanes_avx2 simd/lanes.cpp -DLACLI_ISA_avx2 -mavx2 -mfma)
+  add_kernel_module(lanes_avx512 simd/lanes.cpp -DLACLI_ISA_avx512 -mfma -mavx512f -mavx512dq
+                    -mavx512vl -mavx512bw)
+endif()

@@ -1,0 +1,55 @@
+// Our own factorizations, under the names that the operations call. lapack/kernels.hpp offers the
+// same names; the comments in the headers below are the contract of both.
+#pragma once
+
+#include "algorithms/cholesky.hpp"
+#include "algorithms/eig.hpp"
+#include "algorithms/eigh.hpp"
+#include "algorithms/lu.hpp"
+#include "algorithms/qr.hpp"
+#include "algorithms/svd.hpp"
+
+namespace lacli {
+
+template <class S>
+struct OwnKernels {
+  using R = Real<S>;
+  using C = Complex<R>;
+  // Pivoted QR and reordering a Schur form are left to LAPACK.
+  static constexpr bool has_rare_options = false;
+
+  Arena& arena;
+
+  // Returns the lanes whose pivots were too extreme to trust the result: none.
+  LACLI_INLINE Mask<S> lu(Matrix<S> a, Vector<R> pivots) {
+    lacli::lu(a, pivots);
+    return no_lanes<S>();
+  }
+  LACLI_INLINE R cholesky(Matrix<S> a) { return lacli::cholesky(arena, a); }
+  LACLI_INLINE void solve_triangular(Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
+    lacli::solve_triangular(arena, t, lower, unit_diagonal, b);
+  }
+  LACLI_INLINE void qr(Matrix<S> a, Vector<S> tau) { lacli::qr(a, tau); }
+  LACLI_INLINE void form_q(Matrix<S> v, Vector<S> tau, Matrix<S> q) { lacli::form_q(v, tau, q); }
+  LACLI_INLINE void hessenberg(Matrix<S> a, int low, int high, Vector<S> tau) {
+    lacli::hessenberg(arena, a, low, high, tau);
+  }
+  LACLI_INLINE R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
+    return lacli::eigh(arena, a, descending, vectors, w, v);
+  }
+  LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+    return lacli::svd(arena, a, vectors, u, s, vh);
+  }
+  LACLI_INLINE R schur(Matrix<S> a, bool whole, Matrix<S> z) {
+    return lacli::schur(arena, a, whole, z);
+  }
+  LACLI_INLINE R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
+    return lacli::eig(arena, a, w, right, left);
+  }
+  // C = A B
+  LACLI_INLINE void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {
+    lacli::multiply(a, b, c, b.rows);
+  }
+};
+
+}  // namespace lacli

@@ -1,0 +1,49 @@
+// Workspace. Algorithms take what they need and never give it back; the driver starts each group of
+// matrices on the same, warm memory.
+#pragma once
+
+#include "core/matrix.hpp"
+
+namespace lacli {
+
+struct Arena {
+  char* next;
+  char* end;
+  // Gives the arena at least so many bytes. A GPU thread has none: its arena is sized beforehand.
+  void (*extend)(Arena&, std::size_t) = nullptr;
+
+  template <class S>
+  LACLI_INLINE S* take(std::size_t count) {
+#if defined(__CUDA_ARCH__)
+    const std::size_t bytes = (count * sizeof(S) + 7) / 8 * 8;
+    if (bytes > std::size_t(end - next)) __trap();
+#else
+    const std::size_t bytes = (count * sizeof(S) + 63) / 64 * 64;
+    if (bytes > std::size_t(end - next)) [[unlikely]]
+      extend(*this, bytes);
+#endif
+    S* const taken = reinterpret_cast<S*>(next);
+    next += bytes;
+    return taken;
+  }
+
+  template <class S>
+  LACLI_INLINE Vector<S> vector(int size) {
+    return {take<S>(size), size};
+  }
+
+  template <class S>
+  LACLI_INLINE Matrix<S> row_major(int rows, int cols) {
+    // Rows a large power of two apart would compete for the same few cache sets.
+    std::size_t pitch = cols;
+    if (rows > 16 && pitch * sizeof(S) % 512 == 0) pitch += (63 + sizeof(S)) / sizeof(S);
+    return {take<S>(rows * pitch), rows, cols, Stride(pitch * sizeof(S)), sizeof(S)};
+  }
+
+  template <class S>
+  LACLI_INLINE Matrix<S> column_major(int rows, int cols) {
+    return row_major<S>(cols, rows).transposed();
+  }
+};
+
+}  // namespace lacli

@@ -1,0 +1,22 @@
+// Attributes that let one body compile for the host and for a GPU.
+#pragma once
+
+#if defined(__CUDACC__)
+#define LACLI_FN __host__ __device__ inline
+#define LACLI_INLINE __host__ __device__ __forceinline__
+#define LACLI_KERNEL __host__ __device__ __forceinline__
+#define LACLI_RARE __host__ __device__ __forceinline__
+#define LACLI_LAMBDA
+#define LACLI_UNROLL _Pragma("unroll")
+#else
+#define LACLI_FN inline
+#define LACLI_INLINE [[gnu::always_inline]] inline
+// A loop nest that keeps the vector registers to itself.
+#define LACLI_KERNEL [[gnu::noinline]]
+// Work that only extreme data needs.
+#define LACLI_RARE [[gnu::noinline, gnu::cold]]
+#define LACLI_LAMBDA __attribute__((always_inline))
+#define LACLI_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#define LACLI_EXPORT extern "C" __attribute__((visibility("default")))

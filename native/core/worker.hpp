@@ -1,0 +1,32 @@
+// What a CPU kernel gets beside its job: one thread's workspace, LAPACK and counters.
+#pragma once
+
+#include "core/arena.hpp"
+#include "core/job.hpp"
+
+namespace lacli {
+
+struct Worker {
+  // An empty arena over this worker's memory.
+  virtual Arena& fresh_arena() = 0;
+  // The address of a BLAS or LAPACK routine such as "dgetrf".
+  virtual void* routine(const char* name) = 0;
+
+  // Lane kernels: use the lane type of several vectors.
+  bool wide = false;
+  // LAPACK kernels: take only the matrices whose info is `retry`.
+  bool retries_only = false;
+  // LAPACK kernels: work in the output buffers. Their alignment may change the last bits.
+  bool in_place = false;
+
+  std::int64_t contradictions = 0;
+  std::int64_t retries = 0;
+
+ protected:
+  ~Worker() = default;
+};
+
+// Computes matrices begin..end of a job. Every module exports one, `lacli_NAME`, per operation.
+using Kernel = void (*)(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker);
+
+}  // namespace lacli

@@ -1,0 +1,75 @@
+// From the raw eigenvectors of a balanced matrix to the ones that users get.
+#pragma once
+
+#include "algorithms/householder.hpp"
+#include "algorithms/permute.hpp"
+#include "core/job.hpp"
+#include "frame/signs.hpp"
+
+namespace lacli {
+
+// Gives each column unit length and the conventional sign. For a real matrix, the vector of a real
+// eigenvalue becomes exactly real, and those of a pair exact conjugates.
+template <bool RealMatrix, class R>
+LACLI_KERNEL void normalize_eigenvectors(Matrix<Complex<R>> v, Vector<Complex<R>> w) {
+  using L = LimitsOf<R>;
+  for (int j = 0; j < v.cols; ++j) {
+    const Vector<Complex<R>> x = v.col(j);
+    const R square = sum_of_squares(x);
+    const Mask<R> extreme = square < R(L::small) || square > R(L::large);
+    if (any_lane(extreme)) [[unlikely]]
+      rescale(x, extreme);
+    fix_sign(x);
+    if constexpr (RealMatrix) {
+      const Mask<R> is_real = w[j].im == R(0);
+      for (int i = 0; i < x.size; ++i) x[i].im = select(is_real, R(0), x[i].im);
+    }
+    const R factor = inverse_root(sum_of_squares(x));
+    const Mask<R> second_of_pair = w[j].im < R(0);
+    for (int i = 0; i < x.size; ++i) {
+      x[i] = x[i] * factor;
+      if (RealMatrix && j > 0) x[i] = select(second_of_pair, conj(v(i, j - 1)), x[i]);
+    }
+  }
+}
+
+template <class S>
+LACLI_FN Real<S> one_norm(Matrix<S> a) {
+  Real<S> norm(0);
+  for (int j = 0; j < a.cols; ++j) {
+    Real<S> sum(0);
+    for (int i = 0; i < a.rows; ++i) sum = sum + abs1(a(i, j));
+    norm = larger(norm, sum);
+  }
+  return norm;
+}
+
+// Whether ‖A V - V diag(w)‖₁ is well within what counts as backward stable. With `adjoint`, A has
+// been replaced by Aᴴ, whose eigenvalues are conj(w).
+template <class Group, class S, class C>
+LACLI_FN Mask<S> has_small_residual(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v,
+                                    Vector<C> w, bool adjoint) {
+  const Matrix<C> residual = group.template matrix<C>(v.rows, v.cols);
+  group.kernels.multiply(a, v, residual);
+  for (int j = 0; j < v.cols; ++j) {
+    const C value = adjoint ? conj(w[j]) : w[j];
+    for (int i = 0; i < v.rows; ++i) residual(i, j) = mul_sub(v(i, j), value, residual(i, j));
+  }
+  return one_norm(residual) <= norm * Real<S>(8 * a.rows * LimitsOf<S>::eps);
+}
+
+// Where each eigenvalue goes: ascending by the key, ties by real and then imaginary part.
+template <class R>
+LACLI_FN Vector<R> eigenvalue_places(Arena& arena, Vector<Complex<R>> w, Sort sort) {
+  const Vector<R> keys = arena.vector<R>(w.size), places = arena.vector<R>(w.size);
+  for (int i = 0; i < w.size; ++i) {
+    keys[i] = sort == Sort::real ? w[i].re : sort == Sort::imag ? w[i].im : modulus(w[i]);
+  }
+  rank(places, [&](int i, int j) LACLI_LAMBDA {
+    const Mask<R> tie_break = w[i].re < w[j].re || (w[i].re == w[j].re && w[i].im < w[j].im);
+    return keys[i] < keys[j] || (keys[i] == keys[j] && tie_break);
+  });
+  return places;
+}
+
+}  // namespace lacli

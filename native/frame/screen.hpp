@@ -1,0 +1,151 @@
+// What happens to a matrix before any kernel sees it: NaN and infinity are turned away, and the
+// rest is scaled by a power of two, which is exact.
+#pragma once
+
+#include "frame/group.hpp"
+
+namespace lacli {
+
+enum class Scaling {
+  none,
+  // Only raise matrices near underflow. diag(1e300, 1e-300) keeps both of its pivots.
+  lift,
+  // Also lower those near overflow, by just enough for sums of their entries.
+  moderate,
+  // Bring the largest entry near 1, for iterations that compare with absolute thresholds.
+  unit,
+};
+
+// Elimination loses small pivots by scaling down, so it does that only after it has overflowed.
+template <class Group>
+LACLI_INLINE Scaling scaling_for_elimination(const Group& group) {
+  return group.attempt == 0 ? Scaling::lift : Scaling::moderate;
+}
+
+template <class S>
+LACLI_FN Real<S> largest_binade(Matrix<S> a) {
+  using R = Real<S>;
+  if (!a.runs_along_rows()) a = a.transposed();
+  R even(0), odd(0);
+  for (int i = 0; i < a.rows; ++i) {
+    int j = 0;
+    for (; j + 1 < a.cols; j += 2) {
+      even = larger(even, binade(a(i, j)));
+      odd = larger(odd, binade(a(i, j + 1)));
+    }
+    if (j < a.cols) odd = larger(odd, binade(a(i, j)));
+  }
+  return larger(even, odd);
+}
+
+// A scale factor, and the way back.
+template <class R>
+struct Scale {
+  R factor;
+  bool applied;
+
+  template <class S>
+  LACLI_INLINE void undo(Matrix<S> a) const {
+    if (applied) scale(a, R(1) / factor);
+  }
+  // Undoes it on and above the diagonal, or from a subdiagonal up.
+  template <class S>
+  LACLI_INLINE void undo_upper(Matrix<S> a, int subdiagonals = 0) const {
+    if (!applied) return;
+    const R inverse = R(1) / factor;
+    for (int j = 0; j < a.cols; ++j) {
+      scale(a.block(0, j, least(a.rows, j + 1 + subdiagonals), 1), inverse);
+    }
+  }
+};
+
+// Fails and empties the lanes whose `largest` binade is infinite, and scales the others.
+template <class Group, class S>
+LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
+  using R = Real<S>;
+  using L = LimitsOf<S>;
+  const Mask<S> bad = largest > R(L::max);
+  if (any_lane(bad)) [[unlikely]] {
+    group.info = select(bad, R(info::not_finite), group.info);
+    for_entries(a, [&](S& x) LACLI_LAMBDA { x = select(bad, constant<S>(0), x); });
+  }
+  R factor(1);
+  if (scaling == Scaling::unit) {
+    factor = unit_scale(largest);
+  } else if (scaling != Scaling::none) {
+    factor = select(largest < R(L::faint), R(L::lift), factor);
+    if (scaling == Scaling::moderate) factor = select(largest > R(L::towering), R(L::drop), factor);
+  }
+  const bool applied = any_lane(factor != R(1));
+  if (applied) scale(a, factor);
+  return {factor, applied};
+}
+
+template <class Group, class S>
+LACLI_INLINE Scale<Real<S>> screen(Group& group, Matrix<S> a, Scaling scaling) {
+  return admit(group, a, largest_binade(a), scaling);
+}
+
+// Calls visit(i, j) for all j < i < n, tile by tile, so that (j, i) is in the cache as well.
+template <class Visit>
+LACLI_INLINE void for_pairs(int n, Visit visit) {
+  constexpr int tile = 16;
+  for (int top = 0; top < n; top += tile) {
+    for (int left = 0; left <= top; left += tile) {
+      for (int i = top; i < least(top + tile, n); ++i) {
+        for (int j = left; j < least(left + tile, i); ++j) visit(i, j);
+      }
+    }
+  }
+}
+
+// Screens a Hermitian matrix that is given by its lower triangle, and zeroes the upper one.
+template <class Group, class S>
+LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scaling) {
+  using R = Real<S>;
+  // `larger` drops NaN; `poison` catches it in the ignored triangle, and `binade` in the other.
+  R largest(0), peak(0), mismatch(0), poison(0);
+  for (int i = 0; i < a.rows; ++i) {
+    const S x = a(i, i);
+    largest = larger(largest, binade(x));
+    peak = larger(peak, magnitude(real(x)));
+    if constexpr (is_complex<S>) {
+      mismatch = larger(mismatch, magnitude(x.im + x.im));
+      a(i, i).im = R(0);
+    }
+  }
+  for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA {
+    const S x = a(i, j);
+    const R difference = abs1(x - conj(a(j, i)));
+    largest = larger(largest, binade(x));
+    peak = larger(peak, abs1(x));
+    mismatch = larger(mismatch, difference);
+    poison = larger(poison, binade(difference));
+    a(j, i) = constant<S>(0);
+  });
+  if (group.options.check_triangle) {
+    const R max(LimitsOf<S>::max);
+    const Mask<S> differs = mismatch > peak * R(1e-4) || poison > max;
+    group.contradicted = group.contradicted || (differs && largest <= max);
+  }
+  return admit(group, a, largest, scaling);
+}
+
+// Screens a lower triangular matrix, and zeroes the upper triangle.
+template <class Group, class S>
+LACLI_FN Scale<Real<S>> screen_triangular(Group& group, Matrix<S> a, Scaling scaling) {
+  using R = Real<S>;
+  Mask<S> all_zero = !no_lanes<S>();
+  for_lower_entries(a.transposed(), 1, [&](S& x) LACLI_LAMBDA {
+    all_zero = all_zero && is_zero(x);
+    x = constant<S>(0);
+  });
+  R largest(0);
+  for_lower_entries(a, 0, [&](S& x) LACLI_LAMBDA { largest = larger(largest, binade(x)); });
+  if (group.options.check_triangle) {
+    group.contradicted = group.contradicted || (!all_zero && largest <= R(LimitsOf<S>::max));
+  }
+  return admit(group, a, largest, scaling);
+}
+
+}  // namespace lacli

@@ -1,0 +1,160 @@
+// _lacli.host: loads a kernel from one of the modules beside it, and runs it on all cores. Compiled
+// for the baseline instruction set, since it is the one that chooses.
+#include <dlfcn.h>
+#include <nanobind/stl/unordered_map.h>
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "core/worker.hpp"
+#include "host/bind_job.hpp"
+#include "host/pool.hpp"
+#include "host/workspace.hpp"
+
+namespace lacli::host {
+namespace {
+
+std::vector<std::string> supported_isas() {
+  std::vector<std::string> names;
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
+    names.push_back("avx512");
+  }
+  if (avx2) names.push_back("avx2");
+#endif
+  names.push_back("baseline");
+  return names;
+}
+
+// Loads NAME.so from this module's folder. It stays loaded.
+Kernel load_kernel(const std::string& module, const std::string& operation) {
+  Dl_info self;
+  dladdr(reinterpret_cast<void*>(&supported_isas), &self);
+  std::string path = self.dli_fname;
+  path.replace(path.rfind('/') + 1, std::string::npos, module + ".so");
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const kernel = library ? dlsym(library, ("lacli_" + operation).c_str()) : nullptr;
+  if (!kernel) throw std::runtime_error(dlerror());
+  return reinterpret_cast<Kernel>(kernel);
+}
+
+// The routines of one copy of BLAS and LAPACK.
+struct Library {
+  std::unordered_map<std::string, std::uintptr_t> addresses;
+};
+
+class ThreadWorker final : public Worker {
+ public:
+  explicit ThreadWorker(const Library* library) : library_(library) {}
+  ~ThreadWorker() { workspace_.trim(); }
+
+  Arena& fresh_arena() override { return workspace_.fresh(); }
+  void* routine(const char* name) override {
+    return reinterpret_cast<void*>(library_->addresses.at(name));
+  }
+
+ private:
+  static Workspace& own_workspace() {
+    static thread_local Workspace workspace;
+    return workspace;
+  }
+
+  Workspace& workspace_ = own_workspace();
+  const Library* library_;
+};
+
+// One operation, with its options, on one path.
+class Runner {
+ public:
+  Runner(const std::string& module, const std::string& symbol, nb::handle operation,
+         nb::handle dtype)
+      : kernel_(load_kernel(module, symbol)) {
+    job_.dtype = read_dtype(dtype);
+    job_.options = read_options(operation);
+  }
+
+  bool wide = false, retries_only = false, in_place = false;
+  int threads = 1;
+  // Threads take so many matrices at a time.
+  std::int64_t chunk = 1;
+  // Thread i calls libraries[i % size].
+  std::vector<Library*> libraries;
+
+  void cancel() { cancelled_ = true; }
+
+  // Returns how many matrices contradict their triangle, and how many are left for another attempt.
+  nb::tuple run(nb::list inputs, nb::list outputs, nb::handle info) {
+    Job job = job_;
+    bind_arrays(job, inputs, outputs, info);
+    Pool& pool = Pool::instance();
+    std::atomic<std::int64_t> next = 0, contradictions = 0, retries = 0;
+    std::atomic<bool> failed = false;
+    std::exception_ptr failure;
+    const auto task = [&](int thread) {
+      try {
+        ThreadWorker worker(libraries.empty() ? nullptr : libraries[thread % libraries.size()]);
+        worker.wide = wide, worker.retries_only = retries_only, worker.in_place = in_place;
+        SignalCheck signals;
+        for (std::int64_t begin;
+             !cancelled_ && !failed && (begin = next.fetch_add(chunk)) < job.count;) {
+          kernel_(job, begin, std::min(begin + chunk, job.count), worker);
+          if (thread == 0) signals.poll();
+        }
+        contradictions += worker.contradictions, retries += worker.retries;
+      } catch (...) {
+        if (!failed.exchange(true)) failure = std::current_exception();
+      }
+    };
+    {
+      nb::gil_scoped_release released;
+      std::lock_guard turn(pool.turn);
+      pool.run(std::min<std::int64_t>(threads, (job.count + chunk - 1) / chunk), task);
+    }
+    if (failure) std::rethrow_exception(failure);
+    return nb::make_tuple(contradictions.load(), retries.load());
+  }
+
+ private:
+  // Lets Python handle Ctrl-C now and then.
+  struct SignalCheck {
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point last = Clock::now();
+
+    void poll() {
+      if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+      nb::gil_scoped_acquire acquired;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      last = Clock::now();
+    }
+  };
+
+  Kernel kernel_;
+  Job job_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace
+}  // namespace lacli::host
+
+NB_MODULE(host, module) {
+  using namespace lacli::host;
+  nb::set_leak_warnings(false);
+  module.def("supported_isas", &supported_isas);
+  module.def("capsule_address",
+             [](nb::capsule capsule) { return reinterpret_cast<std::uintptr_t>(capsule.data()); });
+  nb::class_<Library>(module, "Library").def(nb::init<decltype(Library::addresses)>());
+  nb::class_<Runner>(module, "Runner")
+      .def(nb::init<const std::string&, const std::string&, nb::handle, nb::handle>())
+      .def_rw("wide", &Runner::wide)
+      .def_rw("retries_only", &Runner::retries_only)
+      .def_rw("in_place", &Runner::in_place)
+      .def_rw("threads", &Runner::threads)
+      .def_rw("chunk", &Runner::chunk)
+      .def_rw("libraries", &Runner::libraries)
+      .def("cancel", &Runner::cancel)
+      .def("run", &Runner::run);
+}

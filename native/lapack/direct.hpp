@@ -1,0 +1,107 @@
+// LAPACK behind the contracts of algorithms/, for the factorizations that do not iterate.
+#pragma once
+
+#include "algorithms/lu.hpp"
+#include "lapack/symbols.hpp"
+
+namespace lacli::lapack {
+
+template <class S>
+struct DirectKernels : Routines<S> {
+  using R = Real<S>;
+  using C = Complex<R>;
+  using Routines<S>::arena;
+  using Routines<S>::blas;
+  using Routines<S>::call;
+  using Routines<S>::with_work;
+
+  int attempt;
+
+  // OpenBLAS multiplies by the reciprocals of pivots, whatever their size.
+  static bool has_extreme_pivot(Matrix<S> a) {
+    for (int i = 0; i < a.diagonal().size; ++i) {
+      const R size = binade(a(i, i));
+      const bool extreme = size < 4 * LimitsOf<S>::min || size > 0.25f / LimitsOf<S>::min;
+      if (extreme && !is_zero(a(i, i))) return true;
+    }
+    return false;
+  }
+
+  bool lu(Matrix<S> a, Vector<R> pivots) {
+    if (attempt > 0) {
+      lacli::lu(a, pivots);
+      return false;
+    }
+    const Vector<int> rows = arena.template vector<int>(pivots.size);
+    call({"getrf"}, a.rows, a.cols, a, leading(a), rows);
+    for (int i = 0; i < rows.size; ++i) pivots[i] = R(rows[i] - 1);
+    return has_extreme_pivot(a);
+  }
+
+  // A row-major lower triangle is the column-major upper triangle of conj(A), whose U is Lᵀ.
+  R cholesky(Matrix<S> a) {
+    const bool lower = is_column_major(a);
+    const int info =
+        call({"potrf"}, lower ? 'L' : 'U', a.rows, a, leading(lower ? a : a.transposed()));
+    // An overflow on the way to a failing pivot becomes NaN, which potrf lets through.
+    for (int i = 0; i < (info ? info - 1 : a.rows); ++i) {
+      if (!(real(a(i, i)) > 0)) return R(i + 1);
+    }
+    return R(info);
+  }
+
+  void solve_triangular(Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
+    if (!unit_diagonal && has_extreme_pivot(t)) {
+      return lacli::solve_triangular(arena, t, lower, unit_diagonal, b);
+    }
+    // A row-major B stands for Bᵀ in Xᵀ Tᵀ = Bᵀ, and a row-major T for Tᵀ.
+    const bool left = is_column_major(b), as_stored = is_column_major(t);
+    if (!left) b = b.transposed();
+    if (!as_stored) t = t.transposed();
+    blas({"trsm"}, left ? 'L' : 'R', lower == as_stored ? 'L' : 'U', left == as_stored ? 'N' : 'T',
+         unit_diagonal ? 'U' : 'N', b.rows, b.cols, constant<S>(1), t, leading(t), b, leading(b));
+  }
+
+  void qr(Matrix<S> a, Vector<S> tau) {
+    with_work([&](S* work, int size) {
+      return call({"geqrf"}, a.rows, a.cols, a, leading(a), tau, work, size);
+    });
+  }
+
+  void pivoted_qr(Matrix<S> a, Vector<S> tau, Vector<R> permutation) {
+    const Vector<int> columns = arena.template vector<int>(a.cols);
+    for (int j = 0; j < a.cols; ++j) columns[j] = 0;
+    R* const norms = arena.template take<R>(2 * std::size_t(a.cols));
+    with_work([&](S* work, int size) {
+      if constexpr (is_complex<S>) {
+        return call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size, norms);
+      } else {
+        return call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size);
+      }
+    });
+    for (int j = 0; j < a.cols; ++j) permutation[j] = R(columns[j] - 1);
+  }
+
+  void form_q(Matrix<S> v, Vector<S> tau, Matrix<S> q) {
+    copy(v.columns(0, tau.size), q.columns(0, tau.size));
+    with_work([&](S* work, int size) {
+      return call({"orgqr", "ungqr"}, q.rows, q.cols, tau.size, q, leading(q), tau, work, size);
+    });
+  }
+
+  void hessenberg(Matrix<S> a, int low, int high, Vector<S> tau) {
+    with_work([&](S* work, int size) {
+      return call({"gehrd"}, a.rows, low + 1, high, a, leading(a), tau, work, size);
+    });
+  }
+
+  void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {
+    const Matrix<C> promoted = arena.template column_major<C>(a.rows, a.cols);
+    copy(a, promoted);
+    Routines<C>{this->worker, arena}.blas({"gemm"}, 'N', 'N', c.rows, c.cols, b.rows,
+                                          constant<C>(1), promoted, leading(promoted), b,
+                                          leading(b), constant<C>(0), c, leading(c));
+  }
+};
+
+}  // namespace lacli::lapack

@@ -1,0 +1,187 @@
+// LAPACK behind the contracts of algorithms/, for the factorizations that iterate. Later attempts
+// use slower drivers, or drop negligible entries.
+#pragma once
+
+#include <algorithm>
+
+#include "frame/group.hpp"
+#include "lapack/direct.hpp"
+
+namespace lacli::lapack {
+
+template <class S>
+struct LapackKernels : DirectKernels<S> {
+  using R = Real<S>;
+  using C = Complex<R>;
+  using DirectKernels<S>::arena;
+  using DirectKernels<S>::attempt;
+  using DirectKernels<S>::call;
+  using DirectKernels<S>::with_work;
+  static constexpr bool has_rare_options = true;
+
+  // Divide and conquer; the MRRR driver loses orthogonality in clusters.
+  R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
+    const int n = a.rows;
+    const char job = vectors ? 'V' : 'N';
+    const std::int64_t order = n,
+                       real_size = vectors ? 1 + 6 * order + 2 * order * order : 3 * order;
+    int info;
+    if (attempt > 0 || !fits(real_size)) {
+      R* const real_work = take<R>(3 * order);
+      info = with_work([&](S* work, int size) {
+        if constexpr (is_complex<S>) {
+          return call({"heev"}, job, 'L', n, a, leading(a), w, work, size, real_work);
+        } else {
+          return call({"syev"}, job, 'L', n, a, leading(a), w, work, size);
+        }
+      });
+    } else {
+      const int integer_size = 3 + 5 * n;
+      int* const integers = take<int>(integer_size);
+      R* const real_work = take<R>(is_complex<S> ? real_size : 0);
+      info = with_work([&](S* work, int size) {
+        if constexpr (is_complex<S>) {
+          // heevd asks for too little to apply the reflectors in blocks.
+          if (size > 0 && vectors && fits(size + 64 * order + 4160))
+            work = take<S>(size += 64 * n + 4160);
+          return call({"heevd"}, job, 'L', n, a, leading(a), w, work, size, real_work,
+                      int(real_size), integers, integer_size);
+        } else {
+          return call({"syevd"}, job, 'L', n, a, leading(a), w, work, size, integers, integer_size);
+        }
+      });
+    }
+    if (descending) {
+      for (int i = 0; i < n / 2; ++i) exchange(w[i], w[n - 1 - i]);
+    }
+    v = (descending ? a.cols_reversed() : a).columns(0, vectors);
+    return R(info);
+  }
+
+  R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+    if (!is_column_major(a) || (u && !is_column_major(u)) || (vh && !is_column_major(vh))) {
+      // All three are row-major, and Aᵀ = Vhᵀ diag(s) Uᵀ.
+      const Matrix<S> left = u;
+      a = a.transposed(), u = vh.transposed(), vh = left.transposed();
+    }
+    const int m = a.rows, n = a.cols;
+    const std::int64_t k = least(m, n), most = greatest(m, n);
+    const char job = !u && !vh ? 'N' : u.cols > k || vh.rows > k ? 'A' : 'S';
+    if (job != 'N' && !u) u = arena.template column_major<S>(m, k);
+    if (job != 'N' && !vh) vh = arena.template column_major<S>(k, n);
+    const std::int64_t real_size =
+        job == 'N' ? 7 * k : k * std::max(5 * k + 5, 2 * most + 2 * k + 1);
+    if (attempt > 0 ||
+        (job != 'N' && !fits(is_complex<S> ? real_size : 4 * k * k + 7 * k + 64 * most))) {
+      R* const real_work = take<R>(5 * k);
+      return R(with_work([&](S* work, int size) {
+        if constexpr (is_complex<S>) {
+          return call({"gesvd"}, job, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh),
+                      work, size, real_work);
+        } else {
+          return call({"gesvd"}, job, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh),
+                      work, size);
+        }
+      }));
+    }
+    int* const integers = take<int>(8 * k);
+    R* const real_work = take<R>(is_complex<S> ? real_size : 0);
+    return R(with_work([&](S* work, int size) {
+      if constexpr (is_complex<S>) {
+        return call({"gesdd"}, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh), work,
+                    size, real_work, integers);
+      } else {
+        return call({"gesdd"}, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh), work,
+                    size, integers);
+      }
+    }));
+  }
+
+  R schur(Matrix<S> a, bool, Matrix<S> z) {
+    if (attempt > 0) drop_negligible(a);
+    const int n = a.rows;
+    const char job = z ? 'V' : 'N';
+    S* const values = take<S>(2 * n);
+    R* const real_work = take<R>(n);
+    int* const none = nullptr;
+    return R(with_work([&](S* work, int size) {
+      if constexpr (is_complex<S>) {
+        return call({"gees"}, job, 'N', none, n, a, leading(a), 0, values, z, leading(z), work,
+                    size, real_work, none);
+      } else {
+        return call({"gees"}, job, 'N', none, n, a, leading(a), 0, values, values + n, z,
+                    leading(z), work, size, none);
+      }
+    }));
+  }
+
+  // Moves the chosen eigenvalues to the top. False if some are too close to others to be exchanged.
+  bool reorder_schur(Matrix<S> t, Matrix<S> z, Vector<int> chosen) {
+    const int n = t.rows;
+    const char job = z ? 'V' : 'N';
+    S *const values = take<S>(2 * n), *const work = take<S>(n);
+    if constexpr (is_complex<S>) {
+      return !call({"trsen"}, 'N', job, chosen, n, t, leading(t), z, leading(z), values, 0, R(0),
+                   R(0), work, n);
+    } else {
+      return !call({"trsen"}, 'N', job, chosen, n, t, leading(t), z, leading(z), values, values + n,
+                   0, R(0), R(0), work, n, 0, 1);
+    }
+  }
+
+  // The frame has balanced A already, so geevx only permutes.
+  R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
+    if (attempt == last_attempt) drop_negligible(a);
+    const int n = a.rows;
+    const char left_job = left ? 'V' : 'N', right_job = right ? 'V' : 'N';
+    R *const permutation = take<R>(n), *const unused = take<R>(2 * n),
+             *const reals = take<R>(2 * n);
+    if constexpr (is_complex<S>) {
+      return R(with_work([&](S* work, int size) {
+        return call({"geevx"}, 'P', left_job, right_job, 'N', n, a, leading(a), w, left,
+                    leading(left), right, leading(right), 0, 0, permutation, R(0), unused,
+                    unused + n, work, size, reals);
+      }));
+    } else {
+      const Matrix<R> packed_left = left ? arena.template column_major<R>(n, n) : Matrix<R>{};
+      const Matrix<R> packed_right = right ? arena.template column_major<R>(n, n) : Matrix<R>{};
+      int* const integers = take<int>(2 * n);
+      const int info = with_work([&](S* work, int size) {
+        return call({"geevx"}, 'P', left_job, right_job, 'N', n, a, leading(a), reals, reals + n,
+                    packed_left, leading(packed_left), packed_right, leading(packed_right), 0, 0,
+                    permutation, R(0), unused, unused + n, work, size, integers);
+      });
+      for (int i = 0; i < n; ++i) w[i] = info ? constant<C>(0) : C{reals[i], reals[n + i]};
+      unpack_pairs(packed_left, w, left);
+      unpack_pairs(packed_right, w, right);
+      return R(info);
+    }
+  }
+
+ private:
+  template <class T>
+  T* take(std::int64_t count) {
+    return arena.template take<T>(count);
+  }
+
+  // LAPACK computes workspace sizes in 32 bits, and does not notice when they overflow.
+  static bool fits(std::int64_t size) { return size < INT32_MAX; }
+
+  // QR iteration can stall on entries far below rounding. The norm is about 1.
+  static void drop_negligible(Matrix<S> a) {
+    const R bound = LimitsOf<S>::eps / (2 * a.rows);
+    for_entries(a, [&](S& x) { x = select(abs1(x) < bound, constant<S>(0), x); });
+  }
+
+  // Two real columns hold the real and imaginary parts of a conjugate pair of eigenvectors.
+  static void unpack_pairs(Matrix<R> packed, Vector<C> w, Matrix<C> v) {
+    for (int j = 0; j < packed.cols; ++j) {
+      for (int i = 0; i < packed.rows; ++i) {
+        v(i, j) =
+            w[j].im < 0 ? conj(v(i, j - 1)) : C{packed(i, j), w[j].im > 0 ? packed(i, j + 1) : 0};
+      }
+    }
+  }
+};
+
+}  // namespace lacli::lapack

@@ -1,0 +1,136 @@
+// The LAPACK paths: one matrix at a time. Compiled once for each operation.
+#include "lapack/kernels.hpp"
+#include LACLI_OPERATION_HEADER
+
+namespace lacli::lapack {
+namespace {
+
+// Copies between any two layouts. A transposition goes in tiles whose cache lines are all used.
+template <class S, class Move>
+void move_entries(Matrix<S> from, Matrix<S> to, Move move) {
+  if (to.cols == 1 || (to.rows > 1 && !to.runs_along_rows()))
+    from = from.transposed(), to = to.transposed();
+  if (from.right == Stride(sizeof(S)) && to.right == Stride(sizeof(S))) {
+    for (int i = 0; i < to.rows; ++i) {
+      const S* const source = from.at(i, 0);
+      S* const target = to.at(i, 0);
+      for (int j = 0; j < to.cols; ++j) target[j] = move(source[j]);
+    }
+    return;
+  }
+  constexpr int side = 64 / sizeof(S) < 8 ? 4 : 8, band = 256;
+  for (int start = 0; start < to.cols; start += band) {
+    for (int top = 0; top < to.rows; top += side) {
+      const int end = least(start + band, to.cols);
+      if (top + side <= to.rows) {
+        for (int j = start; j < end; ++j) {
+          LACLI_UNROLL
+          for (int i = 0; i < side; ++i) to(top + i, j) = move(from(top + i, j));
+        }
+      } else {
+        for (int i = top; i < to.rows; ++i) {
+          for (int j = start; j < end; ++j) to(i, j) = move(from(i, j));
+        }
+      }
+    }
+  }
+}
+
+template <class S>
+Matrix<S> dense(const char* data, int rows, int cols) {
+  return {reinterpret_cast<S*>(const_cast<char*>(data)), rows, cols, cols * Stride(sizeof(S)),
+          sizeof(S)};
+}
+
+// Without a branch or a floating-point sum, so that it vectorizes.
+template <class T>
+bool all_finite(const T* x, Stride count) {
+  using Bits = typename Limits<T>::Bits;
+  constexpr Bits exponent = Limits<T>::exponent_bits, lowest = exponent & -exponent;
+  Bits carries = 0;
+  for (Stride k = 0; k < count; ++k) {
+    Bits bits;
+    memcpy(&bits, x + k, sizeof bits);
+    carries |= (bits & exponent) + lowest;
+  }
+  return carries >> (8 * sizeof(Bits) - 1) == 0;
+}
+
+template <class S>
+class SingleGroup : public GroupBase<S> {
+ public:
+  using R = Real<S>;
+
+  LapackKernels<S> kernels;
+
+  SingleGroup(const Job& job, Worker& worker, Arena& arena, std::int64_t matrix, int attempt)
+      : GroupBase<S>(job, arena, attempt), kernels{{{worker, arena}, attempt}}, matrix_(matrix) {}
+
+  template <class Entry>
+  Matrix<Entry> matrix(int rows, int cols) {
+    return this->arena.template column_major<Entry>(rows, cols);
+  }
+
+  Matrix<S> result(int slot, int rows, int cols) {
+    if (kernels.worker.in_place && this->wants(slot)) {
+      return dense<S>(this->job.outputs[slot].item(matrix_), rows, cols);
+    }
+    return this->arena.template row_major<S>(rows, cols);
+  }
+
+  template <class Entry>
+  void load(int position, Matrix<Entry> a) {
+    const char* const item = this->job.inputs[position].item(matrix_);
+    move_entries(dense<Entry>(item, a.rows, a.cols), a, [](Entry x) { return x; });
+  }
+
+  template <class Entry>
+  void store(int slot, Matrix<Entry> a) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.wanted) return;
+    const Matrix<Entry> target = dense<Entry>(output.item(matrix_), a.rows, a.cols);
+    // Adding zero turns -0 into 0, as on the lane path.
+    if (target.data != a.data)
+      move_entries(a, target, [](Entry x) { return x + constant<Entry>(0); });
+    if (!all_finite(reinterpret_cast<R*>(target.data), output.item_bytes / sizeof(R)))
+      this->poison = NAN;
+  }
+
+  void store_indices(int slot, Vector<R> x) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.wanted) return;
+    auto* const target = reinterpret_cast<std::int32_t*>(output.item(matrix_));
+    for (int i = 0; i < x.size; ++i) target[i] = std::int32_t(x[i]);
+  }
+
+ private:
+  std::int64_t matrix_;
+};
+
+template <class S>
+void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  using Operation = operations::LACLI_OPERATION;
+  for (std::int64_t matrix = begin; matrix < end; ++matrix) {
+    if (worker.retries_only && job.info[matrix] != info::retry) continue;
+    int code = info::retry;
+    for (int attempt = 0; code == info::retry && attempt <= last_attempt; ++attempt) {
+      SingleGroup<S> group(job, worker, worker.fresh_arena(), matrix, attempt);
+      Operation::run(group);
+      code = int(group.template final_info<Operation>());
+      if (code != info::retry) worker.contradictions += group.contradicted;
+    }
+    job.info[matrix] = code;
+    if (is_failure<Operation>(code)) fill_failure<Real<S>>(job, matrix);
+  }
+}
+
+}  // namespace
+
+LACLI_EXPORT void LACLI_ENTRY(const Job& job, std::int64_t begin, std::int64_t end,
+                              Worker& worker) {
+  constexpr Kernel by_dtype[] = {run<float>, run<double>, run<Complex<float>>,
+                                 run<Complex<double>>};
+  by_dtype[int(job.dtype)](job, begin, end, worker);
+}
+
+}  // namespace lacli::lapack

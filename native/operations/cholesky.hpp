@@ -1,0 +1,26 @@
+#pragma once
+
+#include "frame/screen.hpp"
+
+namespace lacli::operations {
+
+struct cholesky : OperationBase {
+  enum Slot { factor_slot };
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const Matrix<S> a = group.result(factor_slot, group.rows(), group.rows());
+    group.load(0, a);
+    // Aᵀ = L Lᴴ is A = Uᴴ U with U = Lᵀ.
+    const Matrix<S> lower = group.options.upper ? a.transposed() : a;
+    // No entry of L exceeds √max(A), so nothing needs scaling down.
+    const Scale<R> scaled = screen_hermitian(group, lower, Scaling::lift);
+    group.fail_with(group.kernels.cholesky(lower));
+    if (scaled.applied) scale(a, R(1) / root(scaled.factor));
+    group.store(factor_slot, a);
+  }
+};
+
+}  // namespace lacli::operations

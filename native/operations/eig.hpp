@@ -1,0 +1,77 @@
+#pragma once
+
+#include "algorithms/balance.hpp"
+#include "frame/eigenvectors.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli::operations {
+
+// Without balancing some eigenvalues are inaccurate, and with it some eigenvectors are wrong. So
+// the first attempt balances and tests the residual, and later ones do without.
+struct eig : OperationBase {
+  enum Slot { eigenvalues_slot, right_slot, left_slot };
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    using C = Complex<R>;
+    const int n = group.rows();
+    const Matrix<S> a = group.template matrix<S>(n, n);
+    const Vector<C> w = group.template vector<C>(n);
+    const Vector<R> d = group.template vector<R>(n);
+    Matrix<C> vectors[2];
+    for (int side = 0; side < 2; ++side) {
+      if (group.wants(right_slot + side)) vectors[side] = group.template matrix<C>(n, n);
+    }
+
+    // Balancing comes between two scalings: the second could flush entries that it has to raise.
+    group.load(0, a);
+    const Scale<R> outer = screen(group, a, Scaling::moderate);
+    const Mask<S> balanced = group.attempt == 0 ? balance(a, d) : no_lanes<S>();
+    const Scale<R> inner = screen(group, a, Scaling::unit);
+    group.retry_or_fail_with(group.kernels.eig(a, w, vectors[0], vectors[1]));
+
+    for (int side = 0; side < 2; ++side) {
+      const Matrix<C> v = vectors[side];
+      if (!v) continue;
+      if (any_lane(balanced)) {
+        for (int i = 0; i < n; ++i) scale(as_row(v.row(i)), side == 0 ? d[i] : R(1) / d[i]);
+      }
+      normalize_eigenvectors<!is_complex<S>>(v, w);
+      if (any_lane(balanced)) {
+        group.load(0, a);
+        scale(a, outer.factor);
+        scale(a, inner.factor);
+        const R norm = one_norm(a);
+        if (side == 1) conjugate(a);
+        const Mask<S> good = has_small_residual(group, side ? a.transposed() : a, norm, v, w, side);
+        group.fail(balanced && !good, info::retry);
+      }
+    }
+    inner.undo(as_row(w));
+    outer.undo(as_row(w));
+    store(group, w, vectors);
+  }
+
+ private:
+  template <class Group, class C>
+  LACLI_FN static void store(Group& group, Vector<C> w, const Matrix<C> (&vectors)[2]) {
+    const Options& options = group.options;
+    const bool sorted = options.sort != Sort::none;
+    const Vector<Real<C>> places =
+        sorted ? eigenvalue_places(group.arena, w, options.sort) : Vector<Real<C>>{};
+    for (int slot = eigenvalues_slot; slot <= left_slot; ++slot) {
+      if (!group.wants(slot)) continue;
+      Matrix<C> columns = slot == eigenvalues_slot ? as_row(w) : vectors[slot - right_slot];
+      if (sorted) {
+        const Matrix<C> unsorted = columns;
+        columns = group.template matrix<C>(columns.rows, columns.cols);
+        scatter_columns(unsorted, places, options.descending ? columns.cols_reversed() : columns);
+      }
+      group.store(slot, columns.columns(0, group.kept(w.size)));
+    }
+  }
+};
+
+}  // namespace lacli::operations

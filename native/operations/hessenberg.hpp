@@ -1,0 +1,51 @@
+#pragma once
+
+#include "algorithms/hessenberg.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli::operations {
+
+struct hessenberg : OperationBase {
+  enum Slot { h_slot, q_slot, reflectors_slot, tau_slot };
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const int n = group.rows(), low = group.options.low;
+    const int high = group.options.high ? group.options.high : n;
+    const Matrix<S> a = group.template matrix<S>(n, n);
+    const Vector<S> tau = group.template vector<S>(n - 1);
+    group.load(0, a);
+    const Scale<R> scaled = screen(group, a, Scaling::moderate);
+    if (low > 0 || high < n) group.fail(!is_triangular_outside(a, low, high), info::outside_range);
+    group.kernels.hessenberg(a, low, high, tau);
+    scaled.undo_upper(a, 1);
+
+    group.store(reflectors_slot, a);
+    group.store(tau_slot, as_row(tau));
+    if (group.wants(q_slot)) {
+      const Matrix<S> q = group.template matrix<S>(n, n);
+      if (n > 1) group.kernels.form_q(a.from(1, 0), tau, q.from(1, 1));
+      border_with_identity(q);
+      group.store(q_slot, q);
+    }
+    if (group.wants(h_slot)) {
+      zero_lower(a, 2);
+      group.store(h_slot, a);
+    }
+  }
+
+ private:
+  template <class S>
+  LACLI_FN static Mask<S> is_triangular_outside(Matrix<S> a, int low, int high) {
+    Mask<S> triangular = !no_lanes<S>();
+    for (int i = 1; i < a.rows; ++i) {
+      const int end = i >= high ? i : least(i, low);
+      for (int j = 0; j < end; ++j) triangular = triangular && is_zero(a(i, j));
+    }
+    return triangular;
+  }
+};
+
+}  // namespace lacli::operations

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "algorithms/permute.hpp"
+#include "algorithms/triangular.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli::operations {
+
+struct lu : OperationBase {
+  enum Slot { packed_slot, pivots_slot, permutation_slot, l_slot, u_slot };
+  static constexpr bool valid_when_singular = true;
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const int m = group.rows(), n = group.cols(), k = least(m, n);
+    const Matrix<S> a = group.template matrix<S>(m, n);
+    const Vector<R> pivots = group.template vector<R>(k);
+    group.load(0, a);
+    const Scale<R> scaled = screen(group, a, scaling_for_elimination(group));
+    group.fail(group.kernels.lu(a, pivots), info::retry);
+    scaled.undo_upper(a);
+    group.fail_with(first_zero(a.diagonal()));
+
+    group.store(packed_slot, a);
+    group.store_indices(pivots_slot, pivots);
+    if (group.wants(permutation_slot)) {
+      const Vector<R> permutation = group.template vector<R>(m);
+      for (int i = 0; i < m; ++i) permutation[i] = R(i);
+      apply_pivots(as_column(permutation), pivots);
+      group.store_indices(permutation_slot, permutation);
+    }
+    if (group.wants(l_slot)) {
+      const Matrix<S> l = group.template matrix<S>(m, k);
+      copy(a.columns(0, k), l);
+      zero_lower(l.transposed());
+      fill(l.diagonal(), 1);
+      group.store(l_slot, l);
+    }
+    if (group.wants(u_slot)) {
+      zero_lower(a);
+      group.store(u_slot, a.block(0, 0, k, n));
+    }
+  }
+};
+
+}  // namespace lacli::operations

@@ -1,0 +1,128 @@
+// Moves matrices between their own row-major storage and the lanes of a view.
+#pragma once
+
+#include "core/matrix.hpp"
+#include "simd/pack.hpp"
+
+namespace lacli::simd {
+
+// Walks the real numbers of a dense view.
+template <class R>
+struct DenseCursor {
+  R* position;
+
+  LACLI_INLINE R* next() { return position++; }
+};
+
+// Walks the real numbers of any view, row by row.
+template <class S>
+struct StridedCursor {
+  Matrix<S> a;
+  S* entry = a.data;
+  int remaining = a.cols;
+  bool imaginary = false;
+
+  LACLI_INLINE Real<S>* next() {
+    Real<S>* const part = reinterpret_cast<Real<S>*>(entry) + imaginary;
+    if constexpr (is_complex<S>) {
+      imaginary = !imaginary;
+      if (imaginary) return part;
+    }
+    entry = advance(entry, a.right);
+    if (--remaining == 0) [[unlikely]] {
+      entry = advance(entry, a.down - a.cols * a.right);
+      remaining = a.cols;
+    }
+    return part;
+  }
+};
+
+// Calls move(cursor, first lane, vector) for each native vector of the lane type.
+template <class S, class Move>
+LACLI_INLINE void for_vectors(Matrix<S> a, Move move) {
+  using R = Real<S>;
+  constexpr int width = Pack<Element<S>>::width;
+  for (int vector = 0; vector < R::width / width; ++vector) {
+    if (a.is_dense()) {
+      move(DenseCursor<R>{reinterpret_cast<R*>(a.data)}, vector * width, vector);
+    } else {
+      move(StridedCursor<S>{a}, vector * width, vector);
+    }
+  }
+}
+
+template <class S>
+LACLI_INLINE long real_count(Matrix<S> a) {
+  return long(a.rows) * a.cols * (is_complex<S> ? 2 : 1);
+}
+
+// Lane l of `a` becomes the matrix at sources[l]. Fetches the memory `ahead` bytes further on.
+template <class S>
+LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Matrix<S> a) {
+  using T = Element<S>;
+  using P = Pack<T>;
+  const long count = real_count(a);
+  for_vectors(a, [&](auto cursor, int first, int vector) LACLI_LAMBDA {
+    const T* from[P::width];
+    LACLI_UNROLL
+    for (int l = 0; l < P::width; ++l) from[l] = sources[first + l];
+    const P* upcoming =
+        reinterpret_cast<const P*>(reinterpret_cast<std::uintptr_t>(from[0]) + ahead);
+    long k = 0;
+    for (; k + P::piece <= count; k += P::piece) {
+      P x[P::piece];
+      P::load(from, k, x);
+      LACLI_UNROLL
+      for (int p = 0; p < P::piece; ++p) {
+        if (p * sizeof(P) % 64 == 0) __builtin_prefetch(upcoming + k + p, 0, 2);
+        reinterpret_cast<P*>(cursor.next())[vector] = x[p];
+      }
+    }
+    for (; k < count; ++k) {
+      P x(0);
+      LACLI_UNROLL
+      for (int l = 0; l < P::width; ++l) x.v[l] = from[l][k];
+      reinterpret_cast<P*>(cursor.next())[vector] = x;
+    }
+  });
+}
+
+// Writes lane l of `a` to targets[l]. Returns NaN in the lanes that hold NaN or infinity, else 0.
+// Adding zero turns -0 into 0: masked steps leave the sign of a zero to a lane's neighbours.
+template <class S>
+LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Stride ahead) {
+  using T = Element<S>;
+  using P = Pack<T>;
+  const long count = real_count(a);
+  const P zero(0);
+  Real<S> poison;
+  for_vectors(a, [&](auto cursor, int first, int vector) LACLI_LAMBDA {
+    T* to[P::width];
+    LACLI_UNROLL
+    for (int l = 0; l < P::width; ++l) to[l] = targets[first + l];
+    const P* upcoming = reinterpret_cast<const P*>(reinterpret_cast<std::uintptr_t>(to[0]) + ahead);
+    P sum = zero;
+    long k = 0;
+    for (; k + P::piece <= count; k += P::piece) {
+      P x[P::piece], zeros = zero;
+      LACLI_UNROLL
+      for (int p = 0; p < P::piece; ++p) {
+        if (p * sizeof(P) % 64 == 0) __builtin_prefetch(upcoming + k + p, 1, 2);
+        x[p] = reinterpret_cast<P*>(cursor.next())[vector] + zero;
+        zeros = mul_add(x[p], zero, zeros);
+      }
+      sum = sum + zeros;
+      P::store(x, to, k);
+    }
+    for (; k < count; ++k) {
+      const P x = reinterpret_cast<P*>(cursor.next())[vector] + zero;
+      sum = mul_add(x, zero, sum);
+      LACLI_UNROLL
+      for (int l = 0; l < P::width; ++l) to[l][k] = x.v[l];
+    }
+    reinterpret_cast<P*>(&poison)[vector] = sum;
+  });
+  return poison;
+}
+
+}  // namespace lacli::simd

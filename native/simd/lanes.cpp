@@ -1,0 +1,117 @@
+// The lane path: one matrix per SIMD lane. Compiled once for each operation and instruction set.
+#include "algorithms/kernels.hpp"
+#include "core/worker.hpp"
+#include "frame/group.hpp"
+#include "simd/interleave.hpp"
+#include LACLI_OPERATION_HEADER
+
+namespace lacli::simd {
+namespace {
+
+template <class S>
+class LaneGroup : public GroupBase<S> {
+ public:
+  using T = Element<S>;
+  using R = Real<S>;
+  static constexpr int width = lane_count<S>;
+
+  OwnKernels<S> kernels;
+
+  LaneGroup(const Job& job, Arena& arena, std::int64_t first, int count)
+      : GroupBase<S>(job, arena, 0), kernels{arena}, first_(first), count_(count) {}
+
+  template <class Entry>
+  LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
+    return this->arena.template row_major<Entry>(rows, cols);
+  }
+  LACLI_INLINE Matrix<S> result(int, int rows, int cols) { return matrix<S>(rows, cols); }
+
+  template <class Entry>
+  void load(int position, Matrix<Entry> a) {
+    const Input& input = this->job.inputs[position];
+    const T* sources[width];
+    for (int l = 0; l < width; ++l)
+      sources[l] = reinterpret_cast<const T*>(input.item(matrix_of(l)));
+    interleave(sources, width * input.item_bytes, a);
+  }
+
+  template <class Entry>
+  void store(int slot, Matrix<Entry> a) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.wanted) return;
+    T* targets[width];
+    for (int l = 0; l < width; ++l) targets[l] = reinterpret_cast<T*>(output.item(matrix_of(l)));
+    this->poison = this->poison + deinterleave(a, targets, width * output.item_bytes);
+  }
+
+  void store_indices(int slot, Vector<R> x) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.wanted) return;
+    auto* target = reinterpret_cast<std::int32_t*>(output.item(first_));
+    for (int l = 0; l < count_; ++l) {
+      for (int i = 0; i < x.size; ++i) *target++ = std::int32_t(lane(x[i], l));
+    }
+  }
+
+  template <class Operation>
+  LACLI_INLINE void finish(Worker& worker) {
+    const R codes = this->template final_info<Operation>();
+    std::int32_t* const info = this->job.info + first_;
+    if (count_ == width && !any_lane(codes != R(0) || this->contradicted)) {
+      for (int l = 0; l < width; ++l) info[l] = 0;
+      return;
+    }
+    const R contradicted = select(this->contradicted, R(1), R(0));
+    for (int l = 0; l < count_; ++l) {
+      info[l] = std::int32_t(lane(codes, l));
+      if (info[l] == info::retry) {
+        ++worker.retries;
+        continue;
+      }
+      worker.contradictions += lane(contradicted, l) != 0;
+      if (is_failure<Operation>(info[l])) fill_failure<T>(this->job, first_ + l);
+    }
+  }
+
+ private:
+  // Spare lanes repeat the last matrix, and write the same bits to the same place.
+  LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
+
+  std::int64_t first_;
+  int count_;
+};
+
+template <class S>
+void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  using Operation = operations::LACLI_OPERATION;
+  constexpr int width = lane_count<S>;
+  for (std::int64_t first = begin; first < end; first += width) {
+    LaneGroup<S> group(job, worker.fresh_arena(), first, end - first < width ? end - first : width);
+    Operation::run(group);
+    group.template finish<Operation>(worker);
+  }
+}
+
+template <class R>
+void run_either(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  const bool complex = job.dtype == Dtype::complex64 || job.dtype == Dtype::complex128;
+  (complex ? run<Complex<R>> : run<R>)(job, begin, end, worker);
+}
+
+template <class T>
+void run_precision(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  if constexpr (vector_bytes > 16) {
+    if (worker.wide) return run_either<Pair<Pack<T>>>(job, begin, end, worker);
+  }
+  run_either<Pack<T>>(job, begin, end, worker);
+}
+
+}  // namespace
+
+LACLI_EXPORT void LACLI_ENTRY(const Job& job, std::int64_t begin, std::int64_t end,
+                              Worker& worker) {
+  const bool single = job.dtype == Dtype::float32 || job.dtype == Dtype::complex64;
+  (single ? run_precision<float> : run_precision<double>)(job, begin, end, worker);
+}
+
+}  // namespace lacli::simd
