@@ -4,16 +4,21 @@ import gc
 import os
 from typing import NoReturn
 
-from lacli.cli.signals import raise_on_signals
+from lacli.cli.signals import interruption_behind, raise_on_signals
 
 
 def main() -> NoReturn:
     """The `lacli` process."""
-    raise_on_signals()
     # Importing makes many objects and no garbage; collecting meanwhile only delays the start.
     gc.set_threshold(100_000)
-    from lacli.cli.app import run
+    try:
+        raise_on_signals()
+        from lacli.cli.app import run
 
-    # Everything is closed and flushed by now. Leaving at once spares the interpreter's slow
-    # teardown, and does not wait for a thread that an interrupt left in a pipe or in LAPACK.
-    os._exit(run())
+        # Everything is closed and flushed by then. Leaving at once spares the interpreter's slow
+        # teardown, and does not wait for a thread that an interrupt left in a pipe or in LAPACK.
+        os._exit(run())
+    except BaseException as error:
+        if interrupt := interruption_behind(error):
+            os._exit(128 + interrupt.signal)
+        raise

@@ -32,6 +32,8 @@ COMMANDS = {
     "diff": "diff",
     "plot": "plot",
     "generate": "generate",
+    "inspect": "inspect",
+    "show": "show",
 }
 
 

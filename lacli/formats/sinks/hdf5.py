@@ -17,7 +17,7 @@ from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.checkpoints import UNFINISHED, Record
 from lacli.formats.sinks.grid import Grid
-from lacli.formats.sinks.journal import JournaledFile
+from lacli.formats.sinks.journal import JournaledFile, signals_deferred
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.operations import Array, Item
 
@@ -51,7 +51,7 @@ class Hdf5Sink(Sink):
         }
         self._chunking = None
         self._inherited = resume
-        with self._opening():
+        with self._opening(), signals_deferred():
             if compress and contents.nbytes():
                 from lacli.formats.sinks.chunks import Chunking
 
@@ -83,7 +83,9 @@ class Hdf5Sink(Sink):
         if done := self.resumed.matrices:
             grid = Grid(self.contents.batch, _INFO_BLOCK)
             for start, _ in grid.runs(0, done):
-                yield start, np.ravel(self._file["info"][grid.region(start)])[: done - start]
+                with signals_deferred():
+                    info = self._file["info"][grid.region(start)]
+                yield start, np.ravel(info)[: done - start]
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, write in self._writers.items():
@@ -95,11 +97,12 @@ class Hdf5Sink(Sink):
         if self._staged.replaces():
             # The long wait for the disk comes while the file can still be resumed.
             disk.sync(self._staged.descriptor)
-        del self._file.attrs[UNFINISHED]
-        self._file.close()
-        self._journal.settle(durable=self._chunking is not None and self._staged.keep)
-        self._staged.keep = False
-        self._staged.publish()
+        with signals_deferred():
+            del self._file.attrs[UNFINISHED]
+            self._file.close()
+            self._journal.settle(durable=self._chunking is not None and self._staged.keep)
+            self._staged.keep = False
+            self._staged.publish()
 
     def _leave(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """A file with a checkpoint stays for --resume, unless this run's input proved bad."""
@@ -184,7 +187,7 @@ class Hdf5Sink(Sink):
 def is_result(path: Path) -> bool:
     # Through a Python file, HDF5 takes no lock and minds none.
     try:
-        with path.open("rb") as stream, h5py.File(stream) as file:
+        with signals_deferred(), path.open("rb") as stream, h5py.File(stream) as file:
             return "lacli_format" in file.attrs
     except (OSError, KeyError):
         return False

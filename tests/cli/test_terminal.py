@@ -1,0 +1,94 @@
+"""Help, completion, and what a terminal sees."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import lacli
+from lacli.cli.app import COMMANDS
+from lacli.errors import InputError
+from lacli.operations import OPERATIONS
+from lacli.sizes import format_size, parse_size
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TERM", "xterm")
+    np.save("in.npy", np.ones((1234, 1, 1)))
+
+
+def on_terminal(command):
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end is closed
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    return process.returncode, shown.decode()
+
+
+def test_a_terminal_gets_a_progress_bar(lacli_command):
+    code, shown = on_terminal([*lacli_command, "svd", "in.npy", "[red].h5"])
+    assert code == 0
+    assert all(part in shown for part in ("1,234/1,234", "matrices/s", "left", "→ [red].h5"))
+    assert on_terminal([*lacli_command, "svd", "in.npy", "out.h5", "--quiet"]) == (0, "")
+
+
+def test_a_terminal_gets_no_binary_data(lacli_command):
+    code, shown = on_terminal([*lacli_command, "cholesky", "in.npy", "-"])
+    assert code == 2
+    assert "terminal" in shown
+
+
+def test_version(cli):
+    done = cli("--version")
+    assert (done.code, done.stdout) == (0, f"lacli {lacli.__version__}\n")
+
+
+def test_help_lists_every_command(cli):
+    done = cli("--help")
+    assert done.code == 0
+    assert all(name in done.stdout for name in COMMANDS)
+    assert cli().code == 2
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_help_has_examples_and_names_the_arrays(cli, name):
+    text = cli(name, "--help").stdout
+    assert f"  lacli {name} " in text.partition("Examples:")[2]
+    assert all(array in text for array in OPERATIONS[name].array_names)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("lacli sv", "svd"), ("lacli svd --ke", "--keep"), ("lacli eigh --uplo u", "upper")],
+)
+def test_completion(cli_process, typed, offered):
+    words = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    done = cli_process(env=os.environ | words | {"_LACLI_COMPLETE": "complete_bash"})
+    assert (done.code, done.stdout.split()) == (0, [offered])
+
+
+def test_a_plain_run_imports_nothing_heavy():
+    script = "import sys, lacli.cli.app as app; app.run(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-P", "-c", script, "cholesky", "in.npy", "out.npy"]
+    modules = subprocess.run(command, capture_output=True, text=True).stdout.split()
+    assert os.path.exists("out.npy")
+    assert not {"rich", "h5py", "scipy.linalg", "matplotlib", "lacli.checks"} & set(modules)
+
+
+def test_sizes():
+    spelled = {"2GiB": 2 << 30, "2g": 2 << 30, "1.5 MB": 1_500_000, "64kib": 65536, "100": 100}
+    assert {text: parse_size(text, "--memory") for text in spelled} == spelled
+    assert [format_size(size) for size in (0, 1023, 1536)] == ["0 bytes", "1023 bytes", "1.5 KiB"]
+    for text in ("", "-1", "2 gigs", "1e400", "GiB"):
+        with pytest.raises(InputError, match="--memory"):
+            parse_size(text, "--memory")
