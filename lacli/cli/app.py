@@ -6,11 +6,12 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from lacli.cli import terminal
+from lacli.cli.plain_values import accept_plain_values
 from lacli.cli.signals import interruption_behind
 from lacli.errors import InputError, LacliError, MachineError
 from lacli.version import __version__
@@ -35,14 +36,14 @@ COMMANDS = {
     "inspect": "inspect",
     "show": "show",
 }
+_HELP = ["-h", "--help"]
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Runs one command line, and returns its exit code."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        command = typer.main.get_command(_app(arguments))
-        code = command.main(arguments or ["--help"], "lacli", standalone_mode=False)
+        code = _commands(arguments).main(arguments or ["--help"], "lacli", standalone_mode=False)
         sys.stdout.flush()
     except BaseException as error:
         code, message = _explain(error)
@@ -55,14 +56,23 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return int(code or 0) if arguments else InputError.exit_code
 
 
-def _app(arguments: Sequence[str]) -> typer.Typer:
-    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+def _commands(arguments: Sequence[str]) -> Any:
+    """The group of commands. To start quickly, it has only what these arguments need."""
+    named = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    # Even an unused help option makes Typer import Pydantic.
+    help_names = [] if named and set(_HELP).isdisjoint(arguments) else _HELP
+    functions = {
+        name: getattr(import_module(f"lacli.cli.{COMMANDS[name]}"), name.replace("-", "_"))
+        for name in ([named] if named else COMMANDS)
+    }
+    app = typer.Typer(add_completion=not named, context_settings={"help_option_names": help_names})
     app.callback()(_root)
-    named = [name for name in arguments[:1] if name in COMMANDS]
-    for name in named or COMMANDS:
-        function = getattr(import_module(f"lacli.cli.{COMMANDS[name]}"), name.replace("-", "_"))
+    for name, function in functions.items():
         app.command(name, rich_help_panel=getattr(function, "panel", "Tools"))(function)
-    return app
+    group: Any = typer.main.get_command(app)
+    if named:
+        accept_plain_values(group.commands[named], functions[named])
+    return group
 
 
 def _print_version(asked: bool) -> None:

@@ -79,10 +79,11 @@ def test_completion(cli_process, typed, offered):
 
 def test_a_plain_run_imports_nothing_heavy():
     script = "import sys, lacli.cli.app as app; app.run(sys.argv[1:]); print(*sys.modules)"
-    command = [sys.executable, "-P", "-c", script, "cholesky", "in.npy", "out.npy"]
+    command = [sys.executable, "-P", "-c", script, "svd", "in.npy", "out.npy", "--only", "s"]
+    command += ["--keep", "1", "--dtype", "float32"]
     modules = subprocess.run(command, capture_output=True, text=True).stdout.split()
     assert os.path.exists("out.npy")
-    assert not {"rich", "h5py", "scipy.linalg", "matplotlib", "lacli.checks"} & set(modules)
+    assert not {"rich", "pydantic", "h5py", "scipy.linalg", "lacli.checks"} & set(modules)
 
 
 def test_sizes():
