@@ -64,9 +64,12 @@ def choose(source: Source, name: str | None, column_major: bool, vector: bool) -
     if name is not None:
         if not entries[0].name:
             raise InputError(f"{source.label} holds one array, without a name; leave out :{name}")
-        inside = [e for e in entries if e.name.lstrip("/").startswith(f"{name.strip('/')}/")]
+        prefixes = tuple(name.strip("/") + separator for separator in "/.")
+        inside = [e for e in entries if e.name.lstrip("/").startswith(prefixes)]
         fault = (
-            f"{name} is a group in {source.label}" if inside else f"{source.label} has no {name}"
+            f"{name} is a group or struct in {source.label}"
+            if inside
+            else f"{source.label} has no {name}"
         )
         raise InputError(f"{fault}; name one of its arrays:{listing(inside or entries)}")
     found = candidates(entries, 1 if vector else 2)

@@ -15,7 +15,7 @@ def open_stack(
     packed: str | None = None,
     vector: bool = False,
 ) -> Stack:
-    """Opens FILE, FILE:NAME or "-". The format's conventions come first, then `axes`, then `packed`.
+    """Opens FILE, FILE:NAME or "-". Applies the format's conventions, then `axes`, then `packed`.
 
     With `vector` the items are vectors: arrays of one axis are candidates, and none is transposed.
     """

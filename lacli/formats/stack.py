@@ -44,6 +44,8 @@ class Stack:
             self.paths = list(dict.fromkeys(filter(None, [source.path, *storage.paths])))
             self._states = {path: os.stat(path) for path in self.paths if path.is_file()}
         self.dtype = storage.dtype
+        #: Chunks, filters and the like, in words.
+        self.storage = storage.description
         self.warnings = [*source.warnings, *(f"{self.label} {w}" for w in storage.warnings)]
         #: A pipe or a compressed stream: reads have to come in order.
         self.sequential = storage.sequential
@@ -89,11 +91,12 @@ class Stack:
             if self._packing is None:
                 self._reader.read(start * item_size, out.reshape(-1), self.threads)
                 return
-            if out.shape[1:] != self.shape[-2:]:
+            if out.ndim < 3:
                 raise InputError("--packed makes matrices, and this input is read as vectors")
-            triangles = np.empty((len(out), self._packing.length), out.dtype)
-            self._reader.read(start * self._packing.length, triangles.reshape(-1), self.threads)
-            self._packing.expand(triangles, out)
+            matrices = out.reshape(-1, *self.shape[-2:])
+            triangles = np.empty((len(matrices), self._packing.length), out.dtype)
+            self._reader.read(start * triangles.size // len(out), triangles.ravel(), self.threads)
+            self._packing.expand(triangles, matrices)
 
     def finish(self) -> None:
         """Call after the last read: refuses trailing bytes, and a file that changed meanwhile."""

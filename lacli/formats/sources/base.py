@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -117,6 +117,16 @@ class Source(ABC):
         """A name for the file that no library takes for a URL or an archive, or fails to encode."""
         assert self.path is not None
         return f"/dev/fd/{open_descriptor(self.path, self.resources)}"
+
+    @contextmanager
+    def scratch_resources(self) -> Iterator[None]:
+        """What is opened meanwhile is closed at its end, not with the source."""
+        lasting = self.resources
+        try:
+            with ExitStack() as self.resources:
+                yield
+        finally:
+            self.resources = lasting
 
     def set_attributes(self, stored: Mapping[str, Any]) -> None:
         """Takes over the attributes of a lacli result. HDF5 holds two of them as JSON text."""

@@ -75,10 +75,10 @@ class Hdf5(Source):
         except (KeyError, ValueError, RuntimeError):
             # A field of a struct, a broken link, or nothing.
             fields = path.replace(".", "/")
-            found = (
+            named = (
                 e for e in self.entries if f"/{e.name.lstrip('/')}".replace(".", "/") == fields
             )
-            return next(found, None)
+            return next(named, None)
         if octave.is_variable(parent) and path.endswith("/value"):
             path, node = path.removesuffix("/value"), parent
         found = self._variable(path, node)

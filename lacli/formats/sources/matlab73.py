@@ -1,4 +1,4 @@
-"""MATLAB's `save -v7.3`: HDF5 with reversed axes, and the attribute MATLAB_class on each variable."""
+"""MATLAB's `save -v7.3`: HDF5 with reversed axes, and MATLAB_class on each variable."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

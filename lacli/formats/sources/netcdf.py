@@ -1,7 +1,8 @@
-"""NetCDF 3 and 4, through netCDF4, which applies packing, fill values and complex conventions."""
+"""NetCDF 3 and 4, through netCDF4, which applies packing and fill values."""
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from threading import RLock
@@ -10,14 +11,18 @@ from typing import Any
 import numpy as np
 
 from lacli.errors import InputError
+from lacli.formats.faults import truncated
 from lacli.formats.sources.base import Entry, Order, Source, array_entry
-from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, extents, relative
+from lacli.formats.sources.netcdf3 import needed_length
+from lacli.formats.storage.base import ComplexAxis, Storage
+from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.elements import place
 from lacli.operations import Array
 
 #: The C library is not thread-safe, even across files, and netCDF4 releases the GIL around it.
 _LIBRARY = RLock()
+#: The names of a last dimension that is (real, imaginary), as netCDF4 and xarray know them.
+_COMPLEX_DIMENSIONS = ("complex", "ri", "_pfnc_complex")
 #: Attributes by which the CF conventions name the variables that describe another.
 _DESCRIBED_BY = ("coordinates", "bounds", "climatology", "grid_mapping")
 _APPLIED = (
@@ -30,6 +35,16 @@ _APPLIED = (
     "valid_max",
     "_Unsigned",
 )
+
+
+@contextmanager
+def _library(notes: list[str], prefix: str = "") -> Iterator[None]:
+    """A turn at netCDF4. Its warnings, of what it skips, are added to `notes`."""
+    with _LIBRARY, warnings.catch_warnings(record=True, action="ignore") as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    texts = (" ".join(str(w.message).removeprefix("WARNING:").split()) for w in caught or ())
+    notes += [f"{prefix}netCDF4 says: {text}" for text in dict.fromkeys(texts)]
 
 
 class NetCdf(Source):
@@ -47,9 +62,12 @@ class NetCdf(Source):
             raise InputError(
                 f"{label} is NetCDF; install lacli's extra `formats`, which brings netCDF4"
             ) from None
-        self._open_dataset = partial(netCDF4.Dataset, auto_complex=True)
-        with _LIBRARY, warnings.catch_warnings(action="ignore"):
-            self._root = self._open_dataset(self.library_name())
+        with path.open("rb") as file:
+            if (needed := needed_length(file)) > (found := path.stat().st_size):
+                raise truncated(label, found, needed)
+        # Not auto_complex=True: with it, asking for the chunks of a complex axis corrupts the heap.
+        with _library(self.warnings, f"{label}: "):
+            self._root = netCDF4.Dataset(self.library_name())
         self.resources.callback(self._close_root)
 
     def _close_root(self) -> None:
@@ -72,9 +90,13 @@ class NetCdf(Source):
             stored = np.dtype(
                 object if type(variable.datatype).__name__ == "VLType" else variable.dtype
             )
-            opener = partial(self._open, prefix + name, variable)
+            opener = partial(_Variable, variable)
             entry = array_entry(prefix + name, variable.shape, stored, opener, Order.ROW_MAJOR)
             entry.conventions += [key for key in _APPLIED if key in variable.ncattrs()]
+            paired = variable.shape[-1:] == (2,) and variable.dimensions[-1] in _COMPLEX_DIMENSIONS
+            if paired and stored.kind in "iuf":
+                entry.shape, entry.open = variable.shape[:-1], partial(_complex, variable)
+                entry.conventions.append(f"complex along {variable.dimensions[-1]}")
             if name in describing or name in variable.dimensions:
                 entry.auxiliary = True
                 entry.conventions.append("coordinate")
@@ -82,34 +104,28 @@ class NetCdf(Source):
         for name, inner in group.groups.items():
             yield from self._group(f"{prefix}{name}/", inner)
 
-    def _open(self, name: str, variable: Any) -> Storage:
-        with _LIBRARY:
-            if self._root.disk_format == "NETCDF3" and variable.size:
-                self._check_whole(name)
-            return _Variable(variable)
 
-    def _check_whole(self, name: str) -> None:
-        """Past the end of a classic file the library reads zeros; past that of memory it fails."""
+def _complex(variable: Any) -> Storage:
+    return ComplexAxis(_Variable(variable))
 
 
 class _Variable(Storage):
     """Masked entries become NaN, so integers are read as floats."""
 
     def __init__(self, variable: Any) -> None:
-        chunks = variable.chunking()
-        shape = variable.shape
-        unpacked = np.asarray(variable[(slice(0, 1),) * len(shape)]).dtype
+        notes: list[str] = []
+        with _library(notes, "is read, but "):
+            chunks, shape = variable.chunking(), variable.shape
+            unpacked = np.asarray(variable[(slice(0, 1),) * len(shape) or ...]).dtype
         dtype = np.dtype(np.float64) if unpacked.kind in "biu" else unpacked
-        super().__init__(
-            shape, dtype, tuple(chunks[: len(shape)]) if isinstance(chunks, list) else None
-        )
-        self._variable = variable
+        super().__init__(shape, dtype, tuple(chunks) if isinstance(chunks, list) else None)
+        self._variable, self.warnings = variable, notes
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         for piece in self.pieces(box):
-            with _LIBRARY:
+            with _library([]):
                 values = self._variable[piece or ...]
-            target = out[(*relative(piece, box), ...)]
+            target = part(out, relative(piece, box))
             place(target, np.ma.getdata(values).reshape(extents(piece)))
-            if np.ma.is_masked(values):
+            if not values.dtype.names and np.ma.is_masked(values):
                 target[np.ma.getmaskarray(values).reshape(target.shape)] = np.nan

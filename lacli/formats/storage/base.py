@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lacli.formats.storage.boxes import Box, cells, grown
+from lacli.formats.storage.boxes import Box, cells, grown, part
 from lacli.formats.storage.elements import DType, complex_of, number_dtype, place
 from lacli.operations import Array, Shape
 
@@ -32,6 +32,8 @@ class Storage(ABC):
         #: Files that hold its data, besides the one that was named.
         self.paths: list[Path] = []
         self.warnings: list[str] = []
+        #: Chunks, filters and the like, in words.
+        self.description: str | None = None
 
     @abstractmethod
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
@@ -56,7 +58,7 @@ class InMemory(Storage):
         self._values = values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        place(out, self._values[(*box, ...)])
+        place(out, part(self._values, box))
 
 
 class ComplexAxis(Storage):
@@ -65,7 +67,7 @@ class ComplexAxis(Storage):
     def __init__(self, parts: Storage) -> None:
         chunks = parts.chunks and parts.chunks[:-1]
         super().__init__(parts.shape[:-1], complex_of(parts.dtype), chunks)
-        self.paths, self.warnings = parts.paths, parts.warnings
+        self.paths, self.warnings, self.description = parts.paths, parts.warnings, parts.description
         self._parts = parts
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
-from lacli.operations import Shape
+from lacli.operations import Array, Shape
 
 #: One slice per axis, each with a start and a stop.
 Box = tuple[slice, ...]
@@ -15,6 +15,11 @@ def whole(shape: Shape) -> Box:
 
 def extents(box: Box) -> Shape:
     return tuple(side.stop - side.start for side in box)
+
+
+def part(array: Array, box: Box) -> Array:
+    """A view of `box`, even of an array without axes."""
+    return array[box] if box else array
 
 
 def relative(box: Box, outer: Box) -> Box:

@@ -15,7 +15,7 @@ import numpy as np
 
 from lacli.errors import InputError
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, relative
+from lacli.formats.storage.boxes import Box, part, relative
 from lacli.formats.storage.elements import place, simplified
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 from lacli.operations import Array
@@ -56,17 +56,21 @@ def attribute(node: Any, name: str) -> Any:
 
 def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0) -> Storage:
     """Refuses data that is absent, which the library would read as zeros without a word."""
-    from lacli.formats.storage import hdf5_chunks, hdf5_parts
-
     path = Path(dataset.file.filename)
     library = Library(dataset)
     storage: Storage = library
     if dataset.is_virtual:
-        hdf5_parts.check_virtual(label, library, depth)
+        from lacli.formats.storage.hdf5_parts import check_virtual
+
+        check_virtual(label, library, depth)
     elif dataset.external:
-        storage = hdf5_parts.external(label, library, resources)
+        from lacli.formats.storage.hdf5_parts import external
+
+        storage = external(label, library, resources)
     elif dataset.chunks:
-        storage = hdf5_chunks.chunked(label, library)
+        from lacli.formats.storage.hdf5_chunks import chunked
+
+        storage = chunked(label, library)
     elif dataset.size and not dataset.id.get_storage_size():
         storage.warnings.append(f"was never written, and reads as {dataset.fillvalue} throughout")
     elif dataset.size and library.is_plain() and (offset := dataset.id.get_offset()):
@@ -97,11 +101,11 @@ class Library(Storage):
         """Whether the bytes in the file are those of the NumPy dtype."""
         in_file = self.dataset.id.get_type()
         if in_file.get_class() == getattr(h5py.h5t, "COMPLEX", None):
-            part = np.finfo(self.stored).dtype.newbyteorder(self.stored.byteorder)
-            return bool(in_file.get_super() == h5py.h5t.py_create(part))
+            real = np.finfo(self.stored).dtype.newbyteorder(self.stored.byteorder)
+            return bool(in_file.get_super() == h5py.h5t.py_create(real))
         return bool(in_file == h5py.h5t.py_create(self.dataset.dtype, logical=True))
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         for piece in self.pieces(box):
             values = self.dataset[(*piece[: self._rank], ...)][(..., *piece[self._rank :])]
-            place(out[(*relative(piece, box), ...)], values.view(simplified(values.dtype)))
+            place(part(out, relative(piece, box)), values.view(simplified(values.dtype)))

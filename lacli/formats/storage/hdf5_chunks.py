@@ -1,9 +1,8 @@
 """Chunked HDF5 datasets: gzip, shuffle and Fletcher-32 are undone here, on all cores."""
 
 import zlib
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 import h5py
@@ -29,13 +28,14 @@ def chunked(label: str, library: Library) -> Storage:
     dataset = library.dataset
     properties = dataset.id.get_create_plist()
     pipeline = [properties.get_filter(index) for index in range(properties.get_nfilters())]
-    for code, _, _, name in pipeline:
-        _require_filter(label, code, name.decode(errors="replace"))
+    filters = [code for code, *_ in pipeline]
+    names = [name.decode(errors="replace").partition(";")[0] for *_, name in pipeline]
+    for code, name in zip(filters, names, strict=True):
+        _require_filter(label, code, name)
     chunk_bytes = prod(dataset.chunks) * dataset.dtype.itemsize
     # The chunk as it is in the file, inflated, and unshuffled.
     check_fits(f"one chunk of {label}", 3 * chunk_bytes, "save it with smaller chunks")
 
-    filters = [code for code, *_ in pipeline]
     # Edge chunks may be stored unfiltered, with no mark. Only a failure to inflate reveals that.
     ours = not filters or (
         FILTER_DEFLATE in filters
@@ -44,6 +44,7 @@ def chunked(label: str, library: Library) -> Storage:
     storage: Storage = library
     if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and library.is_plain():
         storage = Chunks(library, filters)
+    storage.description = ", ".join([f"chunks {dataset.chunks}", *filter(None, names)])
     needed = prod(-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True))
     if (missing := needed - dataset.id.get_num_chunks()) > 0:
         storage.warnings.append(
@@ -54,19 +55,15 @@ def chunked(label: str, library: Library) -> Storage:
 
 
 def _require_filter(label: str, code: int, name: str) -> None:
-    if h5py.h5z.filter_avail(code):
-        return
-    needs = f"{label} needs HDF5 filter {code} ({name.partition(';')[0] or 'unnamed'})"
-    try:
-        import hdf5plugin  # noqa: F401 (importing it registers the filters)
-    except ImportError:
-        raise InputError(
-            f"{needs}; install lacli's extra `formats`, which brings hdf5plugin"
-        ) from None
+    remedy = "point HDF5_PLUGIN_PATH at it, or save the data with gzip"
+    # Before asking HDF5, which might load netCDF4's plugins, made for another copy of the library.
+    if code >= h5py.h5z.FILTER_RESERVED and code != h5py.h5z.FILTER_LZF:
+        try:
+            import hdf5plugin  # noqa: F401 (importing it registers the filters)
+        except ImportError:
+            remedy = "install lacli's extra `formats`, which brings hdf5plugin"
     if not h5py.h5z.filter_avail(code):
-        raise InputError(
-            f"{needs}, which hdf5plugin lacks; point HDF5_PLUGIN_PATH at it, or save with gzip"
-        )
+        raise InputError(f"{label} needs HDF5 filter {code} ({name or 'unnamed'}); {remedy}")
 
 
 class Chunks(Storage):
@@ -76,24 +73,24 @@ class Chunks(Storage):
         self._library, self._filters, self._chunk = library, filters, library.chunks
         self._stored = simplified(library.stored)
         self._id, self._rank = library.dataset.id, library.dataset.ndim
+        # One pool for all callers; its threads end with this object.
+        self._pool = cache(ThreadPoolExecutor)
         self._element_bytes = library.dataset.dtype.itemsize
         self._chunk_bytes = prod(self._chunk) * self._stored.itemsize
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         axes = fastest_first(out)
-        with ThreadPoolExecutor(threads) as pool:
-
-            def each(task: Callable[[Box], None], boxes: Iterable[Box]) -> None:
-                boxes = list(boxes)
-                list((pool.map if threads > 1 and len(boxes) > 1 else map)(task, boxes))
-
-            size = _GROUP_BYTES // self.dtype.itemsize
-            for group in cells(box, grown(self._chunk, self.shape, size, axes)):
-                target = out[relative(group, box)]
-                gathered = self._gathering_array(target, axes)
-                each(partial(self._read_piece, group, gathered), cells(group, self._chunk))
-                if gathered is not target:
-                    place(target, gathered)
+        size = _GROUP_BYTES // self.dtype.itemsize
+        for group in cells(box, grown(self._chunk, self.shape, size, axes)):
+            target = out[relative(group, box)]
+            gathered = self._gathering_array(target, axes)
+            pieces = list(cells(group, self._chunk))
+            # One task for each thread: handing over a chunk costs a good part of decoding it.
+            shares = [pieces[first::threads] for first in range(min(threads, len(pieces)))]
+            run = self._pool(threads).map if len(shares) > 1 else map
+            list(run(partial(self._read_pieces, group, gathered), shares))
+            if gathered is not target:
+                place(target, gathered)
 
     def _gathering_array(self, target: Array, axes: list[int]) -> Array:
         """`target`, or an array like it whose memory order gives each chunk long runs."""
@@ -109,15 +106,16 @@ class Chunks(Storage):
         order = sorted(range(target.ndim), key=self._chunk.__getitem__)
         return np.empty([target.shape[a] for a in order], self.dtype).transpose(inverse(order))
 
-    def _read_piece(self, box: Box, out: Array, piece: Box) -> None:
-        chunk, target = cell_of(piece, self._chunk), out[relative(piece, box)]
-        try:
-            values = self._decode(chunk)
-        except (RuntimeError, OSError, ValueError, zlib.error):
-            # Never written, unfiltered, or damaged: the library knows which.
-            self._library.read(piece, target)
-        else:
-            place(target, values[relative(piece, chunk)])
+    def _read_pieces(self, box: Box, out: Array, pieces: list[Box]) -> None:
+        for piece in pieces:
+            chunk, target = cell_of(piece, self._chunk), out[relative(piece, box)]
+            try:
+                values = self._decode(chunk)
+            except (RuntimeError, OSError, ValueError, zlib.error):
+                # Never written, unfiltered, or damaged: the library knows which.
+                self._library.read(piece, target)
+            else:
+                place(target, values[relative(piece, chunk)])
 
     def _decode(self, chunk: Box) -> Array:
         skipped, data = self._id.read_direct_chunk(tuple(s.start for s in chunk[: self._rank]))

@@ -30,22 +30,22 @@ _DEEPEST_NESTING = 16
 
 
 def _locate(name: str, beside: Path, variable: str) -> Path | None:
-    """HDF5's search: an absolute name as it is; then the prefix, the folder of `beside`, and here."""
+    """HDF5's search: an absolute name; then the prefix, the folder of `beside`, and here."""
     path = Path(name)
     tail = Path(path.name) if path.is_absolute() else path
     prefixes = os.environ.get(variable, "").replace("${ORIGIN}", str(beside.parent))
-    folders = [
+    folders: list[str | Path] = [
         *filter(None, prefixes.split(os.pathsep)),
         beside.parent,
         ".",
         beside.resolve().parent,
     ]
-    places = [path] * path.is_absolute() + [folder / tail for folder in map(Path, folders)]
+    places = [path] * path.is_absolute() + [Path(folder, tail) for folder in folders]
     return next(filter(Path.is_file, places), None)
 
 
 def check_virtual(label: str, library: Library, depth: int) -> None:
-    """Refuses a missing part, and hands the paths, warnings and chunks of the parts to `library`."""
+    """Refuses a missing part, and hands the parts' paths, warnings and chunks to `library`."""
     dataset = library.dataset
     if depth > _DEEPEST_NESTING:
         raise InputError(f"{label} is a virtual dataset that contains itself; make it again")
@@ -72,6 +72,7 @@ def check_virtual(label: str, library: Library, depth: int) -> None:
                     f"{shapes[part]}, which is not what it was made from; make it again"
                 )
     library.paths = list(dict.fromkeys(library.paths))
+    library.description = f"virtual, of {len(shapes):,} parts"
     _allow_open_files(label, len(library.paths))
     if covered < dataset.size:
         library.warnings.append(
@@ -186,7 +187,8 @@ def external(label: str, library: Library, resources: ExitStack) -> Storage:
         path = _locate(name, own, "HDF5_EXTFILE_PREFIX")
         if path is None:
             raise InputError(
-                f"{label} keeps its data in {name}, which is missing; put it back, beside {own.name}"
+                f"{label} keeps its data in {name}, which is missing; "
+                f"put it back, beside {own.name}"
             )
         part_label = f"{path} (the data of {label})"
         if (found := path.stat().st_size - offset) < size:
@@ -197,7 +199,7 @@ def external(label: str, library: Library, resources: ExitStack) -> Storage:
         paths.append(path)
         left -= size
     storage = Raw(_Segments(segments), library.shape, library.stored)
-    storage.paths = paths
+    storage.paths, storage.description = paths, "external storage"
     return storage
 
 

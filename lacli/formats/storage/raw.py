@@ -12,7 +12,7 @@ import numpy as np
 from lacli.errors import InputError
 from lacli.formats.faults import trailing, truncated
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, cells, extents, grown, run_cell, shifted, whole
+from lacli.formats.storage.boxes import Box, cells, extents, grown, part, run_cell, shifted, whole
 from lacli.formats.storage.elements import DType, fastest_first, place, simplified
 from lacli.operations import Array, Shape
 
@@ -138,7 +138,7 @@ class Raw(Storage):
             padding = _CACHE_LINE // itemsize if length * itemsize % (2 * _CACHE_LINE) == 0 else 0
             rows = np.empty((len(offsets), length + padding), self._stored)[:, :length]
             self._fill(offsets, rows)
-            place(out[(*piece, ...)], rows.reshape(extents(piece)))
+            place(part(out, piece), rows.reshape(extents(piece)))
 
     def _run_offsets(self, box: Box) -> list[int]:
         """Where the contiguous runs of `box` begin, in bytes."""

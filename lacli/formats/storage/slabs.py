@@ -39,8 +39,8 @@ SLAB_BYTES = 48 << 20
 TILE_BYTES = 16 << 20
 #: Below this length, runs cost more system calls than a temporary file does.
 SHORT_RUN_BYTES = 1 << 10
-#: Threads that read neighbouring blocks may be on either side of a slab's edge.
-_SLABS_KEPT = 2
+#: Threads that read neighbouring blocks need several slabs at once: as many as fit, within these.
+_FEWEST_KEPT, _MOST_KEPT = 2, 32
 
 
 class SlabReader:
@@ -125,7 +125,8 @@ class SlabReader:
         with self._lock:
             slab = self._kept.pop(first, None) or _Slab(first, last)
             self._kept[first] = slab
-            if len(self._kept) > _SLABS_KEPT:
+            fitting = SLAB_BYTES // (self.slab_size * self.storage.dtype.itemsize)
+            if len(self._kept) > min(max(fitting, _FEWEST_KEPT), _MOST_KEPT):
                 del self._kept[next(iter(self._kept))]
         return slab
 

@@ -1,0 +1,60 @@
+"""`lacli inspect`: what a file holds, and how lacli would read it."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from lacli.cli import terminal
+from lacli.formats.report import describe
+
+
+def inspect(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Any input or result; or FILE:NAME.")],
+    column_major: Annotated[
+        bool, typer.Option("--column-major", help="Give the shapes that this option would read.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """List the arrays of a file with their shapes, dtypes and conventions.
+
+    Shapes are as a factorization sees them: (batch..., rows, columns).
+    For a result of lacli, it also tells how that was made.
+
+    Examples:
+      lacli inspect bands.mat
+      lacli inspect out.h5 --json
+    """
+    report = describe(file, column_major=column_major)
+    if as_json:
+        terminal.print_json(report)
+        return
+    lines = [f"{report['file']}: {report['format']}", "", *_table(report["arrays"])]
+    if report["result"]:
+        lines += ["", *_provenance(report["result"])]
+    # Names are bytes to the file system and to HDF5, and need not be text.
+    print("\n".join(lines).encode(errors="backslashreplace").decode())
+    for warning in report["warnings"]:
+        terminal.warn(warning)
+
+
+def _table(arrays: list[dict[str, Any]]) -> list[str]:
+    """Plain columns, so that no name is cut or wrapped and a line can be found with grep."""
+    rows = [("name", "shape", "dtype", "notes")]
+    for array in arrays:
+        notes = [*array["conventions"], array["storage"], *array["warnings"]]
+        if array["refused"]:
+            notes = [f"refused: {array['refused']}"]
+        elif array["dtype"] != array["stored_dtype"]:
+            notes.insert(0, f"stored as {array['stored_dtype']}")
+        shape = "-" if array["shape"] is None else str(tuple(array["shape"]))
+        dtype = array["dtype"] or "-"
+        rows.append((array["name"] or "-", shape, dtype, "; ".join(filter(None, notes))))
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    return ["  ".join([*map(str.ljust, row, widths), row[3]]).rstrip() for row in rows]
+
+
+def _provenance(attributes: dict[str, Any]) -> list[str]:
+    width = max(map(len, attributes))
+    texts = (v if isinstance(v, str) else json.dumps(v) for v in attributes.values())
+    return [f"{key:<{width}}  {text}" for key, text in zip(attributes, texts, strict=True)]
