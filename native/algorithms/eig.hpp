@@ -45,8 +45,8 @@ LACLI_KERNEL void split_blocks(Matrix<Complex<R>> t, Vector<Complex<R>> w,
     if (!any_lane(w[k].im > R(0))) continue;
     turns[k].apply_to_rows(t.from(k, k));
     turns[k].apply_to_columns(t.block(0, k, k + 2, 2));
-    t(k, k) = w[k], t(k + 1, k + 1) = w[k + 1];
   }
+  for (int k = 0; k < t.rows; ++k) t(k, k) = w[k];
 }
 
 // The eigenvalues of A, of about unit size, and its right and left eigenvectors, of any length;

@@ -44,18 +44,22 @@ LACLI_FN Real<S> one_norm(Matrix<S> a) {
   return norm;
 }
 
-// Whether ‖A V - V diag(w)‖₁ is well within what counts as backward stable. With `adjoint`, A has
-// been replaced by Aᴴ, whose eigenvalues are conj(w).
+// Sets excess[j] to ‖A v - w v‖₁ of column j, less what is well within backward stability for a
+// matrix of this norm. Returns the lanes where no column exceeds it.
 template <class Group, class S, class C>
-LACLI_FN Mask<S> has_small_residual(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v,
-                                    Vector<C> w, bool adjoint) {
-  const Matrix<C> residual = group.template matrix<C>(v.rows, v.cols);
-  group.kernels.multiply(a, v, residual);
+LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v,
+                                     Vector<C> w, Vector<Real<S>> excess) {
+  using R = Real<S>;
+  const Matrix<C> product = group.template matrix<C>(v.rows, v.cols);
+  group.kernels.multiply(a, v, product);
+  Mask<S> small = !no_lanes<S>();
   for (int j = 0; j < v.cols; ++j) {
-    const C value = adjoint ? conj(w[j]) : w[j];
-    for (int i = 0; i < v.rows; ++i) residual(i, j) = mul_sub(v(i, j), value, residual(i, j));
+    R sum = norm * R(-8 * a.rows * LimitsOf<S>::eps);
+    for (int i = 0; i < v.rows; ++i) sum = sum + abs1(mul_sub(v(i, j), w[j], product(i, j)));
+    excess[j] = sum;
+    small = small && sum <= R(0);
   }
-  return one_norm(residual) <= norm * Real<S>(8 * a.rows * LimitsOf<S>::eps);
+  return small;
 }
 
 // Where each eigenvalue goes: ascending by the key, ties by real and then imaginary part.

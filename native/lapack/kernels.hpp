@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "frame/group.hpp"
+#include "frame/screen.hpp"
 #include "lapack/direct.hpp"
 
 namespace lacli::lapack {
@@ -155,6 +155,35 @@ struct LapackKernels : DirectKernels<S> {
       unpack_pairs(packed_left, w, left);
       unpack_pairs(packed_right, w, right);
       return R(info);
+    }
+  }
+
+  // One step of inverse iteration with (A - w)ᴴ (A - w) on each column with a positive excess. It
+  // tends to the vector with the least residual for that eigenvalue, even a defective one.
+  void refine_eigenvectors(Matrix<S> a, Vector<C> w, Matrix<C> v, Vector<R> excess) {
+    const int n = a.rows;
+    const auto square = [&] { return arena.template column_major<C>(n, n); };
+    const Matrix<C> t = square(), z = square(), x = arena.template column_major<C>(n, 1);
+    copy(a, t);
+    const R factor = unit_scale(largest_binade(t)), floor = LimitsOf<S>::eps;
+    scale(t, factor);
+    if (LapackKernels<C>{{{this->worker, arena}, attempt}}.schur(t, true, z) != 0) return;
+    const Vector<C> diagonal = arena.template vector<C>(n);
+    copy(as_row(t.diagonal()), as_row(diagonal));
+    Routines<C> routines{this->worker, arena};
+    const C one = constant<C>(1), zero = constant<C>(0);
+    for (int j = 0; j < n; ++j) {
+      if (excess[j] <= 0) continue;
+      for (int i = 0; i < n; ++i) {
+        const C gap = diagonal[i] - w[j] * factor;
+        t(i, i) = abs1(gap) < floor ? C(floor) : gap;
+      }
+      routines.blas({"gemv"}, 'C', n, n, one, z, leading(z), v.at(0, j), 1, zero, x, 1);
+      for (const char trans : {'C', 'N'}) {
+        routines.blas({"trsv"}, 'U', trans, 'N', n, t, leading(t), x, 1);
+        scale(x, unit_scale(largest_binade(x)));
+      }
+      routines.blas({"gemv"}, 'N', n, n, one, z, leading(z), x, 1, zero, v.at(0, j), 1);
     }
   }
 

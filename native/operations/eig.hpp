@@ -7,7 +7,7 @@
 namespace lacli::operations {
 
 // Without balancing some eigenvalues are inaccurate, and with it some eigenvectors are wrong. So
-// the first attempt balances and tests the residual, and later ones do without.
+// the first attempt balances, tests the residuals and repairs what it can; later ones do without.
 struct eig : OperationBase {
   enum Slot { eigenvalues_slot, right_slot, left_slot };
 
@@ -43,10 +43,7 @@ struct eig : OperationBase {
         group.load(0, a);
         scale(a, outer.factor);
         scale(a, inner.factor);
-        const R norm = one_norm(a);
-        if (side == 1) conjugate(a);
-        const Mask<S> good = has_small_residual(group, side ? a.transposed() : a, norm, v, w, side);
-        group.fail(balanced && !good, info::retry);
+        group.fail(!confirm(group, a, balanced, w, v, side == 1), info::retry);
       }
     }
     inner.undo(as_row(w));
@@ -55,6 +52,25 @@ struct eig : OperationBase {
   }
 
  private:
+  // Whether the vectors of the `balanced` lanes are right for the original A, which is overwritten.
+  template <class Group, class S, class C>
+  LACLI_FN static Mask<S> confirm(Group& group, Matrix<S> a, Mask<S> balanced, Vector<C> w,
+                                  Matrix<C> v, bool left) {
+    const Real<S> norm = one_norm(a);
+    const Vector<Real<S>> excess = group.template vector<Real<S>>(w.size);
+    // The conjugates of left eigenvectors are right eigenvectors of Aᵀ.
+    if (left) a = a.transposed(), conjugate(v);
+    Mask<S> right = !balanced || has_small_residuals(group, a, norm, v, w, excess);
+    if constexpr (decltype(group.kernels)::has_rare_options) {
+      if (!right) {
+        group.kernels.refine_eigenvectors(a, w, v, excess);
+        normalize_eigenvectors<!is_complex<S>>(v, w);
+        right = has_small_residuals(group, a, norm, v, w, excess);
+      }
+    }
+    if (left) conjugate(v);
+    return right;
+  }
   template <class Group, class C>
   LACLI_FN static void store(Group& group, Vector<C> w, const Matrix<C> (&vectors)[2]) {
     const Options& options = group.options;

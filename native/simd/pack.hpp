@@ -40,6 +40,9 @@ struct Pack {
   Pack() = default;
   LACLI_INLINE explicit Pack(T x) : v(I::splat(x)) {}
   LACLI_INLINE Pack(V vector) : v(vector) {}
+  // Written out, because GCC copies plain structs in 16-byte moves, which stall the next wide load.
+  LACLI_INLINE Pack(const Pack& other) : v(other.v) {}
+  LACLI_INLINE Pack& operator=(const Pack& other) { return v = other.v, *this; }
 
   LACLI_FRIEND Pack operator-(Pack a) { return -a.v; }
   LACLI_FRIEND Pack operator+(Pack a, Pack b) { return a.v + b.v; }
