@@ -10,8 +10,8 @@ from lacli.pipeline.inputs import Inputs
 from lacli.pipeline.memory import bytes_per_matrix
 from lacli.sizes import format_size
 
-#: For each thread: enough to hide the cost of a hand-over, and little enough to stay in the cache.
-_BLOCK_BYTES = 4 << 20
+#: For each thread. Cores idle at the end of each block; beyond this size that no longer shows.
+_BLOCK_BYTES = 12 << 20
 _DEFAULT_BUDGET = 192 << 20
 
 
