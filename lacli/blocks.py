@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 Loaded = TypeVar("Loaded")
 Answer = TypeVar("Answer")
 
@@ -32,6 +34,9 @@ def map_blocks(
     `load` runs in this thread and in order, as a pipe demands; `work` runs on up to `threads`.
     """
     threads = max(1, min(threads, FLIGHT_BYTES // max(item_bytes, BLOCK_BYTES)))
+    # Once glibc has freed an array of this size, it reuses the memory of smaller ones. Otherwise
+    # each temporary is mapped afresh, and a third of the time goes into page faults.
+    np.empty(FLIGHT_BYTES, np.uint8)
     pool = ThreadPoolExecutor(threads)
     running: deque[tuple[int, Future[Answer]]] = deque()
     try:

@@ -34,6 +34,10 @@ def everywhere(holds: Array) -> Array:
     return np.asarray(flat(holds).all(axis=1))
 
 
+def anywhere(holds: Array) -> Array:
+    return np.asarray(flat(holds).any(axis=1))
+
+
 def all_finite(arrays: Iterable[Array], count: int) -> Array:
     finite = np.ones(count, dtype=bool)
     for array in arrays:
@@ -79,9 +83,14 @@ def norm(x: Array) -> Array:
     return largest(column_sums(x) if x.ndim == 3 else np.abs(x))
 
 
+def inner_products(x: Array, y: Array) -> Array:
+    """xᴴ y, column by column."""
+    return np.asarray(np.einsum("bij,bij->bj", x.conj(), y))
+
+
 def lengths(x: Array) -> Array:
     """The 2-norm of each column."""
-    return np.asarray(np.sqrt(np.einsum("bij,bij->bj", x.conj(), x).real))
+    return np.asarray(np.sqrt(inner_products(x, x).real))
 
 
 def frobenius(x: Array) -> Array:
@@ -95,6 +104,15 @@ def adjoint(x: Array) -> Array:
 
 def gram(x: Array) -> Array:
     return np.asarray(adjoint(x) @ x)
+
+
+def grams(x: Array, y: Array) -> list[Array]:
+    """xᴴx and yᴴy. For wide matrices, where these are huge, in a basis of their rows."""
+    rows = x.shape[1]
+    if x.shape[2] > rows + y.shape[1]:
+        both = adjoint(tamed(np.concatenate([x, y], axis=1)))
+        x, y = np.split(adjoint(np.asarray(np.linalg.qr(both, mode="r"))), [rows], axis=1)
+    return [gram(x), gram(y)]
 
 
 def diagonal(x: Array, offset: int = 0) -> Array:

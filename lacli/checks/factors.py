@@ -14,6 +14,7 @@ import numpy as np
 from lacli.checks.arithmetic import adjoint, diagonal, everywhere, norm, peak, scale_for, times
 from lacli.operations import Array, Operation
 from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.spectral import Eig, SchurSort
 from lacli.operations.triangular import Lu
 
 Arrays = Mapping[str, Array]
@@ -61,6 +62,12 @@ def similarity_product(reflectors: Array, tau: Array) -> Array:
     return q
 
 
+def sort_key(operation: Eig, w: Array) -> Array:
+    """What ascends along sorted eigenvalues."""
+    key = w.real if operation.sort == "real" else w.imag if operation.sort == "imag" else np.abs(w)
+    return -key if operation.descending else key
+
+
 def schur_eigenvalues(t: Array) -> Array:
     """The eigenvalues of a scaled triangle, or of a real one with 2×2 blocks, in its order."""
     w = diagonal(t).astype(np.complex128)
@@ -70,6 +77,18 @@ def schur_eigenvalues(t: Array) -> Array:
         root = np.sqrt(((a - d) / 2) ** 2 + b * c + 0j)
         w[matrix, i], w[matrix, i + 1] = (a + d) / 2 + root, (a + d) / 2 - root
     return w
+
+
+def schur_misplacement(sort: SchurSort, w: Array, scale: Array, sdim: Array | None) -> Array:
+    """How far each scaled eigenvalue is on the wrong side of the region's edge for its place."""
+    outside = w.real if sort in ("lhp", "rhp") else np.abs(w) - scale[:, None]
+    if sort in ("rhp", "ouc"):
+        outside = -outside
+    if sdim is None:
+        wrong_side = np.minimum(np.maximum.accumulate(outside, axis=1), -outside)
+    else:
+        wrong_side = np.where(np.arange(w.shape[1]) < sdim[:, None], outside, -outside)
+    return np.asarray(np.maximum(wrong_side, 0))
 
 
 def _unpack_lu(operation: Lu, arrays: Arrays) -> dict[str, Array]:

@@ -116,16 +116,17 @@ def tally_report(tally: "Tally", score: str, failed: str) -> dict[str, Any]:
 def print_table(columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool]]) -> None:
     """Each row comes with whether it is bad news. A column name that starts with > is a number."""
     from rich import box
-    from rich.table import Column, Table
+    from rich.table import Table
 
-    table = Table(
-        *(
-            Column(name.lstrip(">"), justify="right" if ">" in name else "left", overflow="fold")
-            for name in columns
-        ),
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in columns:
+        # Lists of indices wrap, so that a sentence beside them does not have to.
+        table.add_column(
+            name.lstrip(">"),
+            justify="right" if ">" in name else "left",
+            overflow="fold",
+            max_width=max(terminal.console().width - 64, 16) if name == "First" else None,
+        )
     for cells, bad in rows:
         table.add_row(*cells, style="red" if bad else None)
     terminal.console().print(table)

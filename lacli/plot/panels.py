@@ -16,8 +16,8 @@ from lacli.plot.summaries import (
     FailureMap,
     Spread,
     Values,
-    plane_bounds,
     plane_density,
+    plane_extent,
 )
 
 _BLUE, _RED = "#1f5fa8", "#c8322b"
@@ -86,7 +86,7 @@ def bands(axes: Axes, values: Values, advance: Advance) -> None:
         axes.set(xlabel="index", ylabel=values.name + suffix)
         return
     colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, values.width))
-    thickness = 1.5 if values.width <= 16 else 0.6
+    thickness = 1.5 if values.width <= 16 and values.count <= 400 else 0.7
     lines = list(np.stack(np.broadcast_arrays(x, mean.T), axis=2))
     dense = values.width > _MOST_BANDS
     axes.add_collection(
@@ -109,16 +109,12 @@ def bands(axes: Axes, values: Values, advance: Advance) -> None:
 
 def plane(axes: Axes, values: Values, advance: Advance) -> None:
     """Eigenvalues in the complex plane, coloured by their matrix or, if many, by their density."""
-    bounds = plane_bounds(values, advance)
-    if np.isnan(bounds).any():
+    extent = plane_extent(values, advance)
+    if np.isnan(extent).any():
         _say(axes, "no values to show")
         return
-    unit, suffix = _unit(bounds)
-    bounds = bounds / unit
-    extent = np.diff(bounds)
-    size = np.abs(bounds).max() or 1
-    # A spectrum on one line, or in one point, still needs some room across.
-    bounds += 0.04 * np.where(extent > 1e-9 * size, extent, size) * [-1, 1]
+    unit, suffix = _unit(extent)
+    _frame_plane(axes, extent / unit, suffix)
     if values.count * values.width <= _MOST_POINTS:
         w = np.concatenate([block for _, block in values.blocks(advance)]).ravel()
         matrix = np.repeat(np.arange(values.count), values.width)
@@ -129,22 +125,43 @@ def plane(axes: Axes, values: Values, advance: Advance) -> None:
             ticks = MaxNLocator(integer=True)
             axes.figure.colorbar(dots, ax=axes, label="matrix", ticks=ticks, pad=0.02, aspect=30)
     else:
+        to_panel = axes.transScale + axes.transLimits
+
+        def place(w: Array) -> Array:
+            return to_panel.transform(np.column_stack([w.real / unit, w.imag / unit]))
+
         # Odd counts of cells give the real axis of a symmetric spectrum a row of its own.
-        counts = plane_density(values, unit, bounds, (361, 201), advance)
-        image = axes.imshow(
+        counts = plane_density(values, place, (361, 201), advance)
+        image = axes.pcolormesh(
+            *(np.linspace(0, 1, cells + 1) for cells in counts.shape[::-1]),
             np.where(counts > 0, counts, np.nan),
-            extent=(bounds[0, 0], bounds[0, 1], bounds[1, 0], bounds[1, 1]),
-            origin="lower",
-            aspect="auto",
-            interpolation="nearest",
+            transform=axes.transAxes,
             norm=LogNorm(1, max(counts.max(), 10)),
+            rasterized=True,
             zorder=3,
         )
         axes.figure.colorbar(image, ax=axes, label="eigenvalues per cell", pad=0.02, aspect=30)
+
+
+def _frame_plane(axes: Axes, extent: Array, suffix: str) -> None:
+    """An axis along which a few far values would squeeze the rest is logarithmic beyond those."""
+    size = np.abs(extent).max() or 1
+    for (low, high, typical), axis, set_scale, set_limits, name in (
+        (extent[0], axes.xaxis, axes.set_xscale, axes.set_xlim, "real"),
+        (extent[1], axes.yaxis, axes.set_yscale, axes.set_ylim, "imaginary"),
+    ):
+        note = ""
+        if 1e-6 * size < typical < 0.02 * max(-low, high):
+            linear = 10 ** np.round(np.log10(typical))
+            set_scale("symlog", linthresh=linear, linscale=3)
+            note = f" (logarithmic beyond ±{linear:g})"
+        ends = axis.get_transform().transform(np.array([low, high]))
+        # A spectrum on one line, or in one point, still needs some room across.
+        ends += 0.04 * (ends[1] - ends[0] if high - low > 1e-9 * size else size) * np.array([-1, 1])
+        set_limits(*axis.get_transform().inverted().transform(ends))
+        axis.set_label_text(f"{name} part{suffix}{note}")
     axes.axhline(0, color="0.6", linewidth=0.7)
     axes.axvline(0, color="0.6", linewidth=0.7)
-    axes.set(xlim=bounds[0], ylim=bounds[1])
-    axes.set(xlabel=f"real part{suffix}", ylabel=f"imaginary part{suffix}")
 
 
 def failures(axes: Axes, failed: FailureMap) -> None:
@@ -161,9 +178,9 @@ def failures(axes: Axes, failed: FailureMap) -> None:
         axes.bar(left, heights, failed.run, -row, align="edge", color=_RED, edgecolor=_RED, lw=0.4)
         beside = axes.get_yaxis_transform()
         axes.text(0.005, 0.58 - row, f"{label} ({counts.sum():,})", transform=beside, va="bottom")
-    axes.set(ylim=(1 - len(rows), 1), yticks=[])
+    axes.set(ylim=(1 - len(rows), 1), yticks=[], ylabel="failures")
     axes.spines["left"].set_visible(False)
-    note = f"; failures in every {failed.run:,}" if failed.run > 1 else ""
+    note = f"; counted in every {failed.run:,}" if failed.run > 1 else ""
     _along_batch(axes, failed.census.info.shape, note)
 
 

@@ -108,32 +108,31 @@ class Envelope:
         self.mean = sums / np.where(counts > 0, counts, np.nan)
 
 
-def plane_bounds(values: Values, advance: Advance) -> Array:
-    """[[least, greatest] real part, [least, greatest] imaginary part]; NaN if there are none."""
-    bounds = np.full((2, 2), np.nan)
+def plane_extent(values: Values, advance: Advance) -> Array:
+    """For the real and the imaginary part: the least, the greatest, and a magnitude that about
+    three in four stay below. NaN if there are no values."""
+    extents = []
     for _, block in values.blocks(advance):
         finite = block[~np.isnan(block)]
         if finite.size:
             parts = np.stack([finite.real, finite.imag])
-            bounds[:, 0] = np.fmin(bounds[:, 0], parts.min(axis=1))
-            bounds[:, 1] = np.fmax(bounds[:, 1], parts.max(axis=1))
-    return bounds
+            typical = np.quantile(np.abs(parts), 0.75, axis=1, method="lower")
+            extents.append([parts.min(axis=1), parts.max(axis=1), typical])
+    if not extents:
+        return np.full((2, 3), np.nan)
+    low, high, typical = np.swapaxes(extents, 0, 1)
+    middle = np.quantile(typical, 0.5, axis=0, method="lower")
+    return np.stack([low.min(axis=0), high.max(axis=0), middle], axis=1)
 
 
 def plane_density(
-    values: Values, unit: float, bounds: Array, cells: tuple[int, int], advance: Advance
+    values: Values, place: Callable[[Array], Array], cells: tuple[int, int], advance: Advance
 ) -> Array:
-    """How many values fall into each cell of `bounds`, which are in multiples of `unit`."""
+    """How many values fall into each cell, once `place` has mapped them to the unit square."""
     counts = np.zeros(prod(cells), np.int64)
     for _, block in values.blocks(advance):
-        finite = block[~np.isnan(block)]
-        x, y = (
-            ((part / unit - low) / (high - low) * extent).astype(np.int64).clip(0, extent - 1)
-            for part, (low, high), extent in zip(
-                (finite.real, finite.imag), bounds, cells, strict=True
-            )
-        )
-        counts += np.bincount(y * cells[0] + x, minlength=counts.size)
+        x, y = (place(block[~np.isnan(block)]) * cells).astype(np.int64).T
+        counts += np.bincount(np.ravel_multi_index((y, x), cells[::-1], "clip"), None, counts.size)
     return counts.reshape(cells[::-1])
 
 

@@ -161,6 +161,22 @@ def test_options_that_leave_the_decomposition_the_same(name, options, remark):
     assert remark in "".join(compare(*arguments).remarks)
 
 
+def test_an_eigenvalue_on_the_edge_leaves_sdim_undetermined():
+    operation = OPERATIONS["schur"](sort="lhp")
+    first, second = (solve(operation, [np.diag([-1, w, 1])[None]]) for w in (-1e-17, 1e-17))
+    assert verdict(operation, first, second) == ([], [0])
+
+
+def test_keep_through_a_tie_in_the_order_is_undetermined():
+    operation = OPERATIONS["eig"](sort="abs", keep=2)
+    first, tie, wrong = (
+        {"eigenvalues": np.array([w], complex), "info": np.array([0])}
+        for w in ([1, 2], [1, -2], [-1, 2])
+    )
+    assert verdict(operation, first, tie) == ([], [0])
+    assert verdict(operation, first, wrong) == ([0], [])
+
+
 def test_lu_with_other_pivots_and_in_other_arrays():
     operation = OPERATIONS["lu"]()
     packed = solve(operation, [np.array([[[1.0, 2], [3, 4]]])])

@@ -162,6 +162,28 @@ def test_right_pairs_in_the_wrong_order_fail(name, options, test):
     assert [name for name, score in scores.items() if score.max() >= THRESHOLD] == [test]
 
 
+def test_equal_eigenvalues_are_in_order_even_at_zero():
+    a, w = np.diag([0.0, 0, 100])[None], np.array([[0j, 0, 100]])
+    assert failing(OPERATIONS["eig"](sort="abs"), [a], {"eigenvalues": w}) == []
+
+
+def test_lacli_sorts_a_conjugate_pair_by_its_imaginary_part():
+    a, w = np.array([[[0.0, 1], [-1, 0]]] * 2), np.array([[-1j, 1j], [1j, -1j]])
+    assert failing(OPERATIONS["eig"](sort="real"), [a], {"eigenvalues": w}, True) == [1]
+
+
+@pytest.mark.parametrize(
+    ("variant", "arrays"),
+    [(("qr", {}, (2, 200_000)), ["r"]), (("lu", {}, (2, 200_000)), ["lu"]),
+     (("qr", {"pivoting": True}, (200_000, 2)), ["q", "r"])],
+)  # fmt: skip
+def test_a_long_matrix_never_needs_its_long_side_squared(variant, arrays):
+    operation, inputs = problem(variant, count=2)
+    outputs = {name: x for name, x in solve(operation, inputs).items() if name in arrays}
+    inputs[0][1] *= 1.001
+    assert failing(operation, inputs, outputs) == [1]
+
+
 def test_an_eigenpair_written_twice_fails():
     operation, inputs = problem(("eig", {}, (4, 4)))
     outputs = solve(operation, inputs)

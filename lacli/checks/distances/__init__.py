@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lacli.checks.arithmetic import all_finite, everywhere, widened
+from lacli.checks.arithmetic import all_finite, anywhere, widened
 from lacli.checks.distances import products, spectra
 from lacli.checks.distances.pair import Pair, Side
 from lacli.checks.factors import copies_of_factors, disagreement, holds_factors
@@ -87,7 +87,7 @@ def _acquit_equal(pair: Pair[Any], first: Mapping[str, Array], second: Mapping[s
     """Equal numbers are the same result, however ill-conditioned, and whatever `rtol` is."""
     unequal = np.zeros(pair.count, dtype=bool)
     for name in first:
-        unequal |= ~everywhere(first[name] == second[name])
+        unequal |= anywhere(first[name] != second[name])
     pair.undecided &= unequal
     pair.scores = {test: np.where(unequal, x, 0) for test, x in pair.scores.items()}
     pair.remarks = {text: where & unequal for text, where in pair.remarks.items()}

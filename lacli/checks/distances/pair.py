@@ -6,7 +6,17 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from lacli.checks.arithmetic import each, flat, gram, largest, lengths, peak, scale_for, times
+from lacli.checks.arithmetic import (
+    each,
+    flat,
+    gram,
+    inner_products,
+    largest,
+    lengths,
+    peak,
+    scale_for,
+    times,
+)
 from lacli.checks.factors import disagreement
 from lacli.checks.findings import Findings
 from lacli.errors import InputError
@@ -111,6 +121,6 @@ class Pair(Findings, Generic[Op]):
 
 def up_to_phases(first: Array, second: Array) -> Array:
     """The distance of each column from its counterpart, once that is turned to match."""
-    overlap = np.einsum("bij,bij->bj", second.conj(), first)
+    overlap = inner_products(second, first)
     phase = np.where(overlap == 0, 1, np.sign(overlap))
     return lengths(first - second * phase[:, None, :])

@@ -5,14 +5,14 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     columns_at,
-    gram,
+    grams,
     is_permutation,
     rows_at,
     singular_values,
 )
 from lacli.checks.distances.pair import Op, Pair
 from lacli.checks.distances.spectra import same_spectrum
-from lacli.checks.factors import schur_eigenvalues
+from lacli.checks.factors import schur_eigenvalues, schur_misplacement
 from lacli.operations import Array
 from lacli.operations.orthogonal import Hessenberg, Qr
 from lacli.operations.spectral import Schur
@@ -39,7 +39,7 @@ def cholesky(pair: Pair[Cholesky]) -> None:
         for side, factor in zip(pair.sides, pair.scaled("factor"), strict=True)
     ]
     _same_zeros(pair, "factor", us)
-    pair.same_product(list(map(gram, us)), us, "a nearly singular matrix")
+    pair.same_product(grams(*us), us, "a nearly singular matrix")
 
 
 def qr(pair: Pair[Qr]) -> None:
@@ -56,7 +56,7 @@ def qr(pair: Pair[Qr]) -> None:
     orders = _inverse_orders(pair, [r.shape[2] for r in rs])
     products = list(map(columns_at, products, orders))
     if not pair.has("q"):
-        products = list(map(gram, products))
+        products = grams(*products)
     pair.same_product(products, rs, "other pivots, or dependent columns")
 
 
@@ -81,9 +81,26 @@ def schur(pair: Pair[Schur]) -> None:
             same_spectrum(pair, spectra, size)
     elif pair.has("eigenvalues"):
         spectra = pair.scaled("eigenvalues")
-        same_spectrum(pair, spectra, pair.size(spectra))
-    if pair.sides[0].operation.sort != pair.sides[1].operation.sort:
-        pair.cover("sdim")
+        size = pair.size(spectra)
+        same_spectrum(pair, spectra, size)
+    else:
+        return
+    _same_sdim(pair, spectra, size)
+
+
+def _same_sdim(pair: Pair[Schur], spectra: list[Array], size: Array) -> None:
+    """Rounding can carry an eigenvalue over the region's edge, so each count is held against the
+    eigenvalues of its own result."""
+    if not pair.has("sdim"):
+        return
+    counts, sorts = pair.get("sdim"), [side.operation.sort for side in pair.sides]
+    for sdim, sort, w in zip(counts, sorts, spectra, strict=True):
+        assert sort is not None
+        pair.require("sdim", (sdim >= 0) & (sdim <= w.shape[1]))
+        pair.score("sdim", schur_misplacement(sort, w, pair.scale, sdim) / size[:, None])
+    if sorts[0] == sorts[1]:
+        reason = "sdim differs, since rounding decides on which side an eigenvalue lies"
+        pair.leave_undecided(reason, counts[0] != counts[1])
 
 
 def _same_similarity(pair: Pair[Op], form: str, basis: str, why: str) -> None:

@@ -9,18 +9,21 @@ import numpy as np
 
 from lacli.checks.arithmetic import (
     adjoint,
+    anywhere,
     columns_at,
-    each,
     largest,
     left_inverse,
     lengths,
 )
 from lacli.checks.distances.pair import Op, Pair, up_to_phases
+from lacli.checks.factors import sort_key
+from lacli.checks.findings import Findings
 from lacli.checks.ratios import THRESHOLD
 from lacli.operations import Array
 from lacli.operations.spectral import Eig, Eigh, Svd
 
 _ILL_CONDITIONED = "the eigenvalues or their vectors are too ill-conditioned to compare"
+_CUT_THROUGH = "the last vectors differ, as they may if --keep cuts through a degenerate subspace"
 
 
 def svd(pair: Pair[Svd]) -> None:
@@ -51,22 +54,23 @@ def svd(pair: Pair[Svd]) -> None:
 
 
 def eigh(pair: Pair[Eigh]) -> None:
-    if pair.has("eigenvalues"):
-        values, orders = _sorted_values(pair, "eigenvalues")
-    if not pair.has("eigenvectors"):
-        return
-    both = pair.get("eigenvectors")
-    pair.same_angles("eigenvectors", both)
-    descending = [side.operation.descending for side in pair.sides]
+    first, second = (side.operation for side in pair.sides)
     if not pair.has("eigenvalues"):
-        ascending = [v[:, :, ::-1] if down else v for v, down in zip(both, descending, strict=True)]
-        pair.same_directions("eigenvectors", ascending)
+        v1, v2 = pair.get("eigenvectors")
+        same_way = first.descending == second.descending
+        pair.same_directions("eigenvectors", [v1, v2 if same_way else v2[:, :, ::-1]])
         return
-    last = values[0][:, :1] if descending[0] else values[0][:, -1:]
-    vectors = list(map(columns_at, both, orders))
-    cut = both[0].shape[2] < both[0].shape[1]
-    gaps = np.abs(values[0] - last) if cut else np.ones_like(last)
-    _same_orthonormal_vectors(pair, "eigenvectors", vectors, values, gaps, cut)
+    values, orders = _sorted_values(pair, "eigenvalues")
+    if pair.has("eigenvectors"):
+        both = pair.get("eigenvectors")
+        pair.same_angles("eigenvectors", both)
+        last = values[0][:, :1] if first.descending else values[0][:, -1:]
+        vectors = list(map(columns_at, both, orders))
+        cut = both[0].shape[2] < both[0].shape[1]
+        gaps = np.abs(values[0] - last) if cut else np.ones_like(last)
+        _same_orthonormal_vectors(pair, "eigenvectors", vectors, values, gaps, cut)
+    if first.keep:
+        _doubt_the_norm(pair)
 
 
 def eig(pair: Pair[Eig]) -> None:
@@ -75,40 +79,49 @@ def eig(pair: Pair[Eig]) -> None:
         for name in names:
             pair.same_directions(name, pair.get(name))
         return
-    first, second = spectra = pair.scaled("eigenvalues")
+    spectra, operation = pair.scaled("eigenvalues"), pair.sides[0].operation
     size = pair.size(spectra)
     cut = any(side.operation.keep for side in pair.sides)
-    if not names:
-        same_spectrum(pair, spectra, size, cut)
+    if not names and not cut:
+        same_spectrum(pair, spectra, size)
         return
-    order = _matching(first, second)
-    values = [first / size[:, None], columns_at(second, order) / size[:, None]]
+    order = _matching(spectra[0], spectra[1])
+    w1, w2 = spectra[0] / size[:, None], columns_at(spectra[1], order) / size[:, None]
+    apart, gaps = np.abs(w1 - w2), np.ones(w1.shape)
+    tied = np.zeros(pair.count, dtype=bool)
+    if cut:
+        # Of the values that rank as the last one kept does, each result may have kept others.
+        keys = sort_key(operation, w1), sort_key(operation, w2)
+        gaps = np.maximum(*(np.abs(key - keys[0].max(axis=1, keepdims=True)) for key in keys))
+        tied = (largest(apart) > pair.rtol) & (largest(np.minimum(apart, gaps)) <= pair.rtol)
+        pair.leave_undecided("--keep cuts through eigenvalues that tie in the order", tied)
+    else:
+        pair.score("eigenvalues", _power_sums_apart(w1, w2, powers=1))
+    if not names:
+        pair.score("eigenvalues", np.where(tied, 0, largest(apart)))
     for name in names:
         v1, v2 = pair.get(name)
         v2 = columns_at(v2, order)
         pair.score(name, np.abs(lengths(v1) - lengths(v2)))
         # Most matrices agree vector by vector. Only the others need inverses.
-        distance = largest(np.maximum(up_to_phases(v1, v2), np.abs(values[0] - values[1])))
-        unsettled = distance > pair.rtol
-        pair.score(name, np.where(unsettled, 0, distance))
-        if unsettled.any():
+        distance = largest(np.maximum(up_to_phases(v1, v2), apart))
+        pair.score(name, np.where(distance > pair.rtol, 0, distance))
+        if (hard := (distance > pair.rtol) & ~tied).any():
             # Left eigenvectors are the right ones of Aᴴ.
-            w1, w2 = (
-                w[unsettled] if name == "eigenvectors" else w[unsettled].conj() for w in values
-            )
-            _same_eigenpairs(pair, name, unsettled, v1[unsettled], w1, v2[unsettled], w2)
-            _same_eigenpairs(pair, name, unsettled, v2[unsettled], w2, v1[unsettled], w1)
-    if not cut:
-        pair.score("eigenvalues", _power_sums_apart(values[0], values[1], powers=1))
+            values = (w[hard] if name == "eigenvectors" else w[hard].conj() for w in (w1, w2))
+            both = list(zip((v1[hard], v2[hard]), values, strict=True))
+            for one, other in (both, both[::-1]):
+                pair.include(_eigenpairs_apart(pair, name, *one, *other, gaps[hard]), hard)
+    if cut:
+        _doubt_the_norm(pair)
 
 
-def same_spectrum(pair: Pair[Op], both: list[Array], size: Array, cut: bool = False) -> None:
+def same_spectrum(pair: Pair[Op], both: list[Array], size: Array) -> None:
     """Eigenvalues without vectors, so without condition numbers. Rounding scatters an
     ill-conditioned cluster but keeps its power sums, which an error does not."""
     first, second = (w / size[:, None] for w in both)
     distance = largest(np.abs(first - columns_at(second, _matching(first, second))))
     scattered = (distance > pair.rtol) & (_power_sums_apart(first, second, powers=3) <= pair.rtol)
-    scattered &= not cut
     pair.leave_undecided(_ILL_CONDITIONED, scattered)
     pair.score("eigenvalues", np.where(scattered, 0, distance))
 
@@ -137,10 +150,7 @@ def _same_orthonormal_vectors(
     leak = lengths(vectors[1] - vectors[0] @ overlap)
     pair.score(name, leak * gaps)
     if cut:
-        pair.leave_undecided(
-            "the last vectors differ, as they may if --keep cuts through a degenerate subspace",
-            largest(leak) > pair.rtol,
-        )
+        pair.leave_undecided(_CUT_THROUGH, largest(leak) > pair.rtol)
     return overlap
 
 
@@ -154,30 +164,36 @@ def _matching(first: Array, second: Array) -> Array:
     return order
 
 
-def _same_eigenpairs(
-    pair: Pair[Eig], name: str, mask: Array, v1: Array, w1: Array, v2: Array, w2: Array
-) -> None:
-    """Holds the second result against the first, for the matrices that `mask` selects."""
+def _eigenpairs_apart(
+    pair: Pair[Eig], name: str, v1: Array, w1: Array, v2: Array, w2: Array, gaps: Array
+) -> Findings:
+    """Holds the second result against the first, allowing for the condition of the first."""
     inverse = left_inverse(v1)
-    condition = lengths(inverse.mT)
+    noise = THRESHOLD * v1.shape[1] * pair.eps * lengths(inverse.mT)
+    worst_noise = largest(noise)[:, None]
     # The norm of A can be far above its largest eigenvalue. The vectors tell, if they are sound.
-    rounding = THRESHOLD * v1.shape[1] * pair.eps
-    sound = rounding * largest(condition) < 1
-    size = np.where(sound, np.maximum(largest(lengths(v1 * w1[:, None, :] @ inverse)), 1), 1)
+    size = largest(lengths(v1 * w1[:, None, :] @ inverse))[:, None]
+    size = np.where(worst_noise < 1, np.maximum(size, 1), 1)
     coordinates = inverse @ v2
     mixing = lengths(v1 @ (coordinates * (w1[:, :, None] - w2[:, None, :])))
     leak = lengths(v2 - v1 @ coordinates)
-    noise = rounding * largest(condition)[:, None]
-    # Beyond --keep lies an unknown part of the spectrum, so a leak is never proof of an error.
-    tests = [
-        ("eigenvalues", np.abs(w1 - w2) / each(size, w1), rounding * condition),
-        (name, mixing / each(size, w1), noise),
-        (name, leak, np.inf),
-    ]
-    for test, distance, explained in tests:
+    cut_through = (leak > pair.rtol) & (leak * gaps <= pair.rtol) & (v1.shape[2] < v1.shape[1])
+
+    findings = Findings(len(v1))
+    findings.leave_undecided(_CUT_THROUGH, anywhere(cut_through))
+    for test, distance, explained in (
+        ("eigenvalues", np.abs(w1 - w2) / size, noise),
+        (name, np.where(cut_through, 0, np.maximum(mixing, leak * gaps) / size), worst_noise),
+    ):
         excused = (distance > pair.rtol) & (distance <= explained)
-        scores, undecided = np.zeros(pair.count), np.zeros(pair.count, dtype=bool)
-        scores[mask] = largest(np.where(excused, 0, distance))
-        undecided[mask] = excused.any(axis=1)
-        pair.score(test, scores)
-        pair.leave_undecided(_ILL_CONDITIONED, undecided)
+        findings.score(test, np.where(excused, 0, distance))
+        findings.leave_undecided(_ILL_CONDITIONED, anywhere(excused))
+    return findings
+
+
+def _doubt_the_norm(pair: Pair[Op]) -> None:
+    pair.remark(
+        "with --keep, the norm and the conditioning are judged from what was kept, so this "
+        "difference may be rounding; to be sure, compare whole results",
+        pair.worst > pair.rtol,
+    )

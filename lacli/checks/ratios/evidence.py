@@ -11,6 +11,7 @@ from lacli.checks.arithmetic import (
     everywhere,
     frobenius,
     gram,
+    grams,
     is_permutation,
     norm,
     peak,
@@ -81,9 +82,17 @@ class Evidence(Findings):
         """‖difference‖ / (max(m, n)·eps·‖A‖)."""
         self.score(test, norm(difference) / self.unit)
 
+    def agree(self, test: str, first: Array, second: Array) -> None:
+        """`small`, for two computations of the same values: each has an error of its own."""
+        self.small(test, (first - second) / 2)
+
     def small_square(self, test: str, difference: Array, a: Array) -> None:
         """`small`, for a difference of terms that are quadratic in A."""
         self.score(test, norm(difference) / (self.unit * np.maximum(frobenius(a), self.unit)))
+
+    def same_gram(self, test: str, x: Array, a: Array) -> None:
+        """XᴴX = AᴴA: X is A up to a unitary factor, or a permutation, on the left."""
+        self.small_square(test, np.subtract(*grams(x, a)), a)
 
     def unitary(self, name: str, q: Array) -> None:
         """‖I − QᴴQ‖ / (max(m, n)·eps)."""

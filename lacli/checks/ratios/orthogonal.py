@@ -7,7 +7,6 @@ from lacli.checks.arithmetic import (
     columns_at,
     diagonal,
     everywhere,
-    gram,
     singular_values,
 )
 from lacli.checks.ratios.evidence import Evidence
@@ -36,14 +35,14 @@ def qr(operation: Qr, e: Evidence) -> None:
         e.remark("the order of the columns, which needs permutation")
         if q is not None:
             product = q @ (adjoint(q) @ a if r is None else r)
-            e.small_square("row products", gram(adjoint(product)) - gram(adjoint(a)), a)
+            e.same_gram("row products", adjoint(product), adjoint(a))
         elif r is not None:
             same_singular_values(e, r, a)
     elif q is not None:
         e.small("residual", a - q @ (np.triu(adjoint(q) @ a) if r is None else r))
     elif r is not None:
         e.remark("the residual, which needs q; RᴴR was compared with AᴴA")
-        e.small_square("column products", gram(r) - gram(a), a)
+        e.same_gram("column products", r, a)
 
 
 def hessenberg(operation: Hessenberg, e: Evidence) -> None:
@@ -92,7 +91,7 @@ def reduces(e: Evidence, a: Array, name: str, q: Array, form: Array) -> None:
 
 def same_singular_values(e: Evidence, form: Array, a: Array) -> None:
     """What unitary factors leave unchanged."""
-    e.small("singular values", singular_values(form) - singular_values(a))
+    e.agree("singular values", singular_values(form), singular_values(a))
 
 
 def same_traces(e: Evidence, a: Array, trace: Array, of_square: Array) -> None:

@@ -6,7 +6,15 @@ a sharp test, because an error in A moves none of them by more than its norm.
 
 import numpy as np
 
-from lacli.checks.arithmetic import adjoint, gram, hermitian, singular_values, tamed
+from lacli.checks.arithmetic import (
+    adjoint,
+    gram,
+    hermitian,
+    inner_products,
+    lengths,
+    singular_values,
+    tamed,
+)
 from lacli.checks.ratios.evidence import Evidence
 from lacli.operations import Array
 from lacli.operations.spectral import Eigh, Svd
@@ -27,17 +35,21 @@ def svd(operation: Svd, e: Evidence) -> None:
         e.small("residual", a - u[:, :, :k] * s[:, None, :] @ vh[:, :k])
         return
 
-    s = _confirmed(e, "s", s, singular_values(a)[:, :k])
+    # Where the result has no values, those that its vectors imply are tested.
     if u is not None and vh is not None:
         u, v = u[:, :, :k], adjoint(vh[:, :k])
-        e.small("residual", a @ v - u * s[:, None, :])
+        image = a @ v
+        s = inner_products(u, image).real if s is None else s
+        e.small("residual", image - u * s[:, None, :])
         e.small("residual", adjoint(a) @ u - v * s[:, None, :])
     elif u is not None:
-        _right_singular_vectors(e, adjoint(a), u[:, :, :k], s)
+        s = _right_singular_vectors(e, adjoint(a), u[:, :, :k], s)
     elif vh is not None:
-        _right_singular_vectors(e, a, adjoint(vh[:, :k]), s)
+        s = _right_singular_vectors(e, a, adjoint(vh[:, :k]), s)
     else:
         e.remark("the residual, which needs u or vh; the values were compared with NumPy's")
+    assert s is not None
+    e.agree("s against NumPy", s, singular_values(a)[:, :k])
 
 
 def eigh(operation: Eigh, e: Evidence) -> None:
@@ -46,32 +58,29 @@ def eigh(operation: Eigh, e: Evidence) -> None:
     direction = -1 if operation.descending else 1
     if w is not None:
         e.require("eigenvalues ordered", direction * np.diff(e.factors["eigenvalues"]) >= 0)
-    if w is None or v is None or w.shape[1] < a.shape[1]:
-        reference = np.linalg.eigvalsh(tamed(a))[:, ::direction]
-        w = _confirmed(e, "eigenvalues", w, reference[:, : operation.keep])
+    complete = w is not None and v is not None and w.shape[1] == a.shape[1]
     if v is None:
         e.remark("the residual, which needs eigenvectors; the values were compared with NumPy's")
-        return
-    e.unitary("eigenvectors", v)
-    e.signs("eigenvectors")
-    e.small("residual", a @ v - v * w[:, None, :])
+    else:
+        e.unitary("eigenvectors", v)
+        e.signs("eigenvectors")
+        image = a @ v
+        w = inner_products(v, image).real if w is None else w
+        e.small("residual", image - v * w[:, None, :])
+    if w is not None and not complete:
+        reference = np.linalg.eigvalsh(tamed(a))[:, ::direction]
+        e.agree("eigenvalues against NumPy", w, reference[:, : operation.keep])
 
 
-def _confirmed(e: Evidence, name: str, values: Array | None, reference: Array) -> Array:
-    """The result's values, tested against the reference; or, if it has none, the reference."""
-    if values is None:
-        return reference
-    e.small(f"{name} against NumPy", values - reference)
-    return values
-
-
-def _right_singular_vectors(e: Evidence, a: Array, v: Array, s: Array) -> None:
-    """AᴴA V = V S², and the columns of A V are orthogonal with lengths s.
+def _right_singular_vectors(e: Evidence, a: Array, v: Array, s: Array | None) -> Array:
+    """AᴴA V = V S², and the columns of A V are orthogonal with lengths s. Returns s.
 
     The first alone would be blind to the vectors of values below √eps.
     """
     image = a @ v
+    s = lengths(image) if s is None else s
     e.small_square("residual", adjoint(a) @ image - v * s[:, None, :] ** 2, a)
     unit = e.unit[:, None, None]
     error = gram(image) - s[:, None, :] ** 2 * np.eye(s.shape[1])
     e.score("residual", np.abs(error) / (unit * (np.abs(s[:, None, :] + s[:, :, None]) + unit)))
+    return s

@@ -5,7 +5,6 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
-    gram,
     hermitian,
     rows_at,
     tamed,
@@ -35,7 +34,7 @@ def lu(operation: Lu, e: Evidence) -> None:
     elif order is None:
         e.remark("the order of the rows, which needs pivots or permutation")
         product = l @ u
-        e.small_square("column products", gram(product) - gram(a), a)
+        e.same_gram("column products", product, a)
         e.small("column sums", (product - a).sum(axis=1))
     else:
         e.small("residual", rows_at(a, order) - l @ u)

@@ -9,13 +9,14 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
+    inner_products,
     largest,
     left_inverse,
     lengths,
     singular_values,
     tamed,
 )
-from lacli.checks.factors import schur_eigenvalues
+from lacli.checks.factors import schur_eigenvalues, schur_misplacement, sort_key
 from lacli.checks.ratios.evidence import Evidence
 from lacli.checks.ratios.orthogonal import reduces, same_singular_values, same_traces
 from lacli.operations import Array
@@ -36,7 +37,7 @@ def eig(operation: Eig, e: Evidence) -> None:
         # Lᴴ A = diag(w) Lᴴ is Aᵀ L̄ = L̄ diag(w).
         v, image = (v, a @ v) if name == "eigenvectors" else (v.conj(), a.mT @ v.conj())
         if w is None:
-            w = np.einsum("bij,bij->bj", v.conj(), image)
+            w = inner_products(v, image)
         e.small("residual", image - v * w[:, None, :])
     assert w is not None
     if not sides:
@@ -75,7 +76,7 @@ def schur(operation: Schur, e: Evidence) -> None:
     if sdim is not None:
         e.require("sdim", (sdim >= 0) & (sdim <= a.shape[1]))
     if operation.sort and w is not None:
-        _region_comes_first(operation, e, w, sdim)
+        e.small("eigenvalues sorted", schur_misplacement(operation.sort, w, e.scale, sdim))
     elif operation.sort:
         e.remark("the sorting, which needs t or eigenvalues")
 
@@ -94,19 +95,20 @@ def _are_eigenvalues(e: Evidence, a: Array, w: Array) -> None:
         e.small("eigenvalues of A", error)
 
 
-def _sort_key(operation: Eig, w: Array) -> Array:
-    key = w.real if operation.sort == "real" else w.imag if operation.sort == "imag" else np.abs(w)
-    return -key if operation.descending else key
-
-
 def _in_order(operation: Eig, e: Evidence, w: Array) -> None:
-    steps = np.diff(_sort_key(operation, w))
+    steps = np.diff(sort_key(operation, w))
     if "eigenvalues" not in e.factors:
         e.small("eigenvalues ordered", np.minimum(steps, 0))
         return
     # A modulus is rounded, and so is any subnormal number.
-    spacing = e.eps * np.maximum(np.abs(w[:, 1:]), e.tiny * e.scale[:, None])
-    e.score("eigenvalues ordered", -steps / spacing)
+    size = np.maximum(np.abs(w[:, 1:]), e.tiny * np.maximum(e.scale[:, None], 1))
+    e.score("eigenvalues ordered", -steps / size / e.eps)
+    if e.conventions:
+        # Ties go by the real and then the imaginary part. Those of a conjugate pair are exact.
+        stored = e.factors["eigenvalues"]
+        tied = (stored[:, 1:] == stored[:, :-1].conj()) & (operation.sort != "imag")
+        rise = np.diff(stored.imag) * (-1 if operation.descending else 1)
+        e.require("eigenvalues ordered", ~tied | (rise >= 0))
 
 
 def _come_first(operation: Eig, e: Evidence, a: Array, w: Array) -> None:
@@ -114,7 +116,7 @@ def _come_first(operation: Eig, e: Evidence, a: Array, w: Array) -> None:
     move by its condition number times the ratio's worth of error."""
 
     def misplacement(reference: Array, kept: Array, condition: Array | int) -> Array:
-        ahead = _sort_key(operation, reference)[:, None, :] - _sort_key(operation, kept)[:, :, None]
+        ahead = sort_key(operation, reference)[:, None, :] - sort_key(operation, kept)[:, :, None]
         return largest(np.abs(diagonal(np.sort(ahead / condition, axis=2))))
 
     error = misplacement(np.linalg.eigvals(tamed(a)), w, 1)
@@ -153,15 +155,3 @@ def _nearest_schur_form(t: Array) -> Array:
         block = (size[:, 1:-1] > size[:, :-2]) & (size[:, 1:-1] >= size[:, 2:])
         form[:, range(1, n), range(n - 1)] = np.where(block, below, 0)
     return form
-
-
-def _region_comes_first(operation: Schur, e: Evidence, w: Array, sdim: Array | None) -> None:
-    """An eigenvalue within rounding of the region's edge may stand on either side."""
-    outside = w.real if operation.sort in ("lhp", "rhp") else np.abs(w) - e.scale[:, None]
-    if operation.sort in ("rhp", "ouc"):
-        outside = -outside
-    if sdim is None:
-        misplaced = np.minimum(np.maximum.accumulate(outside, axis=1), -outside)
-    else:
-        misplaced = np.where(np.arange(w.shape[1]) < sdim[:, None], outside, -outside)
-    e.small("eigenvalues sorted", np.maximum(misplaced, 0))

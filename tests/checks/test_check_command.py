@@ -1,0 +1,99 @@
+"""`lacli check`."""
+
+import json
+from xml.etree import ElementTree
+
+import h5py
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def stack(tmp_path):
+    """A batch of 3×4, with three failures for cholesky."""
+    a = np.tile(np.eye(3), (3, 4, 1, 1))
+    a[0, 1, 2, 2] = a[2, 3, 2, 2] = -1
+    a[1, 0, 0, 0] = np.nan
+    np.save(tmp_path / "a.npy", a)
+    return tmp_path / "a.npy"
+
+
+@pytest.fixture
+def result(cli, stack):
+    assert cli("cholesky", stack, stack.with_name("out.h5")).code == 1
+    return stack.with_name("out.h5")
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.npz", "out/"])
+def test_codes_are_counted_explained_and_located(cli, stack, name):
+    path = f"{stack.parent}/{name}"
+    cli("cholesky", stack, path)
+    done = cli("check", path, "--json")
+    report = json.loads(done.stdout)
+    assert (done.code, report["matrices"], report["failed"]) == (1, 12, 3)
+    assert report["codes"] == {"0": 9, "-4": 1, "3": 2}
+    assert report["results"][0]["failures"][1] == {
+        "info": 3,
+        "count": 2,
+        "meaning": "leading minor 3 is not positive definite",
+        "first": [[0, 1], [2, 3]],
+    }
+
+
+def test_the_table(cli, result):
+    text = cli("check", result).stdout
+    assert "leading minor 3 is not positive definite" in text
+    assert "[0,1] [2,3]" in text
+    assert "FAILED: 3 of 12 matrices failed" in text
+
+
+def test_a_single_matrix_that_failed(cli, tmp_path):
+    np.save(tmp_path / "a.npy", -np.eye(3))
+    cli("cholesky", tmp_path / "a.npy", tmp_path / "out.h5")
+    done = cli("check", tmp_path / "out.h5", "--json")
+    assert (done.code, json.loads(done.stdout)["codes"]) == (1, {"1": 1})
+
+
+def test_max_failures_counts_over_all_results(cli, stack, result):
+    codes = stack.with_name("info.npy")
+    cli("cholesky", stack, stack.with_name("l.npy"), "--info", codes)
+    assert cli("check", result, "--max-failures", 3).code == 0
+    assert cli("check", result, codes, "--max-failures", 5).code == 1
+    done = cli("check", result, codes, "--max-failures", 6, "--json")
+    assert (done.code, json.loads(done.stdout)["codes"]["3"]) == (0, 4)
+
+
+def test_indices_are_those_of_the_whole_batch_across_blocks(cli, tmp_path):
+    info = np.zeros((1000, 1000), np.int32)
+    info[999, 998] = info[2, 5] = 7
+    np.save(tmp_path / "info.npy", info)
+    report = json.loads(cli("check", tmp_path / "info.npy", "--json").stdout)
+    assert report["results"][0]["failures"][0]["first"] == [[2, 5], [999, 998]]
+
+
+def test_no_info_or_an_unfinished_result_never_passes(cli, stack, result):
+    done = cli("check", stack)
+    assert (done.code, "no info" in done.stderr) == (2, True)
+    with h5py.File(result, "a") as file:
+        file.attrs["lacli_unfinished"] = 1
+    done = cli("check", result, "--max-failures", 99)
+    assert (done.code, "unfinished" in done.stderr) == (2, True)
+
+
+def test_junit_and_table_keep_odd_names_as_text(cli, result):
+    odd = result.rename(result.with_name('[bold]<a & "b">\x01.h5'))
+    report = result.with_name("report.xml")
+    for allowed, failures in [(0, "1"), (3, "0")]:
+        done = cli("check", odd, "--junit", report, "--max-failures", allowed)
+        suite = ElementTree.parse(report).find("testsuite")
+        assert suite.get("failures") == failures
+        assert suite.find("testcase").get("name").endswith('[bold]<a & "b">\\x01.h5')
+        assert "leading minor 3" in "".join(suite.itertext())
+        assert '[bold]<a & "b">' in done.stdout
+
+
+def test_junit_replaces_no_other_file(cli, stack, result):
+    for victim in (stack, result):
+        before = victim.read_bytes()
+        assert cli("check", result, "--junit", victim).code == 2
+        assert victim.read_bytes() == before

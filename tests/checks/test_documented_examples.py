@@ -1,0 +1,80 @@
+"""The examples in the documentation, run as a reader would run them.
+
+The `sh` blocks of a page run in order, in a folder that holds a copy of sample_data/. Lines that
+install something belong in `bash` blocks, which are not run.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    found = re.findall(rf"^ *```{language}\n(.*?)^ *```$", text, re.DOTALL | re.MULTILINE)
+    assert found, f"{page} has no {language} block"
+    return found
+
+
+@pytest.fixture
+def shell(tmp_path, lacli_command):
+    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
+    programs = tmp_path / ".bin"
+    programs.mkdir()
+    for name, words in {"lacli": lacli_command, "python": [sys.executable]}.items():
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        (programs / name).chmod(0o755)
+
+    def run(script, *, succeeds=True):
+        done = subprocess.run(
+            ["bash", "-e", "-o", "pipefail", "-c", script],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert (done.returncode == 0) == succeeds, f"{script}\n{done.stdout}\n{done.stderr}"
+
+    return run
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/recipes.md", "docs/checks.md"])
+def test_shell_examples(shell, page):
+    for script in blocks(page, "sh"):
+        shell(script)
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_the_makefile_builds_once_and_stops_at_a_bad_stack(shell, tmp_path):
+    (tmp_path / "Makefile").write_text(*blocks("docs/recipes.md", "make"))
+    shell("make")
+    assert len(list(tmp_path.glob("build/*.ok"))) == 3
+    shell("make --question")
+    shell("make STACKS=failing", succeeds=False)
+    assert [path.name for path in tmp_path.glob("build/failing*")] == ["failing.svd.h5"]
+
+
+def test_the_github_job_passes_good_data_and_reports_bad(shell, tmp_path):
+    (job,) = blocks("docs/recipes.md", "yaml")
+    steps = "\n".join(re.findall(r"- run: (?!pip install)(.*)", job))
+    shell(steps)
+    reports = {path.name for path in (tmp_path / "reports").iterdir()}
+    assert reports == {"factors.png", "check.xml", "verify.xml"}
+
+    np.save(tmp_path / "sample_data/covariances.npy", -np.eye(3))
+    shell(steps, succeeds=False)
+    assert "leading minor 1" in ElementTree.parse(tmp_path / "reports/check.xml").findtext(
+        ".//failure"
+    )
