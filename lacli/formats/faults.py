@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lacli.errors import InputError, LacliError, MachineError
-from lacli.sizes import format_size
+from lacli.sizes import format_size, memory_limit
 
 
 def truncated(label: str, found: int, needed: int) -> InputError:
@@ -44,7 +44,7 @@ def reading(label: str) -> Iterator[None]:
 
 def check_fits(what: str, size: int, way_out: str) -> None:
     """Refuses, before any allocation, what has to be in memory whole and cannot be."""
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = memory_limit()
     if size > limit:
         raise InputError(
             f"{what} would need {format_size(size)} of memory, and there is "

@@ -73,7 +73,7 @@ class Stack:
             item_size = self._packing.length
         else:
             item_size = prod(self.shape[len(self.shape) - item_axes :])
-        return max(1, self._reader.slab_size // max(1, item_size))
+        return max(1, self._reader.alignment // max(1, item_size))
 
     def read(self, start: int, out: Array) -> None:
         """Fills the C-contiguous `out`, shape (count, *item shape), with the items from `start` on.

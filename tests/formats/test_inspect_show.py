@@ -50,7 +50,7 @@ def test_inspect_text(cli, mixed):
 
 def test_inspect_tells_how_a_result_was_made_even_if_unfinished(cli, mixed):
     with h5py.File(mixed, "a") as file:
-        file.attrs.update(lacli_unfinished=1, command="svd", options='{"keep": 2}')
+        file.attrs.update(lacli_unfinished=1, command="svd", options='{"keep": 2}', mine=1j)
     assert json.loads(cli("inspect", mixed, "--json").stdout)["result"]["options"] == {"keep": 2}
     done = cli("inspect", mixed)
     assert (done.code, "svd" in done.stdout, "unfinished" in done.stderr) == (0, True, True)

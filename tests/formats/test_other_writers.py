@@ -143,6 +143,22 @@ def test_matlab_5_class_counts_and_not_the_stored_type(path):
     assert_reads(path, STACK)
 
 
+def test_matlab_5_beside_objects(path):
+    def element(kind, data):
+        return struct.pack("<2I", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def flags(matlab_class):
+        return element(6, struct.pack("<2I", matlab_class, 0))
+
+    handle = flags(13) + element(5, struct.pack("<2i", 6, 1)) + element(1, b"")
+    names = b"".join(element(1, name) for name in (b"title", b"MCOS", b"string"))
+    string = element(14, flags(17) + names + element(14, handle + element(6, bytes(24))))
+    values = np.random.default_rng(0).random((30, 30, 30))
+    data = save_mat(path, {"A": values}, do_compression=True).read_bytes()
+    path.write_bytes(data[:128] + 2 * string + data[128:])
+    assert_reads(path, values.transpose(2, 0, 1))
+
+
 def test_matlab_5_truncated_or_absurd(path):
     data = save_mat(path, {"A": A}).read_bytes()
     for length in (130, 150, 400, len(data) - 1):
@@ -229,6 +245,14 @@ def test_truncated_classic_netcdf(tmp_path, version, records, variables):
     for length in range(path.stat().st_size - 3, 4, -11):
         os.truncate(path, length)
         assert "truncated" in refusal(f"{path}:A")
+
+
+def test_float16_which_is_no_netcdf_is_read_as_hdf5(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("k", data=np.arange(5)).attrs["_Netcdf4Dimid"] = 0
+        file.create_dataset("A", data=STACK.astype("f2")).attrs["_FillValue"] = np.float16("nan")
+    assert_reads(path, STACK.astype("f2"))
+    assert not warnings_of(path)
 
 
 def test_netcdf_names_its_extra(tmp_path, monkeypatch):

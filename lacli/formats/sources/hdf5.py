@@ -1,5 +1,6 @@
 """HDF5: the walk over groups and links. What a writer's marks mean is in that writer's module."""
 
+import json
 import os
 from collections.abc import Iterator
 from itertools import islice
@@ -17,7 +18,12 @@ from lacli.formats.storage.hdf5 import attribute, open_dataset, open_file
 #: Where MATLAB keeps the insides of other variables.
 _INTERNAL_GROUPS = {"#refs#", "#subsystem#"}
 #: Attributes of the CF conventions. Only in a NetCDF file is their meaning certain.
-_PACKING = {"scale_factor": 1, "add_offset": 0}
+#: With these values they change nothing.
+_PACKING = {
+    "scale_factor": ("None", "1", "1.0"),
+    "add_offset": ("None", "0", "0.0"),
+    "_FillValue": ("None", "nan"),
+}
 
 
 def open_hdf5(label: str, path: Path) -> Source:
@@ -49,18 +55,22 @@ class Hdf5(Source):
         elif user_block.startswith(b"MATLAB"):
             self.format = "MATLAB v7.3"
         if "lacli_format" in self._file.attrs or "lacli_unfinished" in self._file.attrs:
-            self.set_attributes({key: attribute(self._file, key) for key in self._file.attrs})
+            # Users add attributes of their own, of any type.
+            stored = {os.fsdecode(key): attribute(self._file, key) for key in self._file.attrs}
+            self.set_attributes(json.loads(json.dumps(stored, default=str)))
 
     def is_netcdf(self) -> bool:
         if "_NCProperties" in self._file.attrs or "_nc3_strict" in self._file.attrs:
             return True
-        # Before version 4.4.1 the library marked only its dimensions.
+        # Before version 4.4.1 the library marked only its dimensions. So does h5netcdf in a file
+        # that breaks the standard, and there float16 crashes the library.
         root = self._file.id
-        return any(
+        dimensions = any(
             root.links.get_info(key).type == h5py.h5l.TYPE_HARD
             and h5py.h5a.exists(root, b"_Netcdf4Dimid", obj_name=key)
             for key in islice(root, 64)
         )
+        return dimensions and all(entry.stored != "float16" for entry in self.entries)
 
     def scan(self) -> Iterator[Entry]:
         self._seen = {_address(self._file)}
@@ -167,7 +177,7 @@ def _address(node: Any) -> tuple[int, ...]:
 
 
 def _unapplied_packing(dataset: Any) -> list[str]:
-    found = [key for key, plain in _PACKING.items() if attribute(dataset, key) not in (None, plain)]
+    found = [key for key, idle in _PACKING.items() if str(attribute(dataset, key)) not in idle]
     if not found:
         return []
     return [

@@ -1,8 +1,12 @@
 """MAT files of versions 5 to 7, through SciPy, which loads a variable whole."""
 
+import os
+import struct
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from math import prod
 from pathlib import Path
 
@@ -10,12 +14,15 @@ import numpy as np
 from scipy.io import loadmat, whosmat
 
 from lacli.errors import InputError
-from lacli.formats.faults import check_fits, reading
+from lacli.formats.faults import check_fits, reading, truncated
 from lacli.formats.sources import matlab
 from lacli.formats.sources.base import Entry, Order, Source, array_entry
 from lacli.formats.storage.base import InMemory, Storage
 from lacli.formats.storage.elements import complex_of
 from lacli.operations import Array, Shape
+
+#: A variable's name, shape and class lie within this much of it, compressed or not.
+_DESCRIPTION_BYTES = 8192
 
 
 class Matlab5(Source):
@@ -24,7 +31,19 @@ class Matlab5(Source):
     def __init__(self, label: str, path: Path) -> None:
         super().__init__(label, path)
         self._file = self.resources.enter_context(path.open("rb"))
-        self._variables = [v for v in whosmat(self._file) if v[0] != "__function_workspace__"]
+        self._variables = [v for v in self._list() if v[0] != "__function_workspace__"]
+
+    def _list(self) -> Iterator[tuple[str, Shape, str]]:
+        """Each variable's name, shape and class. SciPy is shown one at a time, because it fails on
+        a whole file that holds a MATLAB object, such as a string or a table."""
+        header, size = self._file.read(128), os.fstat(self._file.fileno()).st_size
+        tag = struct.Struct("<2I" if header.endswith(b"IM") else ">2I")
+        while beginning := self._file.read(_DESCRIPTION_BYTES):
+            length = tag.size + tag.unpack_from(beginning)[1]
+            if (end := self._file.seek(length - len(beginning), os.SEEK_CUR)) > size:
+                raise truncated(self.label, size, end)
+            with suppress(TypeError):
+                yield from whosmat(BytesIO(header + beginning[:length]))
 
     def scan(self) -> Iterator[Entry]:
         for variable in self._variables:
@@ -55,7 +74,7 @@ class Matlab5(Source):
         # MATLAB stores whole numbers in the smallest type that holds them; the class is the truth.
         if values.dtype.kind == "c":
             dtype = complex_of(dtype)
-        return InMemory(values.T, np.dtype(np.uint8) if kind == "logical" else dtype)
+        return InMemory(values.T, dtype)
 
     def _load(self, name: str) -> Array:
         # Not mat_dtype=True, which drops imaginary parts. A variable that SciPy cannot read is a

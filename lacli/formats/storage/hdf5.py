@@ -48,7 +48,7 @@ def open_file(label: str, path: Path) -> Any:
 
 def attribute(node: Any, name: str) -> Any:
     """An attribute as a Python value, or None."""
-    value = node.attrs.get(name)
+    value = node.attrs[name] if name in node.attrs else None  # noqa: SIM401 (a miss is slow)
     if isinstance(value, np.ndarray | np.generic):
         value = value.item() if value.size == 1 else value.tolist()
     return value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -72,7 +72,9 @@ def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0)
 
         storage = chunked(label, library)
     elif dataset.size and not dataset.id.get_storage_size():
-        storage.warnings.append(f"was never written, and reads as {dataset.fillvalue} throughout")
+        storage.warnings.append(
+            f"was never written, and reads as {library.fill_value()} throughout"
+        )
     elif dataset.size and library.is_plain() and (offset := dataset.id.get_offset()):
         size = prod(library.shape) * library.stored.itemsize
         if size != dataset.id.get_storage_size():
@@ -96,6 +98,10 @@ class Library(Storage):
         super().__init__(dataset.shape + inner, element.dtype, chunks)
         self.dataset, self.stored = dataset, element.dtype
         self._rank = len(dataset.shape)
+
+    def fill_value(self) -> object:
+        """What stands where nothing was written."""
+        return np.ravel(self.dataset.fillvalue)[0]
 
     def is_plain(self) -> bool:
         """Whether the bytes in the file are those of the NumPy dtype."""

@@ -49,7 +49,7 @@ def chunked(label: str, library: Library) -> Storage:
     if (missing := needed - dataset.id.get_num_chunks()) > 0:
         storage.warnings.append(
             f"has chunks that were never written ({missing:,} of {needed:,}), "
-            f"and they read as {dataset.fillvalue}"
+            f"and they read as {library.fill_value()}"
         )
     return storage
 

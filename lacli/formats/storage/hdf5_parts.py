@@ -77,7 +77,7 @@ def check_virtual(label: str, library: Library, depth: int) -> None:
     if covered < dataset.size:
         library.warnings.append(
             f"is a virtual dataset that maps only {covered:,} of its {dataset.size:,} elements; "
-            f"the others were never written, and read as {dataset.fillvalue}"
+            f"the others were never written, and read as {library.fill_value()}"
         )
 
 

@@ -55,6 +55,11 @@ class SlabReader:
         self._kept: dict[int, _Slab] = {}
         self._lock = Lock()
 
+    @property
+    def alignment(self) -> int:
+        """The elements of a slab; 1 if blocks of that size would cost more than keeping it does."""
+        return self.slab_size if self.slab_size * self.storage.dtype.itemsize <= TILE_BYTES else 1
+
     def read(self, start: int, out: Array, threads: int) -> None:
         """Fills the one-axis `out` with the elements from `start` on."""
         position, stop = start, start + out.size
@@ -66,7 +71,7 @@ class SlabReader:
             else:
                 end = min(stop, last)
                 part = out[position - start : end - start]
-                self._slab(first, last).read(self, position - first, part, threads)
+                self._slab(first, last, part.size).read(self, position - first, part, threads)
             position = end
 
     def read_through(self, start: int, out: Array, threads: int) -> None:
@@ -121,10 +126,13 @@ class SlabReader:
         first = position - position % row % self.slab_size
         return first, min(first + self.slab_size, (position // row + 1) * row)
 
-    def _slab(self, first: int, last: int) -> "_Slab":
+    def _slab(self, first: int, last: int, taken: int) -> "_Slab":
+        """The slab from `first` to `last`, which is kept until all its elements are taken."""
         with self._lock:
             slab = self._kept.pop(first, None) or _Slab(first, last)
-            self._kept[first] = slab
+            slab.untaken -= taken
+            if slab.untaken > 0:
+                self._kept[first] = slab
             fitting = SLAB_BYTES // (self.slab_size * self.storage.dtype.itemsize)
             if len(self._kept) > min(max(fitting, _FEWEST_KEPT), _MOST_KEPT):
                 del self._kept[next(iter(self._kept))]
@@ -136,6 +144,7 @@ class _Slab:
 
     def __init__(self, first: int, last: int) -> None:
         self._first, self._last = first, last
+        self.untaken = last - first
         self._content: Array | SlabReader | None = None
         self._lock = Lock()
 
