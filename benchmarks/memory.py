@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.common import add_names, describe_machine, figure, section_parser, shapes
 from benchmarks.peers import PEERS, Peer, load_peers
-from benchmarks.race import Contestant, enter_lacli, race
+from benchmarks.race import GLANCE_SECONDS, Contestant, enter_lacli, race
 from benchmarks.workloads import THRESHOLD, WORKLOADS, count_for, make_inputs
 from lacli.backends import usable_cores
 from lacli.operations import DTYPES, Array
@@ -29,6 +29,7 @@ def measure(operation: str, inputs: Sequence[Array], peers: Sequence[Peer], roun
         # A copy that reads and writes as many bytes, in all, as the operation.
         moved = sum(array.nbytes for array in [*inputs, *vars(ours.call()).values()])
         copies.append(Contestant(np.ones(moved // 2, np.uint8).copy, ours.count))
+        copies[0].take_turn(GLANCE_SECONDS, calls=2)
     settings = sorted({1, usable_cores()})
     theirs = race(operation, inputs, peers, settings, rounds, [ours, *copies])
     fastest = min(theirs.values(), key=lambda peer: peer.microseconds, default=None)

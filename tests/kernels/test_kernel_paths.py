@@ -9,6 +9,7 @@ import pytest
 import scipy.linalg  # noqa: F401  (loads the OpenBLAS whose thread count is watched)
 from kernel_cases import (
     NAMES,
+    ON_TRIANGLE,
     RECTANGULAR,
     all_arrays,
     assert_same_bits,
@@ -34,6 +35,7 @@ def test_both_sides_of_each_cutoff(isa, name, dtype):
         checked(name, *inputs)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
 def test_one_large_matrix_goes_to_threaded_lapack(lapack, name, dtype):
     inputs = inputs_for(name, (257, 257), dtype)
     assert solver_for(name, *inputs, threads=2).path == "threaded"
@@ -49,10 +51,14 @@ def test_large_rectangular_matrices(lapack, name, shape):
 
 
 def test_the_threaded_path_screens_and_scales(lapack, name):
-    a, *b = inputs_for(name, (2, 256, 256), "float32")
-    a[0, -1, 0] = np.inf
-    options = {"uplo": "lower"} if name in ("cholesky", "eigh", "trsm") else {}
-    checked(name, ldexp(a, 100), *b, info=[-4, 0], threads=4, **options)
+    a, *b = inputs_for(name, (256, 256), "float32")
+    options = {"uplo": "lower"} if name in ON_TRIANGLE else {}
+    if name in ("eig", "schur"):
+        # Spares the test a second QR iteration of this size.
+        a = np.triu(a)
+    checked(name, ldexp(a, 100), *b, threads=2, **options)
+    a[-1, 0] = np.inf
+    checked(name, a, *b, info=-4, threads=2, **options)
 
 
 @pytest.mark.parametrize("name", ["cholesky", "eigh"])
