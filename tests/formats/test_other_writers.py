@@ -269,10 +269,12 @@ def test_netcdf_names_its_extra(tmp_path, monkeypatch):
         ("coordinate complex hermitian\n2 2 1\n2 1 1 2", [[0, 1 - 2j], [1 + 2j, 0]]),
         ("coordinate real skew-symmetric\n2 2 1\n2 1 3", [[0, -3], [3, 0]]),
         ("coordinate pattern general\n2 2 1\n1 2", [[0, 1], [0, 0]]),
+        ("array real skew-symmetric\r\n\r\n2 2\r\n 1.5D+02 ", [[0, -150], [150, 0]]),
+        ("array real general\n1 3\n.5\n\n-Inf\n1.e2", [[0.5, -np.inf, 100]]),
     ],
 )
 def test_matrix_market(path, text, expected):
-    path.write_text(f"%%MatrixMarket matrix {text}\n")
+    path.write_text(f"%%MatrixMarket matrix {text}")
     np.testing.assert_array_equal(load(path), expected)
     np.testing.assert_array_equal(load(path, axes=(1, 0)), np.transpose(expected))
 
@@ -286,6 +288,9 @@ def test_matrix_market(path, text, expected):
         ("array real general\n2 2\n1\n2", "truncated"),
         ("array real symmetric\n2 2\n1\n2", "truncated"),
         ("coordinate real general\n2 2 1\n3 1 1", "damaged"),
+        ("coordinate real general\n2 2 1\n1 1 2,5", "damaged"),
+        ("coordinate real general\n2 2 1\n1 1 2 5", "damaged"),
+        ("array real general\n1 1\n2.5e", "damaged"),
     ],
 )
 def test_bad_matrix_market(path, text, word):

@@ -5,7 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from io import BytesIO
 from math import prod
 from pathlib import Path
@@ -31,7 +31,10 @@ class Matlab5(Source):
     def __init__(self, label: str, path: Path) -> None:
         super().__init__(label, path)
         self._file = self.resources.enter_context(path.open("rb"))
-        self._variables = [v for v in self._list() if v[0] != "__function_workspace__"]
+
+    @cached_property
+    def _variables(self) -> list[tuple[str, Shape, str]]:
+        return [variable for variable in self._list() if variable[0] != "__function_workspace__"]
 
     def _list(self) -> Iterator[tuple[str, Shape, str]]:
         """Each variable's name, shape and class. SciPy is shown one at a time, because it fails on
