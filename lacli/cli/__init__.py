@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from typing import NoReturn
 
 from lacli.cli.signals import interruption_behind, raise_on_signals
@@ -9,6 +10,9 @@ from lacli.cli.signals import interruption_behind, raise_on_signals
 
 def main() -> NoReturn:
     """The `lacli` process."""
+    # After `>&-` writing data has to fail; after `2>&-` messages must not land among the data.
+    sys.stdout = sys.stdout or open(os.devnull)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # Importing makes many objects and no garbage; collecting meanwhile only delays the start.
     gc.set_threshold(100_000)
     try:

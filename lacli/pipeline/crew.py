@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+from lacli.errors import MachineError
+
 T = TypeVar("T")
 
 #: How long to wait for a thread that may be stuck in a pipe or in a long LAPACK call.
@@ -78,6 +80,8 @@ class Crew(Generic[T]):
             with self._changed:
                 while self._working and not self._error:
                     self._changed.wait(_SIGNAL_POLL_SECONDS)
+        except RuntimeError as error:
+            self._fail(MachineError(f"{error}; raise the limit on processes or on memory"))
         except BaseException as error:
             self._fail(error)
         if self._error:

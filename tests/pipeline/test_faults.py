@@ -80,6 +80,14 @@ def test_a_reader_that_goes_away_or_stalls(lacli_command, close, code):
     assert os.listdir() == ["in.npy"]
 
 
+def test_closed_standard_streams(cli_process):
+    command = ["svd", "in.npy", "-", "--only", "s"]
+    assert cli_process(*command, preexec_fn=lambda: os.close(2)).data == cli_process(*command).data
+    closed = cli_process(*command, preexec_fn=lambda: os.close(1))
+    assert closed.code == 3
+    assert "cannot write standard output" in closed.stderr
+
+
 def test_help_into_a_closed_pipe(lacli_command):
     with subprocess.Popen([*lacli_command, "svd", "--help"], **PIPES) as process:
         process.stdout.close()

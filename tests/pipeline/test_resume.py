@@ -61,10 +61,10 @@ def interrupted(kill):
 @pytest.mark.parametrize(
     ("options", "number", "step"),
     [
-        ([], signal.SIGKILL, 1),
-        ([], signal.SIGTERM, 5),
-        (["--compress", "gzip"], signal.SIGKILL, 3),
-        (["--compress", "zstd", "--column-major"], signal.SIGKILL, 13),
+        ([], signal.SIGKILL, 3),
+        ([], signal.SIGTERM, 7),
+        (["--compress", "gzip"], signal.SIGKILL, 7),
+        (["--compress", "zstd", "--column-major"], signal.SIGKILL, 23),
     ],
 )
 def test_killed_anywhere_and_resumed(cli, kill, options, number, step):

@@ -15,7 +15,6 @@ from lacli.operations import Array, Item, Shape
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20
-#: Computed mantissas are noise: higher levels take longer and find next to nothing.
 _GZIP_LEVEL = 1
 
 _Chunk = tuple[tuple[slice, ...], Array]
@@ -83,7 +82,9 @@ class ChunkWriter:
         """HDF5's shuffle filter, then its deflate filter. A chunk cut short is padded."""
         planes = np.zeros((values.itemsize, self._batch.cells * self._parts.cells), np.uint8)
         planes[:, : values.size] = values.view(np.uint8).reshape(values.size, -1).T
-        return zlib.compress(planes.data, _GZIP_LEVEL)
+        # Shuffled floats are runs and noise: a search for repeats takes longer and gains nothing.
+        deflate = zlib.compressobj(_GZIP_LEVEL, strategy=zlib.Z_RLE)
+        return deflate.compress(planes.data) + deflate.flush()
 
 
 def _parts(item: Item) -> Grid:

@@ -154,7 +154,7 @@ class StagedFolder(StagedFile):
         super().__init__(destination, is_result)
 
     def _holds(self, place: Path, path: Path) -> bool:
-        return super()._holds(place, path.resolve().parent)
+        return super()._holds(place, path) or super()._holds(place, path.resolve().parent)
 
     def _check_kind(self) -> None:
         if not self.target.is_dir():
