@@ -23,7 +23,7 @@ from kernel_routes import solver_for
 from oracle import adjoint, ldexp
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lacli.backends import cpu
+from lacli.backends import cpu, usable_cores
 from lacli.backends.cutoffs import cutoff
 
 
@@ -35,42 +35,53 @@ def test_both_sides_of_each_cutoff(isa, name, dtype):
         checked(name, *inputs)
 
 
+@pytest.fixture
+def threads(lapack, monkeypatch):
+    """A thread count for the threaded path. OpenBLAS crawls with more threads than cores."""
+    if usable_cores() == 1:
+        monkeypatch.setattr(cpu, "ALWAYS_THREADED_FROM", cpu.THREADED_FROM)
+    return min(2, usable_cores())
+
+
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
-def test_one_large_matrix_goes_to_threaded_lapack(lapack, name, dtype):
+def test_one_large_matrix_goes_to_threaded_lapack(threads, name, dtype):
     inputs = inputs_for(name, (257, 257), dtype)
-    assert solver_for(name, *inputs, threads=2).path == "threaded"
-    checked(name, *inputs, threads=2, only=all_arrays(name))
+    assert solver_for(name, *inputs, threads=threads).path == "threaded"
+    checked(name, *inputs, threads=threads, only=all_arrays(name))
 
 
 @pytest.mark.parametrize("name", RECTANGULAR)
 @pytest.mark.parametrize("shape", [(300, 256), (256, 300)], ids=str)
-def test_large_rectangular_matrices(lapack, name, shape):
+def test_large_rectangular_matrices(threads, name, shape):
     checked(
-        name, general(shape, "complex64"), threads=2, **({} if name == "lu" else {"full": True})
+        name,
+        general(shape, "complex64"),
+        threads=threads,
+        **({} if name == "lu" else {"full": True}),
     )
 
 
-def test_the_threaded_path_screens_and_scales(lapack, name):
+def test_the_threaded_path_screens_and_scales(threads, name):
     a, *b = inputs_for(name, (256, 256), "float32")
     options = {"uplo": "lower"} if name in ON_TRIANGLE else {}
     if name in ("eig", "schur"):
         # Spares the test a second QR iteration of this size.
         a = np.triu(a)
-    checked(name, ldexp(a, 100), *b, threads=2, **options)
+    checked(name, ldexp(a, 100), *b, threads=threads, **options)
     a[-1, 0] = np.inf
-    checked(name, a, *b, info=-4, threads=2, **options)
+    checked(name, a, *b, info=-4, threads=threads, **options)
 
 
 @pytest.mark.parametrize("name", ["cholesky", "eigh"])
-def test_the_threaded_path_reads_the_upper_triangle(lapack, name):
-    checked(name, np.triu(positive((256, 256), "complex64")), uplo="upper", threads=2)
+def test_the_threaded_path_reads_the_upper_triangle(threads, name):
+    checked(name, np.triu(positive((256, 256), "complex64")), uplo="upper", threads=threads)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
-def test_the_threaded_path_transposes(lapack, side):
+def test_the_threaded_path_transposes(threads, side):
     a, b = inputs_for("trsm", (256, 256), "complex64")
     for trans in "ntc":
-        options = {"side": side, "uplo": "upper", "trans": trans, "alpha": 2j, "threads": 2}
+        options = {"side": side, "uplo": "upper", "trans": trans, "alpha": 2j, "threads": threads}
         checked("trsm", adjoint(a), b if side == "left" else b.T, **options)
 
 
