@@ -45,7 +45,7 @@ function(add_kernel_module name driver)
     target_sources(${name} PRIVATE ${source})
   endforeach()
   # Only explicit fused operations, so that rounding does not depend on the optimizer.
-  target_compile_options(${name} PRIVATE -Wall -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
+  target_compile_options(${name} PRIVATE -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".so")
   install(TARGETS ${name} DESTINATION _lacli)
 endfunction()
@@ -53,7 +53,7 @@ endfunction()
 add_kernel_module(lapack lapack/per_matrix.cpp $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 add_kernel_module(lanes_baseline simd/lanes.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernel_module(lanes_avx2 simd/lanes.cpp -DLACLI_ISA_avx2 -mavx2 -mfma)
-  add_kernel_module(lanes_avx512 simd/lanes.cpp -DLACLI_ISA_avx512 -mfma -mavx512f -mavx512dq
+  add_kernel_module(lanes_avx2 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx2 -mavx2 -mfma)
+  add_kernel_module(lanes_avx512 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx512 -mfma -mavx512f -mavx512dq
                     -mavx512vl -mavx512bw)
 endif()

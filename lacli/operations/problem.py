@@ -142,6 +142,8 @@ def _check_extents(
 
 
 def _broadcast(operands: Sequence[Operand]) -> Shape:
+    if len(operands) == 1:
+        return operands[0].batch
     try:
         return np.broadcast_shapes(*(operand.batch for operand in operands))
     except ValueError:
@@ -153,6 +155,8 @@ def _broadcast(operands: Sequence[Operand]) -> Shape:
 
 
 def _common_dtype(stored: Sequence[np.dtype[Any]], asked: DTypeLike | None) -> np.dtype[Any]:
+    if asked is None and len(set(stored)) == 1 and stored[0].char in "fdFD":
+        return np.dtype(stored[0].char)
     for dtype in stored:
         if dtype.kind not in "biufc":
             raise InputError(f"dtype {dtype} is not numeric; convert the input to numbers")

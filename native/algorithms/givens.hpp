@@ -113,10 +113,15 @@ class RotationLog {
       begin_[sweeps_] = size_;
       for_strips<strip_width<R>>(0, z_.rows, [&](auto height, int top) LACLI_LAMBDA {
         for (int s = 0; s < sweeps_; ++s) {
-          run<decltype(height)::value>(log_ + begin_[s], log_ + begin_[s + 1],
-                                       z_.from(top, first_[s]));
+          // Each sweep fills one more subdiagonal of the identity; below it there is nothing to
+          // turn.
+          const int skipped = greatest(0, top - (flushed_ + s) - 1 - first_[s]);
+          if (begin_[s] + skipped >= begin_[s + 1]) continue;
+          run<decltype(height)::value>(log_ + begin_[s] + skipped, log_ + begin_[s + 1],
+                                       z_.from(top, first_[s] + skipped));
         }
       });
+      flushed_ += sweeps_;
       sweeps_ = size_ = 0;
     }
   }
@@ -144,7 +149,7 @@ class RotationLog {
 
   Matrix<R> z_;
   Rotation<R>* log_ = nullptr;
-  int sweeps_ = 0, size_ = 0;
+  int flushed_ = 0, sweeps_ = 0, size_ = 0;
   int first_[depth + 1], begin_[depth + 1];
 };
 

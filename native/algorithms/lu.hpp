@@ -6,35 +6,46 @@
 
 namespace lacli {
 
-// Pivots and eliminates column k, and updates the columns up to `end`.
+// The size by which pivots are chosen. Halved, |re| + |im| cannot overflow.
 template <class S>
-LACLI_KERNEL void eliminate_column(Matrix<S> a, int k, int end, Real<S>& pivot_row) {
+LACLI_INLINE Real<S> pivot_size(S x) {
   using R = Real<S>;
-  // Halved, |re| + |im| cannot overflow.
-  const auto size = [](S x) LACLI_LAMBDA {
-    if constexpr (is_complex<S>) {
-      return larger(abs1(x * R(0.5)),
-                    select(is_zero(x), R(0), R(LimitsOf<S>::min * LimitsOf<S>::eps)));
-    } else {
-      return abs1(x);
-    }
-  };
-  R best = size(a(k, k)), row(k), index(k);
+  if constexpr (is_complex<S>) {
+    const R tiniest(LimitsOf<S>::min * LimitsOf<S>::eps);
+    return larger(abs1(x * R(0.5)), smaller(abs1(x), tiniest));
+  } else {
+    return abs1(x);
+  }
+}
+
+// Pivots and eliminates the `Cols` columns from k on, which are up to date.
+template <int Cols, class S>
+LACLI_INLINE void factor_panel(Matrix<S> a, int k, Vector<Real<S>> pivots) {
+  using R = Real<S>;
+  if (k >= a.rows) return;
+  // Carrying the pivot along lets its division overlap with the exchange of the rows.
+  S pivot = a(k, k);
+  R best = pivot_size(pivot), row(k), index(k);
   for (int i = k + 1; i < a.rows; ++i) {
-    const R candidate = size(a(i, k));
+    const R candidate = pivot_size(a(i, k));
+    const Mask<S> better = candidate > best;
     index = index + R(1);
-    row = select(candidate > best, index, row);
+    row = select(better, index, row), pivot = select(better, a(i, k), pivot);
     best = larger(candidate, best);
   }
-  pivot_row = row;
+  pivots[k] = row;
   if (k + 1 == a.rows) return;
-  exchange_rows(a, k, pivot_row);
-  const Divisor<S> pivot = Divisor<S>::of(a(k, k));
-  for (int i = k + 1; i < a.rows; ++i) a(i, k) = pivot.divide(a(i, k));
-  for (int j = k + 1; j < end; ++j) {
-    const S above = a(k, j);
-    for (int i = k + 1; i < a.rows; ++i) a(i, j) = mul_sub(a(i, k), above, a(i, j));
+  const Divisor<S> divisor = Divisor<S>::of(pivot);
+  exchange_rows(a, k, pivots[k]);
+  Tile<S, 1, Cols> above;
+  above.load(a.from(k, k));
+  for (int i = k + 1; i < a.rows; ++i) {
+    const S multiplier = divisor.divide(a(i, k));
+    above.each([&](S& u, int, int j) LACLI_LAMBDA {
+      a(i, k + j) = j == 0 ? multiplier : mul_sub(multiplier, u, a(i, k + j));
+    });
   }
+  if constexpr (Cols > 1) factor_panel<Cols - 1>(a, k + 1, pivots);
 }
 
 // Overwrites A with L and U, as getrf does; pivots count from 0. A zero pivot is passed over.
@@ -49,9 +60,7 @@ LACLI_KERNEL void lu(Matrix<S> a, Vector<Real<S>> pivots) {
       substitute_strip<size>(a, done, strip, unit_diagonal, Subtract{});
       subtract_strip<size>(a.from(done, 0), strip, done, strip.from(done, 0), Subtract{});
     }
-    for (int k = left; k < least(left + size, a.rows); ++k) {
-      eliminate_column(a, k, left + size, pivots[k]);
-    }
+    factor_panel<size>(a, left, pivots);
   });
 }
 

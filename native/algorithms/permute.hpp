@@ -1,44 +1,84 @@
 // Moving rows and columns by a different amount in every lane.
 #pragma once
 
+#include "algorithms/tiles.hpp"
 #include "core/arena.hpp"
 
 namespace lacli {
 
-// Exchanges row k with row `other` ≥ k.
-template <class S>
-LACLI_INLINE void exchange_rows(Matrix<S> a, int k, const Real<S>& other) {
-  using R = Real<S>;
-  const auto exchange_with = [&](int i) LACLI_LAMBDA {
-    const Mask<S> chosen = other == R(i);
-    for (int j = 0; j < a.cols; ++j) {
-      const S upper = a(k, j), lower = a(i, j);
-      a(k, j) = select(chosen, lower, upper);
-      a(i, j) = select(chosen, upper, lower);
-    }
-  };
-  if (a.rows - k - 1 <= lane_count<S> / 2) {
-    for (int i = k + 1; i < a.rows; ++i) exchange_with(i);
-    return;
+// Exchanges the first `Cols` entries of a row with those of others(e), in the lanes chosen(e).
+template <int Cols, class V, class Others, class Chosen>
+LACLI_INLINE void blend_rows(Vector<V> row, int count, Others others, Chosen chosen) {
+  Tile<V, 1, Cols> top;
+  top.load(as_row(row));
+  for (int e = 0; e < count; ++e) {
+    const Vector<V> other{others(e), Cols, row.stride};
+    const auto lanes = chosen(e);
+    top.each([&](V& upper, int, int j) LACLI_LAMBDA {
+      const V lower = other[j];
+      other[j] = select(lanes, upper, lower);
+      upper = select(lanes, lower, upper);
+    });
   }
-  // Each lane moves its own numbers: one load and one store for each, whatever the width.
-  using T = Element<S>;
-  constexpr int parts = is_complex<S> ? 2 : 1;
-  for (int l = 0; l < lane_count<S>; ++l) {
-    T* upper = reinterpret_cast<T*>(a.at(k, 0)) + l;
-    T* lower = reinterpret_cast<T*>(a.at(int(lane(other, l)), 0)) + l;
-    for (int j = 0; j < a.cols; ++j) {
-      LACLI_UNROLL
-      for (int p = 0; p < parts; ++p) exchange(upper[p * lane_count<S>], lower[p * lane_count<S>]);
-      upper = advance(upper, a.right), lower = advance(lower, a.right);
+  top.store(as_row(row));
+}
+
+// Exchanges row k with row `other` ≥ k. Whole vectors are blended: a store to a single lane would
+// stall the next load.
+template <class S>
+LACLI_KERNEL void exchange_rows(Matrix<S> a, int k, const Real<S>& other) {
+  if constexpr (lane_count<S> == 1) {
+    const int i = int(other);
+    for (int j = 0; j < a.cols; ++j) exchange(a(k, j), a(i, j));
+  } else {
+    using V = typename Real<S>::Native;
+    constexpr int vectors = lane_count<S> / V::width;
+    const int below = a.rows - k - 1;
+    for (int part = 0; part < int(sizeof(S) / sizeof(V)); ++part) {
+      const V& rows = reinterpret_cast<const V*>(&other)[part % vectors];
+      const Matrix<V> m{reinterpret_cast<V*>(a.data) + part, a.rows, a.cols, a.down, a.right};
+      for_strips<4>(0, a.cols, [&](auto width, int j) LACLI_LAMBDA {
+        constexpr int size = decltype(width)::value;
+        if (below <= V::width + 2) {
+          blend_rows<size>(
+              m.row(k).from(j), below, [&](int e) LACLI_LAMBDA { return m.at(k + 1 + e, j); },
+              [&](int e) LACLI_LAMBDA { return rows == V(k + 1 + e); });
+        } else {
+          blend_rows<size>(
+              m.row(k).from(j), V::width,
+              [&](int l) LACLI_LAMBDA { return m.at(int(lane(rows, l)), j); },
+              [&](int l) LACLI_LAMBDA { return V::only_lane(l); });
+        }
+      });
     }
   }
 }
 
 // Applies the row exchanges of an LU factorization, first to last.
 template <class S>
-LACLI_KERNEL void apply_pivots(Matrix<S> a, Vector<Real<S>> pivots) {
-  for (int k = 0; k < pivots.size; ++k) exchange_rows(a, k, pivots[k]);
+LACLI_FN void apply_pivots(Matrix<S> a, Vector<Real<S>> pivots) {
+  for (int k = 0; k < least(pivots.size, a.rows - 1); ++k) exchange_rows(a, k, pivots[k]);
+}
+
+// The order in which those exchanges leave the rows.
+template <class R>
+LACLI_FN void pivots_to_permutation(Vector<R> pivots, Vector<R> permutation) {
+  const int m = permutation.size;
+  if (lane_count<R> == 1 || m > 8 * native_width<R>) {
+    for (int i = 0; i < m; ++i) permutation[i] = R(i);
+    return apply_pivots(as_column(permutation), pivots);
+  }
+  // Follows row i back through the exchanges, in registers. Before exchange k it is beyond row k,
+  // so it came from there or has not moved.
+  R row(0);
+  for (int i = 0; i < m; ++i, row = row + R(1)) {
+    R origin = i < pivots.size ? pivots[i] : row, step(least(i, pivots.size));
+    for (int k = least(i, pivots.size) - 1; k >= 0; --k) {
+      step = step - R(1);
+      origin = select(origin == pivots[k], step, origin);
+    }
+    permutation[i] = origin;
+  }
 }
 
 // places[i] is where item i comes in a stable sort by precedes(i, j), a strict order.
@@ -59,7 +99,7 @@ LACLI_INLINE void rank(Vector<R> places, Precedes precedes) {
 template <class From, class To>
 LACLI_KERNEL void scatter_columns(Matrix<From> from, Vector<Real<From>> places, Matrix<To> to) {
   using R = Real<From>;
-  if (from.cols <= lane_count<R>) {
+  if (from.cols <= native_width<R>) {
     // A select per candidate is less work than a move per lane.
     for (int j = 0; j < from.cols; ++j) {
       for (int i = 0; i < from.rows; ++i) {

@@ -8,6 +8,7 @@
 #define LACLI_RARE __host__ __device__ __forceinline__
 #define LACLI_LAMBDA
 #define LACLI_UNROLL _Pragma("unroll")
+#define LACLI_COPY_BY_FIELD(Type, fields)
 #else
 #define LACLI_FN inline
 #define LACLI_INLINE [[gnu::always_inline]] inline
@@ -17,6 +18,11 @@
 #define LACLI_RARE [[gnu::noinline, gnu::cold]]
 #define LACLI_LAMBDA __attribute__((always_inline))
 #define LACLI_UNROLL _Pragma("GCC unroll 16")
+// GCC passes a plain struct by copying it in 16-byte moves, which stall on the narrower stores that
+// have just written its fields.
+#define LACLI_COPY_BY_FIELD(Type, fields)          \
+  LACLI_INLINE Type(const Type& other) : fields {} \
+  Type& operator=(const Type&) = default;
 #endif
 
 #define LACLI_EXPORT extern "C" __attribute__((visibility("default")))

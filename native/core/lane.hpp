@@ -45,6 +45,8 @@ template <class R>
 struct LaneTraits {
   using Element = typename R::Element;
   using Mask = typename R::Mask;
+  // One machine vector; a lane type may consist of several.
+  using Native = typename R::Native;
   static constexpr int width = R::width;
   // How many values of this type a kernel may keep in registers.
   static constexpr int registers = R::registers;
@@ -57,6 +59,7 @@ template <Plain T>
 struct LaneTraits<T> {
   using Element = T;
   using Mask = bool;
+  using Native = T;
   static constexpr int width = 1;
 #if defined(__CUDACC__)
   static constexpr int registers = 4;  // No tiles: nvcc unrolls and schedules by itself.

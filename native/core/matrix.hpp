@@ -22,6 +22,11 @@ struct Vector {
   int size = 0;
   Stride stride = sizeof(S);
 
+  Vector() = default;
+  LACLI_INLINE Vector(S* data, int size, Stride stride = sizeof(S))
+      : data(data), size(size), stride(stride) {}
+  LACLI_COPY_BY_FIELD(Vector, Vector(other.data, other.size, other.stride))
+
   LACLI_INLINE S& operator[](int i) const { return *advance(data, i * stride); }
   LACLI_INLINE Vector slice(int start, int count) const {
     return {advance(data, start * stride), count, stride};
@@ -37,6 +42,11 @@ struct Matrix {
   S* data = nullptr;
   int rows = 0, cols = 0;
   Stride down = 0, right = 0;
+
+  Matrix() = default;
+  LACLI_INLINE Matrix(S* data, int rows, int cols, Stride down, Stride right)
+      : data(data), rows(rows), cols(cols), down(down), right(right) {}
+  LACLI_COPY_BY_FIELD(Matrix, Matrix(other.data, other.rows, other.cols, other.down, other.right))
 
   LACLI_INLINE explicit operator bool() const { return data != nullptr; }
   LACLI_INLINE S* at(int i, int j) const { return advance(data, i * down + j * right); }

@@ -36,6 +36,8 @@ constexpr bool is_complex = !std::is_same_v<S, Real<S>>;
 template <class S>
 constexpr int lane_count = LaneTraits<Real<S>>::width;
 template <class S>
+constexpr int native_width = LaneTraits<typename LaneTraits<Real<S>>::Native>::width;
+template <class S>
 concept RealScalar = !is_complex<S>;
 
 // clang-format off

@@ -18,6 +18,11 @@ class Workspace : Arena {
   Workspace() : Arena{nullptr, nullptr, grow} {}
 
   Arena& fresh() {
+    if (sanitizing) {
+      release();
+      next = end = nullptr;
+      return *this;
+    }
     if (pieces_.size() != 1) [[unlikely]] {
       const std::size_t total = size_;
       release();
@@ -33,6 +38,12 @@ class Workspace : Arena {
   }
 
  private:
+  // Under AddressSanitizer every array is an allocation of its own, so that an overrun shows.
+#if defined(LACLI_SANITIZE)
+  static constexpr bool sanitizing = true;
+#else
+  static constexpr bool sanitizing = false;
+#endif
   static constexpr std::size_t least_bytes = 1 << 18, huge_page = 1 << 21, kept_bytes = 1 << 25;
 
   struct Free {
@@ -45,8 +56,8 @@ class Workspace : Arena {
 
   void add_piece(std::size_t bytes) {
     // Huge pages save page faults, and keep the layout in the physically indexed caches regular.
-    const std::size_t alignment = bytes > least_bytes ? huge_page : 4096;
-    bytes = (std::max(bytes, least_bytes) + alignment - 1) / alignment * alignment;
+    const std::size_t alignment = sanitizing ? 64 : bytes > least_bytes ? huge_page : 4096;
+    if (!sanitizing) bytes = (std::max(bytes, least_bytes) + alignment - 1) / alignment * alignment;
     std::unique_ptr<char, Free> piece(static_cast<char*>(std::aligned_alloc(alignment, bytes)));
     if (!piece) throw std::bad_alloc();
 #if defined(MADV_HUGEPAGE)

@@ -90,6 +90,8 @@ struct DirectKernels : Routines<S> {
   }
 
   void hessenberg(Matrix<S> a, int low, int high, Vector<S> tau) {
+    // For a range of one row, gehrd rejects the workspace size that it has asked for.
+    if (high - low == 1) return fill(tau, 0);
     with_work([&](S* work, int size) {
       return call({"gehrd"}, a.rows, low + 1, high, a, leading(a), tau, work, size);
     });

@@ -27,8 +27,7 @@ struct lu : OperationBase {
     group.store_indices(pivots_slot, pivots);
     if (group.wants(permutation_slot)) {
       const Vector<R> permutation = group.template vector<R>(m);
-      for (int i = 0; i < m; ++i) permutation[i] = R(i);
-      apply_pivots(as_column(permutation), pivots);
+      pivots_to_permutation(pivots, permutation);
       group.store_indices(permutation_slot, permutation);
     }
     if (group.wants(l_slot)) {

@@ -32,7 +32,12 @@ struct Instructions;
     LACLI_INLINE static M either(M a, M b) { return _mm256_or_##SUFFIX(a, b); }                   \
     LACLI_INLINE static M invert(M a) { return _mm256_xor_##SUFFIX(a, V(_mm256_set1_epi8(-1))); } \
     LACLI_INLINE static bool any(M a) { return _mm256_movemask_##SUFFIX(a) != 0; }                \
-    LACLI_INLINE static V select(M m, V yes, V no) { return _mm256_blendv_##SUFFIX(no, yes, m); } \
+    LACLI_INLINE static V select(M m, V yes, V no) {                                              \
+      /* For the intrinsic, GCC compares the mask with zero once more. */                         \
+      V x;                                                                                        \
+      asm("vblendv" #SUFFIX " %3, %2, %1, %0" : "=x"(x) : "x"(no), "x"(yes), "x"(m));             \
+      return x;                                                                                   \
+    }                                                                                             \
     LACLI_INLINE static V low_pairs(V a, V b) { return _mm256_unpacklo_##SUFFIX(a, b); }          \
     LACLI_INLINE static V high_pairs(V a, V b) { return _mm256_unpackhi_##SUFFIX(a, b); }         \
     LACLI_INLINE static V load_pieces(const T* const* from, int step, long offset) {              \

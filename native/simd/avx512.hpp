@@ -63,9 +63,9 @@ LACLI_INLINE __m512d refined_inverse_root(__m512d x) {
     }                                                                                              \
     LACLI_INLINE static void store_pieces(V x, T* const* to, int step, long offset) {              \
       _mm_storeu_##SUFFIX(to[0] + offset, _mm512_cast##SUFFIX##512_##SUFFIX##128(x));              \
-      _mm_storeu_##SUFFIX(to[step] + offset, _mm512_extract##PIECE(x, 1));                         \
-      _mm_storeu_##SUFFIX(to[2 * step] + offset, _mm512_extract##PIECE(x, 2));                     \
-      _mm_storeu_##SUFFIX(to[3 * step] + offset, _mm512_extract##PIECE(x, 3));                     \
+      _mm_storeu_##SUFFIX(to[step] + offset, _mm512_extract##PIECE##_##SUFFIX(x, 1));              \
+      _mm_storeu_##SUFFIX(to[2 * step] + offset, _mm512_extract##PIECE##_##SUFFIX(x, 2));          \
+      _mm_storeu_##SUFFIX(to[3 * step] + offset, _mm512_extract##PIECE##_##SUFFIX(x, 3));          \
     }                                                                                              \
   }
 

@@ -30,8 +30,7 @@ class LaneGroup : public GroupBase<S> {
   void load(int position, Matrix<Entry> a) {
     const Input& input = this->job.inputs[position];
     const T* sources[width];
-    for (int l = 0; l < width; ++l)
-      sources[l] = reinterpret_cast<const T*>(input.item(matrix_of(l)));
+    locate(input, !input.index && !input.shared, sources);
     interleave(sources, width * input.item_bytes, a);
   }
 
@@ -40,7 +39,7 @@ class LaneGroup : public GroupBase<S> {
     const Output& output = this->job.outputs[slot];
     if (!output.wanted) return;
     T* targets[width];
-    for (int l = 0; l < width; ++l) targets[l] = reinterpret_cast<T*>(output.item(matrix_of(l)));
+    locate(output, true, targets);
     this->poison = this->poison + deinterleave(a, targets, width * output.item_bytes);
   }
 
@@ -48,8 +47,19 @@ class LaneGroup : public GroupBase<S> {
     const Output& output = this->job.outputs[slot];
     if (!output.wanted) return;
     auto* target = reinterpret_cast<std::int32_t*>(output.item(first_));
-    for (int l = 0; l < count_; ++l) {
-      for (int i = 0; i < x.size; ++i) *target++ = std::int32_t(lane(x[i], l));
+    const int size = x.size;
+    for (int i = 0; i < size; ++i) {
+      std::int32_t values[width];
+      LACLI_UNROLL
+      for (int l = 0; l < width; l += native_width<S>) {
+        reinterpret_cast<Pack<T>&>(lane(x[i], l)).store_integers(values + l);
+      }
+      if (count_ == width) {
+        LACLI_UNROLL
+        for (int l = 0; l < width; ++l) target[l * size + i] = values[l];
+      } else {
+        for (int l = 0; l < count_; ++l) target[l * size + i] = values[l];
+      }
     }
   }
 
@@ -58,7 +68,7 @@ class LaneGroup : public GroupBase<S> {
     const R codes = this->template final_info<Operation>();
     std::int32_t* const info = this->job.info + first_;
     if (count_ == width && !any_lane(codes != R(0) || this->contradicted)) {
-      for (int l = 0; l < width; ++l) info[l] = 0;
+      memset(info, 0, width * sizeof *info);
       return;
     }
     const R contradicted = select(this->contradicted, R(1), R(0));
@@ -76,6 +86,19 @@ class LaneGroup : public GroupBase<S> {
  private:
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
+
+  template <class Stack, class Pointer>
+  LACLI_INLINE void locate(const Stack& stack, bool consecutive, Pointer (&items)[width]) const {
+    if (consecutive && count_ == width) {
+      auto* item = stack.item(first_);
+      LACLI_UNROLL
+      for (int l = 0; l < width; ++l, item += stack.item_bytes)
+        items[l] = reinterpret_cast<Pointer>(item);
+    } else {
+      for (int l = 0; l < width; ++l)
+        items[l] = reinterpret_cast<Pointer>(stack.item(matrix_of(l)));
+    }
+  }
 
   std::int64_t first_;
   int count_;

@@ -19,6 +19,7 @@ namespace lacli::simd {
 template <class T>
 struct Pack {
   using Element = T;
+  using Native = Pack;
   using I = Instructions<T>;
   using V = typename I::V;
   static constexpr int width = vector_bytes / sizeof(T);
@@ -65,6 +66,12 @@ struct Pack {
   LACLI_FRIEND Pack magnitude(Pack a) { return a.keep_bits(~Bits(0) >> 1); }
   LACLI_FRIEND Pack binade(Pack a) { return a.keep_bits(Limits<T>::exponent_bits); }
 
+  LACLI_INLINE static Mask only_lane(int index) {
+    alignas(V) static constexpr T numbers[16] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                 8, 9, 10, 11, 12, 13, 14, 15};
+    return *reinterpret_cast<const Pack*>(numbers) == Pack(numbers[index]);
+  }
+
   // x[k] = number offset + k of each of `width` arrays, for k < piece.
   LACLI_INLINE static void load(const T* const* from, long offset, Pack (&x)[piece]) {
     LACLI_UNROLL
@@ -76,6 +83,18 @@ struct Pack {
     transpose_pieces(x);
     LACLI_UNROLL
     for (int k = 0; k < piece; ++k) I::store_pieces(x[k].v, to + k, piece, offset);
+  }
+
+  LACLI_INLINE void store_integers(std::int32_t* to) const {
+    typedef std::int32_t Half __attribute__((vector_size(vector_bytes / 2)));
+    typedef std::int32_t Whole __attribute__((vector_size(vector_bytes)));
+    if constexpr (sizeof(T) == 8) {
+      const Half integers = __builtin_convertvector(v, Half);
+      memcpy(to, &integers, sizeof integers);
+    } else {
+      const Whole integers = __builtin_convertvector(v, Whole);
+      memcpy(to, &integers, sizeof integers);
+    }
   }
 
  private:
@@ -103,6 +122,7 @@ struct Pack {
 template <class Half>
 struct Pair {
   using Element = typename Half::Element;
+  using Native = typename Half::Native;
   static constexpr int width = 2 * Half::width;
   static constexpr int registers = Half::registers / 2;
 
