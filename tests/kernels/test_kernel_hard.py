@@ -75,3 +75,16 @@ def test_a_subnormal_column_beside_ordinary_ones(route, name, dtype):
     a = np.array([[4, 1, 2], [2, 3, 1], [1, 1, 5]], dtype)
     scales = np.where(np.eye(3), np.finfo(dtype).tiny / 1024, 1).astype(dtype)
     checked(name, a * scales[:, None])
+
+
+def test_a_subnormal_pivot_exchanges_its_rows(route, dtype):
+    """OpenBLAS's getrf records such an exchange, does not make it, and so leaves a zero pivot."""
+    small = np.finfo(dtype).tiny / 1024
+    a = np.array([[1, 0], [0.5, 0], [0.25, small]], dtype)
+    assert checked("lu", a).lu.tolist() == [[1, 0], [0.25, small], [0.5, 0]]
+
+
+def test_the_pivot_search_tells_the_smallest_numbers_apart(route, dtype):
+    step = np.finfo(dtype).smallest_subnormal
+    a = np.array([[1, 0], [0.5, step], [0.25, 2 * step]], dtype)
+    assert checked("lu", a).lu.tolist() == [[1, 0], [0.25, 2 * step], [0.5, 0.5]]
