@@ -177,6 +177,13 @@ def test_keep_through_a_tie_in_the_order_is_undetermined():
     assert verdict(operation, first, wrong) == ([0], [])
 
 
+def test_a_nilpotent_matrix_is_undetermined_although_its_eigenvalues_hide_its_norm():
+    q = np.linalg.qr(gaussian(np.random.default_rng(0), (200, 8, 8), float))[0]
+    inputs, operation = [q @ np.eye(8, k=1) @ q.mT], OPERATIONS["eig"]()
+    first, second = solve(operation, inputs), solve(operation, nudged(inputs))
+    assert verdict(operation, first, second) == ([], list(range(200)))
+
+
 def test_lu_with_other_pivots_and_in_other_arrays():
     operation = OPERATIONS["lu"]()
     packed = solve(operation, [np.array([[[1.0, 2], [3, 4]]])])

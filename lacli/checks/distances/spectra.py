@@ -174,6 +174,9 @@ def _eigenpairs_apart(
     # The norm of A can be far above its largest eigenvalue. The vectors tell, if they are sound.
     size = largest(lengths(v1 * w1[:, None, :] @ inverse))[:, None]
     size = np.where(worst_noise < 1, np.maximum(size, 1), 1)
+    # If they are not, the norm is unknown, and so is how far a sensitive eigenvalue can stray.
+    noise = np.where((worst_noise >= 1) & (noise > pair.rtol), np.inf, noise)
+    worst_noise = largest(noise)[:, None]
     coordinates = inverse @ v2
     mixing = lengths(v1 @ (coordinates * (w1[:, :, None] - w2[:, None, :])))
     leak = lengths(v2 - v1 @ coordinates)
