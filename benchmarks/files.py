@@ -228,7 +228,6 @@ def batch_last(bench: Bench) -> None:
 def _growth(bench: Bench, operation: str, layout: str, factor: int) -> tuple[Cost, Cost]:
     (small,) = bench.race(bench.lacli(operation, bench.count, layout))
     (big,) = bench.race(bench.lacli(operation, factor * bench.count, layout), repeat=1)
-    bench.forget_inputs(factor * bench.count)
     source = "a pipe" if layout == "npy" else "a file"
     for count, cost in ((bench.count, small), (factor * bench.count, big)):
         bench.show(f"{operation} of {count * ORDER**2 * 8 / 1e9:.2f} GB from {source}", cost)
@@ -239,6 +238,7 @@ def memory(bench: Bench) -> None:
     """Peak memory at ten times the batch"""
     small, big = _growth(bench, "svd", "plain", 10)
     bench.judge("growth of the peak", big.mebibytes / small.mebibytes, "≤", 1.05, "×")
+    bench.forget_inputs(10 * bench.count)
 
 
 def large(bench: Bench) -> None:
@@ -246,8 +246,12 @@ def large(bench: Bench) -> None:
     for layout in ("plain", "npy"):
         small, big = _growth(bench, "cholesky", layout, 20)
         bench.judge("peak memory", big.mebibytes, "≤", 400, " MiB")
-        # The disk sets the pace once the page cache is full, so this one has no target.
         print(f"  {'time per matrix, large over small':46}{big.seconds / small.seconds / 20:8.2f}×")
+        if layout == "plain":
+            # Once the page cache is full the disk sets the pace; a plain copy shows that pace.
+            source = bench.input("cholesky", 20 * bench.count)
+            bench.show("cp of the large file", *bench.race(Command(["cp", source, bench.output])))
+        bench.forget_inputs(20 * bench.count)
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
