@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(lacli LANGUAGES CXX)
 
+option(LACLI_CUDA "Build the module for NVIDIA GPUs" OFF)
 option(LACLI_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -29,21 +30,27 @@ install(FILES host/__init__.py DESTINATION _lacli)
 # Each header in operations/ is one factorization.
 file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)
 
-# A module holds `driver` compiled once per operation. Instruction sets get a module each, because
-# within one the linker would keep a single copy of each inline function, for any of them.
-function(add_kernel_module name driver)
-  add_library(${name} MODULE)
+# Adds `driver` to a target, compiled once per operation.
+function(compile_per_operation target driver)
   foreach(header IN LISTS operation_headers)
     get_filename_component(operation ${header} NAME_WE)
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}/${operation}.cpp)
+    get_filename_component(extension ${driver} EXT)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}/${operation}${extension})
     file(CONFIGURE OUTPUT ${source} CONTENT [[
 #define LACLI_OPERATION ${operation}
 #define LACLI_OPERATION_HEADER "operations/${operation}.hpp"
 #define LACLI_ENTRY lacli_${operation}
 #include "${driver}"
 ]])
-    target_sources(${name} PRIVATE ${source})
+    target_sources(${target} PRIVATE ${source})
   endforeach()
+endfunction()
+
+# Instruction sets get a module each, because within one the linker would keep a single copy of each
+# inline function, for any of them.
+function(add_kernel_module name driver)
+  add_library(${name} MODULE)
+  compile_per_operation(${name} ${driver})
   # Only explicit fused operations, so that rounding does not depend on the optimizer.
   target_compile_options(${name} PRIVATE -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".so")
@@ -56,4 +63,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel_module(lanes_avx2 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx2 -mavx2 -mfma)
   add_kernel_module(lanes_avx512 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx512 -mfma -mavx512f -mavx512dq
                     -mavx512vl -mavx512bw)
+endif()
+
+foreach(isa baseline avx2 avx512)
+  if(TARGET lanes_${isa})
+    target_sources(lanes_${isa} PRIVATE simd/panels.cpp)
+  endif()
+endforeach()
+
+if(LACLI_CUDA)
+  add_subdirectory(cuda)
 endif()

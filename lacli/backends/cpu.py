@@ -9,6 +9,7 @@ from typing import Any
 from _lacli import host
 
 from lacli.backends.base import Block, Solver
+from lacli.backends.cores import usable_cores
 from lacli.backends.cutoffs import cutoff
 from lacli.errors import InputError, MachineError
 from lacli.operations import Array, Problem
@@ -41,6 +42,12 @@ def lapack_pointers() -> dict[str, int]:
     from lacli.backends import lapack
 
     return lapack.lapack_pointers()
+
+
+@cache
+def _own_routines(isa: str) -> dict[str, int]:
+    names = (f"{letter}trsm_panels" for letter in "sdcz")
+    return {name: host.exported(f"lanes_{isa}", name) for name in names}
 
 
 class CpuSolver(Solver):
@@ -121,6 +128,7 @@ class CpuSolver(Solver):
             work = self._work * self.problem.count
             self._libraries += lapack.private_libraries(min(self.threads, self.problem.count), work)
         runner.libraries = self._libraries
+        runner.own_routines = _own_routines(chosen_isa())
         self._lapack = runner
 
     def _run_lapack(self, arguments: tuple[Any, ...]) -> int:
@@ -130,5 +138,7 @@ class CpuSolver(Solver):
             self._load_lapack()
         if self._cancelled:
             return 0
-        with lapack.blas_threads(self.threads if self.path == "threaded" else 1):
+        # OpenBLAS's threads spin while they wait for each other, so each needs a core.
+        threads = min(self.threads, usable_cores()) if self.path == "threaded" else 1
+        with lapack.blas_threads(threads):
             return int(self._lapack.run(*arguments)[0])

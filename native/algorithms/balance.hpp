@@ -14,12 +14,27 @@ LACLI_INLINE void off_diagonal_sums(Matrix<S> a, int i, Real<S>& row, Real<S>& c
   }
 }
 
+// By what to multiply a column, and divide its row, that has been scaled by `so_far`. The sums are
+// those off the diagonal. A matrix that is `uneven` already is balanced more finely.
+template <class R>
+LACLI_INLINE R balancing_factor(R row, R column, R diagonal, R so_far, Mask<R> uneven) {
+  using L = LimitsOf<R>;
+  const Mask<R> coupled = row > R(0) && column > R(0);
+  // Counting the diagonal stops the scaling where it no longer helps the eigenvalues.
+  row = row + diagonal, column = column + diagonal;
+  const R ratio = select(uneven, R(2.2), R(8));
+  const Mask<R> skewed = coupled && (row > column * ratio || column > row * ratio);
+  if (!any_lane(skewed)) return R(1);
+  const R ideal = binade(root(row) / root(column) * R(1.4142135623730951));
+  const R total = smaller(larger(so_far * ideal, R(L::small)), R(L::large));
+  return select(skewed, total / so_far, R(1));
+}
+
 // A = D⁻¹ A D with powers of two in D, so that each row is about as large as its column. Matrices
 // that are nearly balanced stay as they are. Returns the lanes that changed.
 template <class S>
 LACLI_KERNEL Mask<S> balance(Matrix<S> a, Vector<Real<S>> d) {
   using R = Real<S>;
-  using L = LimitsOf<S>;
   fill(d, 1);
   Mask<S> uneven = no_lanes<S>();
   for (int sweep = 0; sweep < 100; ++sweep) {
@@ -27,16 +42,9 @@ LACLI_KERNEL Mask<S> balance(Matrix<S> a, Vector<Real<S>> d) {
     for (int i = 0; i < a.rows; ++i) {
       R row, column;
       off_diagonal_sums(a, i, row, column);
-      const Mask<S> coupled = row > R(0) && column > R(0);
-      // Counting the diagonal stops the scaling where it no longer helps the eigenvalues.
-      const R diagonal = abs1(a(i, i));
-      row = row + diagonal, column = column + diagonal;
-      const R ratio = select(uneven, R(2.2), R(8));
-      const Mask<S> skewed = coupled && (row > column * ratio || column > row * ratio);
-      if (!any_lane(skewed)) continue;
-      const R ideal = binade(root(row) / root(column) * R(1.4142135623730951));
-      const R total = smaller(larger(d[i] * ideal, R(L::small)), R(L::large));
-      const R factor = select(skewed, total / d[i], R(1)), inverse = R(1) / factor;
+      const R factor = balancing_factor(row, column, abs1(a(i, i)), d[i], uneven);
+      if (!any_lane(factor != R(1))) continue;
+      const R inverse = R(1) / factor;
       for (int k = 0; k < a.rows; ++k) {
         if (k != i) a(k, i) = a(k, i) * factor, a(i, k) = a(i, k) * inverse;
       }
@@ -50,9 +58,9 @@ LACLI_KERNEL Mask<S> balance(Matrix<S> a, Vector<Real<S>> d) {
 }
 
 // Peels off rows and columns that are zero but for their diagonal entry, which is then an exact
-// eigenvalue. Row and column i move to places[i].
+// eigenvalue. Row and column i belong at places[i].
 template <class S>
-LACLI_RARE void isolate_eigenvalues(Arena& arena, Matrix<S> a, Vector<Real<S>> places) {
+LACLI_RARE void find_isolated_eigenvalues(Matrix<S> a, Vector<Real<S>> places) {
   using R = Real<S>;
   const int n = a.rows;
   const R unplaced(-1);
@@ -80,6 +88,11 @@ LACLI_RARE void isolate_eigenvalues(Arena& arena, Matrix<S> a, Vector<Real<S>> p
     places[i] = select(remains, front, places[i]);
     front = select(remains, front + R(1), front);
   }
+}
+
+template <class S>
+LACLI_RARE void isolate_eigenvalues(Arena& arena, Matrix<S> a, Vector<Real<S>> places) {
+  find_isolated_eigenvalues(a, places);
   permute_columns(arena, a, places);
   permute_columns(arena, a.transposed(), places);
 }

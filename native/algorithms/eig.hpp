@@ -5,32 +5,34 @@
 
 namespace lacli {
 
-// The columns of the upper triangular X are the eigenvectors of the upper triangular T, which is of
-// about unit size.
+// Eigenvector j of the upper triangular T, which is of about unit size.
 template <class R>
-LACLI_KERNEL void triangular_eigenvectors(Matrix<Complex<R>> t, Matrix<Complex<R>> x) {
+LACLI_INLINE void triangular_eigenvector(Matrix<Complex<R>> t, int j, Vector<Complex<R>> column) {
   using C = Complex<R>;
   using L = LimitsOf<R>;
-  for (int j = 0; j < t.rows; ++j) {
-    const Vector<C> column = x.col(j);
-    const C value = t(j, j);
-    // Equal eigenvalues are moved apart by less than rounding has already done.
-    const R floor = larger(abs1(value) * R(L::eps), R(2 * L::small));
-    for (int i = 0; i < j; ++i) column[i] = -t(i, j);
-    column[j] = constant<C>(1);
-    fill(column.from(j + 1), 0);
-    for (int i = j - 1; i >= 0; --i) {
-      const C gap = t(i, i) - value;
-      C entry = column[i] * reciprocal(select(abs1(gap) < floor, C(floor), gap));
-      column[i] = entry;
-      const Mask<R> grown = binade(entry) > R(0x1p24);
-      if (any_lane(grown)) [[unlikely]] {
-        rescale(column.slice(0, j + 1), grown);
-        entry = column[i];
-      }
-      for (int k = 0; k < i; ++k) column[k] = mul_sub(t(k, i), entry, column[k]);
+  const C value = t(j, j);
+  // Equal eigenvalues are moved apart by less than rounding has already done.
+  const R floor = larger(abs1(value) * R(L::eps), R(2 * L::small));
+  for (int i = 0; i < j; ++i) column[i] = -t(i, j);
+  column[j] = constant<C>(1);
+  fill(column.from(j + 1), 0);
+  for (int i = j - 1; i >= 0; --i) {
+    const C gap = t(i, i) - value;
+    C entry = column[i] * reciprocal(select(abs1(gap) < floor, C(floor), gap));
+    column[i] = entry;
+    const Mask<R> grown = binade(entry) > R(0x1p24);
+    if (any_lane(grown)) [[unlikely]] {
+      rescale(column.slice(0, j + 1), grown);
+      entry = column[i];
     }
+    for (int k = 0; k < i; ++k) column[k] = mul_sub(t(k, i), entry, column[k]);
   }
+}
+
+// All of them, as the columns of the upper triangular X.
+template <class R>
+LACLI_KERNEL void triangular_eigenvectors(Matrix<Complex<R>> t, Matrix<Complex<R>> x) {
+  for (int j = 0; j < t.rows; ++j) triangular_eigenvector(t, j, x.col(j));
 }
 
 // T = G T Gᴴ makes a real Schur form, held as complex, triangular; G turns each 2×2 block.

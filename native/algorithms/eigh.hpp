@@ -10,9 +10,8 @@
 namespace lacli {
 
 // Chases the bulge from the top of each window to its bottom. e has a spare last entry.
-template <class R>
-LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R shift,
-                                    RotationLog<R>& log) {
+template <class R, class Log>
+LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R shift, Log& log) {
   const int first = window.first_row();
   log.begin_sweep(first);
   // (f, g) is the subdiagonal entry above the step, and the bulge below it.
@@ -38,9 +37,9 @@ LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R sh
 
 // Overwrites d with the eigenvalues of T = (d, e), and z with its eigenvectors. Returns the lanes
 // that did not converge.
-template <class R>
-LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, Matrix<R> z) {
-  RotationLog<R> log(arena, z);
+template <class R, class Log = RotationLog<R>>
+LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target z) {
+  Log log(arena, z);
   e[n - 1] = R(0);
   for (int sweep = 0, last = n - 1;; ++sweep) {
     R a(0), b(1), c(0);  // The last 2×2 block of the window.
@@ -72,12 +71,12 @@ LACLI_FN Real<S> eigh(Arena& arena, Matrix<S> a, bool descending, int vectors, V
   const Vector<S> tau = arena.vector<S>(n - 1);
   tridiagonalize(arena, a, d, e, tau);
   // The rotations are real, so they act on a real matrix; the reflectors follow at the end.
-  const Matrix<R> z = vectors ? arena.row_major<R>(n, n) : Matrix<R>{};
+  v = vectors ? arena.row_major<S>(n, n) : Matrix<S>{};
+  const Matrix<R> z = unsorted_twin(arena, v);
   const Mask<S> stuck = tridiagonal_qr(arena, n, d.data, e.data, z);
   const Vector<R> places = sort_values(arena, d, descending, w);
   if (vectors) {
-    v = arena.row_major<S>(n, n);
-    scatter_columns(z, places, v);
+    sort_twin(arena, z, places, v);
     v = v.columns(0, vectors);
     const int reflectors = is_complex<S> ? n - 1 : n - 2;
     if (reflectors > 0) apply_q(a.from(1, 0), tau.slice(0, reflectors), v.from(1, 0));

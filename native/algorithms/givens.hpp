@@ -81,6 +81,8 @@ LACLI_INLINE Rotation<S> make_rotation(Mask<S> active, S f, S g, S& r) {
 template <class R>
 class RotationLog {
  public:
+  using Target = Matrix<R>;
+
   LACLI_INLINE RotationLog(Arena& arena, Matrix<R> z) : z_(z) {
     if (!z) return;
     set_identity(z);

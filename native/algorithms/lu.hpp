@@ -6,13 +6,14 @@
 
 namespace lacli {
 
-// The size by which pivots are chosen. Halved, |re| + |im| cannot overflow.
+// A number that orders entries by |re| + |im|. Halving keeps the sum from overflowing; subnormal
+// sums, which it would round, move below zero instead.
 template <class S>
 LACLI_INLINE Real<S> pivot_size(S x) {
   using R = Real<S>;
   if constexpr (is_complex<S>) {
-    const R tiniest(LimitsOf<S>::min * LimitsOf<S>::eps);
-    return larger(abs1(x * R(0.5)), smaller(abs1(x), tiniest));
+    const R sum = abs1(x), floor(2 * LimitsOf<S>::min);
+    return select(sum < floor, sum - floor, abs1(x * R(0.5)));
   } else {
     return abs1(x);
   }

@@ -127,12 +127,37 @@ LACLI_KERNEL void scatter_columns(Matrix<From> from, Vector<Real<From>> places, 
   }
 }
 
-// The same in place, for rare paths.
+// The same in place, a few rows at a time.
 template <class S>
 LACLI_FN void permute_columns(Arena& arena, Matrix<S> a, Vector<Real<S>> places) {
-  const Matrix<S> original = arena.row_major<S>(a.rows, a.cols);
-  copy(a, original);
-  scatter_columns(original, places, a);
+  const Matrix<S> buffer = arena.row_major<S>(least(a.rows, 8), a.cols);
+  for (int top = 0; top < a.rows; top += buffer.rows) {
+    const int height = least(buffer.rows, a.rows - top);
+    const Matrix<S> band = a.block(top, 0, height, a.cols),
+                    original = buffer.block(0, 0, height, a.cols);
+    copy(band, original);
+    scatter_columns(original, places, band);
+  }
+}
+
+// A real matrix for rotations, whose columns will be sorted into `target`. Where the cache is
+// short, it is the target itself.
+template <class S>
+LACLI_INLINE Matrix<Real<S>> unsorted_twin(Arena& arena, Matrix<S> target) {
+  if (!target) return {};
+  if constexpr (!is_complex<S>) {
+    if (target.rows > 24) return target;
+  }
+  return arena.row_major<Real<S>>(target.rows, target.cols);
+}
+
+template <class S>
+LACLI_INLINE void sort_twin(Arena& arena, Matrix<Real<S>> twin, Vector<Real<S>> places,
+                            Matrix<S> target) {
+  if constexpr (!is_complex<S>) {
+    if (twin.data == target.data) return permute_columns(arena, target, places);
+  }
+  scatter_columns(twin, places, target);
 }
 
 // Sorts `values` into `sorted`, and says where each went.

@@ -24,6 +24,17 @@ LACLI_INLINE Mask<S> still_couples(Matrix<S> h, int i, Mask<S> stalled) {
   return !negligible;
 }
 
+// Some matrices, such as cyclic shifts, are fixed points of the step. The shifts of an odd block in
+// the place of [a b; c d] free them.
+template <class S>
+LACLI_INLINE void make_exceptional(Real<S> age, Mask<S> lanes, S& a, S& b, S& c, S& d) {
+  using R = Real<S>;
+  const R size = abs1(c) * (age * R(0.1));
+  const S middle = d + S(size * R(0.75));
+  a = select(lanes, middle, a), d = select(lanes, middle, d);
+  b = select(lanes, S(size * R(-0.4375)), b), c = select(lanes, S(size), c);
+}
+
 // Reduces a Hessenberg matrix of about unit size to Schur form, and updates Z, if there is one.
 // Without `whole`, only the diagonal blocks come out right. Returns the lanes that did not
 // converge.
@@ -51,13 +62,9 @@ LACLI_KERNEL Mask<S> hessenberg_qr(Matrix<S> h, bool whole, Matrix<S> z) {
     const Mask<S> same = window.low == before.low && window.high == before.high;
     age = select(same, age + R(1), R(1));
     next_exception = select(same, next_exception, R(10));
-    // Some matrices, such as cyclic shifts, are fixed points of the step. An odd shift frees them.
     const Mask<S> exceptional = age == next_exception;
     if (any_lane(exceptional)) [[unlikely]] {
-      const R size = abs1(c) * (age * R(0.1));
-      const S middle = d + S(size * R(0.75));
-      a = select(exceptional, middle, a), d = select(exceptional, middle, d);
-      b = select(exceptional, S(size * R(-0.4375)), b), c = select(exceptional, S(size), c);
+      make_exceptional(age, exceptional, a, b, c, d);
       next_exception = select(exceptional, age + R(10), next_exception);
     }
     qr_sweep(h, window, last, Shift::of_block(a, b, c, d), whole, z);

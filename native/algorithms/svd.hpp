@@ -10,11 +10,11 @@ namespace lacli {
 
 // The upper bidiagonal matrix (d, e), and the rotations that it has had from both sides.
 // e has a spare last entry.
-template <class R>
+template <class R, class Log>
 struct Bidiagonal {
   R* d;
   R* e;
-  RotationLog<R> left, right;
+  Log left, right;
 
   LACLI_INLINE int begin_sweep(Window<R> window) {
     const int first = window.first_row();
@@ -71,10 +71,11 @@ struct Bidiagonal {
 
 // Overwrites d with the singular values, up to sign, of B = U diag(d) Vᵀ. Returns the lanes that
 // did not converge.
-template <class R>
-LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, Matrix<R> u, Matrix<R> v) {
+template <class R, class Log = RotationLog<R>>
+LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target u,
+                                   typename Log::Target v) {
   constexpr auto eps = LimitsOf<R>::eps;
-  Bidiagonal<R> b{d, e, RotationLog<R>(arena, u), RotationLog<R>(arena, v)};
+  Bidiagonal<R, Log> b{d, e, Log(arena, u), Log(arena, v)};
   e[n - 1] = R(0);
   for (int sweep = 0, last = n - 1;; ++sweep) {
     const Window<R> window = find_window<R>(
@@ -132,8 +133,9 @@ LACLI_FN Real<S> svd(Arena& arena, Matrix<S> a, int vectors, Matrix<S> u, Vector
     e[k] = real(a(k, k + 1));
   }
 
-  const Matrix<R> ub = u ? arena.row_major<R>(n, n) : Matrix<R>{};
-  const Matrix<R> vb = vh ? arena.row_major<R>(n, n) : Matrix<R>{};
+  if (u.rows > n) set_identity(u);
+  const Matrix<S> v = vh.transposed();
+  const Matrix<R> ub = unsorted_twin(arena, u.block(0, 0, n, n)), vb = unsorted_twin(arena, v);
   const Mask<S> stuck = bidiagonal_qr(arena, n, d.data, e.data, ub, vb);
   for (int k = 0; k < n; ++k) {
     const R sign = times_sign(R(1), d[k]);
@@ -146,13 +148,11 @@ LACLI_FN Real<S> svd(Arena& arena, Matrix<S> a, int vectors, Matrix<S> u, Vector
   // A real reflector of one entry is the identity.
   constexpr int idle = is_complex<S> ? 0 : 1;
   if (u) {
-    if (u.rows > n) set_identity(u);
-    scatter_columns(ub, places, u.block(0, 0, n, n));
+    sort_twin(arena, ub, places, u.block(0, 0, n, n));
     apply_q(a, tau_left.slice(0, least(n, a.rows - idle)), u.columns(0, least(vectors, u.cols)));
   }
   if (vh) {
-    const Matrix<S> v = vh.transposed();
-    scatter_columns(vb, places, v);
+    sort_twin(arena, vb, places, v);
     if (n - 1 > idle) {
       apply_q(a.from(0, 1).transposed(), tau_right.slice(0, n - 1 - idle),
               v.block(1, 0, n - 1, least(vectors, n)));

@@ -8,8 +8,8 @@ namespace lacli {
 
 // Solves L X = B in place for the first `Cols` columns of B and its first `order` rows.
 // finish(i, x) divides by L's diagonal; `step` subtracts a product.
-template <int Cols, class S, class Finish, class Step>
-LACLI_INLINE void substitute_strip(Matrix<S> l, int order, Matrix<S> b, Finish finish, Step step) {
+template <int Cols, class L, class S, class Finish, class Step>
+LACLI_INLINE void substitute_strip(Matrix<L> l, int order, Matrix<S> b, Finish finish, Step step) {
   for_strips<tile_height<S>>(0, order, [&](auto height, int top) LACLI_LAMBDA {
     Tile<S, decltype(height)::value, Cols> tile;
     tile.load(b.from(top, 0));

@@ -44,8 +44,14 @@ LACLI_FN Real<S> one_norm(Matrix<S> a) {
   return norm;
 }
 
-// Sets excess[j] to ‖A v - w v‖₁ of column j, less what is well within backward stability for a
-// matrix of this norm. Returns the lanes where no column exceeds it.
+// A residual that is well within backward stability, relative to the norm of the matrix.
+template <class S>
+LACLI_INLINE Element<S> residual_bound(int order) {
+  return 8 * order * LimitsOf<S>::eps;
+}
+
+// Sets excess[j] to ‖A v - w v‖₁ of column j, less that bound. Returns the lanes where no column
+// exceeds it.
 template <class Group, class S, class C>
 LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v,
                                      Vector<C> w, Vector<Real<S>> excess) {
@@ -54,7 +60,7 @@ LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Ma
   group.kernels.multiply(a, v, product);
   Mask<S> small = !no_lanes<S>();
   for (int j = 0; j < v.cols; ++j) {
-    R sum = norm * R(-8 * a.rows * LimitsOf<S>::eps);
+    R sum = norm * R(-residual_bound<S>(a.rows));
     for (int i = 0; i < v.rows; ++i) sum = sum + abs1(mul_sub(v(i, j), w[j], product(i, j)));
     excess[j] = sum;
     small = small && sum <= R(0);
@@ -62,17 +68,24 @@ LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Ma
   return small;
 }
 
-// Where each eigenvalue goes: ascending by the key, ties by real and then imaginary part.
+template <class R>
+LACLI_INLINE R sort_key(Complex<R> w, Sort sort) {
+  return sort == Sort::real ? w.re : sort == Sort::imag ? w.im : modulus(w);
+}
+
+// Eigenvalues ascend by their keys, ties by real and then imaginary part.
+template <class R>
+LACLI_INLINE Mask<R> precedes(R key, Complex<R> w, R other_key, Complex<R> other) {
+  const Mask<R> tie_break = w.re < other.re || (w.re == other.re && w.im < other.im);
+  return key < other_key || (key == other_key && tie_break);
+}
+
+// Where each eigenvalue goes.
 template <class R>
 LACLI_FN Vector<R> eigenvalue_places(Arena& arena, Vector<Complex<R>> w, Sort sort) {
   const Vector<R> keys = arena.vector<R>(w.size), places = arena.vector<R>(w.size);
-  for (int i = 0; i < w.size; ++i) {
-    keys[i] = sort == Sort::real ? w[i].re : sort == Sort::imag ? w[i].im : modulus(w[i]);
-  }
-  rank(places, [&](int i, int j) LACLI_LAMBDA {
-    const Mask<R> tie_break = w[i].re < w[j].re || (w[i].re == w[j].re && w[i].im < w[j].im);
-    return keys[i] < keys[j] || (keys[i] == keys[j] && tie_break);
-  });
+  for (int i = 0; i < w.size; ++i) keys[i] = sort_key(w[i], sort);
+  rank(places, [&](int i, int j) LACLI_LAMBDA { return precedes(keys[i], w[i], keys[j], w[j]); });
   return places;
 }
 

@@ -2,6 +2,7 @@
 // rest is scaled by a power of two, which is exact.
 #pragma once
 
+#include "core/runs.hpp"
 #include "frame/group.hpp"
 
 namespace lacli {
@@ -23,19 +24,25 @@ LACLI_INLINE Scaling scaling_for_elimination(const Group& group) {
 }
 
 template <class S>
-LACLI_FN Real<S> largest_binade(Matrix<S> a) {
+LACLI_INLINE Real<S> largest_binade(Vector<S> x) {
   using R = Real<S>;
-  if (!a.runs_along_rows()) a = a.transposed();
+  if (is_run(x)) return R(largest_binade_of_run(x));
   R even(0), odd(0);
-  for (int i = 0; i < a.rows; ++i) {
-    int j = 0;
-    for (; j + 1 < a.cols; j += 2) {
-      even = larger(even, binade(a(i, j)));
-      odd = larger(odd, binade(a(i, j + 1)));
-    }
-    if (j < a.cols) odd = larger(odd, binade(a(i, j)));
-  }
-  return larger(even, odd);
+  int i = 0;
+  for (; i + 1 < x.size; i += 2)
+    even = larger(even, binade(x[i])), odd = larger(odd, binade(x[i + 1]));
+  return larger(even, i < x.size ? larger(odd, binade(x[i])) : odd);
+}
+
+template <class S>
+LACLI_FN Real<S> largest_binade(Matrix<S> a) {
+  if (!a.runs_along_rows()) a = a.transposed();
+  // Short rows are quicker as one.
+  if (a.rows <= 16 && a.cols <= 16 && a.is_dense())
+    return largest_binade(Vector<S>{a.data, a.rows * a.cols});
+  Real<S> largest(0);
+  for (int i = 0; i < a.rows; ++i) largest = larger(largest, largest_binade(a.row(i)));
+  return largest;
 }
 
 // A scale factor, and the way back.
@@ -59,6 +66,11 @@ struct Scale {
   }
 };
 
+template <class S>
+LACLI_INLINE void clear_lanes(Matrix<S> a, Mask<S> lanes) {
+  for_entries(a, [&](S& x) LACLI_LAMBDA { x = select(lanes, constant<S>(0), x); });
+}
+
 // Fails and empties the lanes whose `largest` binade is infinite, and scales the others.
 template <class Group, class S>
 LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
@@ -67,7 +79,7 @@ LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scalin
   const Mask<S> bad = largest > R(L::max);
   if (any_lane(bad)) [[unlikely]] {
     group.info = select(bad, R(info::not_finite), group.info);
-    for_entries(a, [&](S& x) LACLI_LAMBDA { x = select(bad, constant<S>(0), x); });
+    clear_lanes(a, bad);
   }
   R factor(1);
   if (scaling == Scaling::unit) {
@@ -99,6 +111,16 @@ LACLI_INLINE void for_pairs(int n, Visit visit) {
   }
 }
 
+// Notes the lanes whose ignored triangle `differs` from what it is taken for, unless they fail.
+template <class Group, class R>
+LACLI_INLINE void note_contradiction(Group& group, Mask<R> differs, R largest) {
+  if (!group.options.check_triangle) return;
+  group.contradicted = group.contradicted || (differs && largest <= R(LimitsOf<R>::max));
+}
+
+// How far the triangles of a Hermitian matrix may differ, relative to its largest entry.
+constexpr double hermitian_tolerance = 1e-4;
+
 // Screens a Hermitian matrix that is given by its lower triangle, and zeroes the upper one.
 template <class Group, class S>
 LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scaling) {
@@ -123,11 +145,8 @@ LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scal
     poison = larger(poison, binade(difference));
     a(j, i) = constant<S>(0);
   });
-  if (group.options.check_triangle) {
-    const R max(LimitsOf<S>::max);
-    const Mask<S> differs = mismatch > peak * R(1e-4) || poison > max;
-    group.contradicted = group.contradicted || (differs && largest <= max);
-  }
+  const Mask<S> differs = mismatch > peak * R(hermitian_tolerance) || poison > R(LimitsOf<S>::max);
+  note_contradiction(group, differs, largest);
   return admit(group, a, largest, scaling);
 }
 
@@ -136,15 +155,19 @@ template <class Group, class S>
 LACLI_FN Scale<Real<S>> screen_triangular(Group& group, Matrix<S> a, Scaling scaling) {
   using R = Real<S>;
   Mask<S> all_zero = !no_lanes<S>();
-  for_lower_entries(a.transposed(), 1, [&](S& x) LACLI_LAMBDA {
-    all_zero = all_zero && is_zero(x);
-    x = constant<S>(0);
-  });
   R largest(0);
-  for_lower_entries(a, 0, [&](S& x) LACLI_LAMBDA { largest = larger(largest, binade(x)); });
-  if (group.options.check_triangle) {
-    group.contradicted = group.contradicted || (!all_zero && largest <= R(LimitsOf<S>::max));
+  const bool by_rows = a.runs_along_rows();
+  for (int i = 0; i < a.rows; ++i) {
+    const Vector<S> read = by_rows ? a.row(i).slice(0, i + 1) : a.col(i).from(i);
+    const Vector<S> ignored = by_rows ? a.row(i).from(i + 1) : a.col(i).slice(0, i);
+    largest = larger(largest, largest_binade(read));
+    if (is_run(ignored) && is_zero_run(ignored)) continue;
+    for (int j = 0; j < ignored.size; ++j) {
+      all_zero = all_zero && is_zero(ignored[j]);
+      ignored[j] = constant<S>(0);
+    }
   }
+  note_contradiction(group, !all_zero, largest);
   return admit(group, a, largest, scaling);
 }
 

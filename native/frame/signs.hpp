@@ -5,6 +5,12 @@
 
 namespace lacli {
 
+// Whether x is within 0.1% of the largest entry, whose square is `peak`.
+template <class S>
+LACLI_INLINE Mask<S> may_lead(S x, Real<S> peak) {
+  return abs2(x) >= peak * Real<S>(0.999 * 0.999);
+}
+
 // Turns a vector of about unit length so that the first entry whose magnitude is within 0.1% of
 // the largest is real and positive. Returns the factor that it applied.
 template <class S>
@@ -12,11 +18,10 @@ LACLI_INLINE S fix_sign(Vector<S> x) {
   using R = Real<S>;
   R peak(0);
   for (int i = 0; i < x.size; ++i) peak = larger(peak, abs2(x[i]));
-  const R threshold = peak * R(0.999 * 0.999);
   S leader = constant<S>(1);
   [[maybe_unused]] R place(0), index(x.size);
   for (int i = x.size - 1; i >= 0; --i) {
-    const Mask<S> leads = abs2(x[i]) >= threshold;
+    const Mask<S> leads = may_lead(x[i], peak);
     leader = select(leads, x[i], leader);
     if constexpr (is_complex<S>) place = select(leads, index = index - R(1), place);
   }

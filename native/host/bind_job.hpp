@@ -71,19 +71,20 @@ std::ptrdiff_t item_bytes(const Array& array) {
 
 // Points a job at arrays that the caller keeps alive: (items, index) for each input, an array or
 // None for each slot, and info.
-inline void bind_arrays(Job& job, nb::list inputs, nb::list outputs, nb::handle info) {
-  const auto view = [](nb::handle array) { return nb::cast<HostArray>(array, false); };
-  const auto writable = [](const HostArray& array) {
+template <class Array = HostArray>
+void bind_arrays(Job& job, nb::list inputs, nb::list outputs, nb::handle info) {
+  const auto view = [](nb::handle array) { return nb::cast<Array>(array, false); };
+  const auto writable = [](const Array& array) {
     return static_cast<char*>(const_cast<void*>(array.data()));
   };
-  const HostArray codes = view(info);
+  const Array codes = view(info);
   job.count = codes.size();
   job.info = reinterpret_cast<std::int32_t*>(writable(codes));
   if (inputs.size() > Job::max_inputs || outputs.size() > Job::max_outputs) {
     throw nb::value_error("too many arrays");
   }
   for (std::size_t position = 0; position < inputs.size(); ++position) {
-    const HostArray items = view(inputs[position][0]);
+    const Array items = view(inputs[position][0]);
     const nb::object index = inputs[position][1];
     Input& input = job.inputs[position];
     input.data = static_cast<const char*>(items.data());
@@ -96,7 +97,7 @@ inline void bind_arrays(Job& job, nb::list inputs, nb::list outputs, nb::handle 
   }
   for (std::size_t slot = 0; slot < outputs.size(); ++slot) {
     if (outputs[slot].is_none()) continue;
-    const HostArray array = view(outputs[slot]);
+    const Array array = view(outputs[slot]);
     job.outputs[slot] = {true, array.dtype() == nb::dtype<std::int32_t>(), writable(array),
                          item_bytes(array)};
   }

@@ -30,31 +30,36 @@ std::vector<std::string> supported_isas() {
   return names;
 }
 
-// Loads NAME.so from this module's folder. It stays loaded.
-Kernel load_kernel(const std::string& module, const std::string& operation) {
+// The address of lacli_NAME in MODULE.so, from this module's folder. It stays loaded.
+std::uintptr_t exported(const std::string& module, const std::string& name) {
   Dl_info self;
   dladdr(reinterpret_cast<void*>(&supported_isas), &self);
   std::string path = self.dli_fname;
   path.replace(path.rfind('/') + 1, std::string::npos, module + ".so");
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* const kernel = library ? dlsym(library, ("lacli_" + operation).c_str()) : nullptr;
+  void* const kernel = library ? dlsym(library, ("lacli_" + name).c_str()) : nullptr;
   if (!kernel) throw std::runtime_error(dlerror());
-  return reinterpret_cast<Kernel>(kernel);
+  return reinterpret_cast<std::uintptr_t>(kernel);
 }
+
+using Addresses = std::unordered_map<std::string, std::uintptr_t>;
 
 // The routines of one copy of BLAS and LAPACK.
 struct Library {
-  std::unordered_map<std::string, std::uintptr_t> addresses;
+  Addresses addresses;
 };
 
 class ThreadWorker final : public Worker {
  public:
-  explicit ThreadWorker(const Library* library) : library_(library) {}
+  ThreadWorker(const Library* library, const Addresses& own_routines)
+      : library_(library), own_routines_(own_routines) {}
   ~ThreadWorker() { workspace_.trim(); }
 
   Arena& fresh_arena() override { return workspace_.fresh(); }
   void* routine(const char* name) override {
-    return reinterpret_cast<void*>(library_->addresses.at(name));
+    const auto own = own_routines_.find(name);
+    return reinterpret_cast<void*>(own != own_routines_.end() ? own->second
+                                                              : library_->addresses.at(name));
   }
 
  private:
@@ -65,6 +70,7 @@ class ThreadWorker final : public Worker {
 
   Workspace& workspace_ = own_workspace();
   const Library* library_;
+  const Addresses& own_routines_;
 };
 
 // One operation, with its options, on one path.
@@ -72,7 +78,7 @@ class Runner {
  public:
   Runner(const std::string& module, const std::string& symbol, nb::handle operation,
          nb::handle dtype)
-      : kernel_(load_kernel(module, symbol)) {
+      : kernel_(reinterpret_cast<Kernel>(exported(module, symbol))) {
     job_.dtype = read_dtype(dtype);
     job_.options = read_options(operation);
   }
@@ -83,6 +89,8 @@ class Runner {
   std::int64_t chunk = 1;
   // Thread i calls libraries[i % size].
   std::vector<Library*> libraries;
+  // Routines of the chosen instruction set that the LAPACK paths call beside those.
+  Addresses own_routines;
 
   void cancel() { cancelled_ = true; }
 
@@ -96,7 +104,8 @@ class Runner {
     std::exception_ptr failure;
     const auto task = [&](int thread) {
       try {
-        ThreadWorker worker(libraries.empty() ? nullptr : libraries[thread % libraries.size()]);
+        ThreadWorker worker(libraries.empty() ? nullptr : libraries[thread % libraries.size()],
+                            own_routines);
         worker.wide = wide, worker.retries_only = retries_only, worker.in_place = in_place;
         SignalCheck signals;
         for (std::int64_t begin;
@@ -144,9 +153,10 @@ NB_MODULE(host, module) {
   using namespace lacli::host;
   nb::set_leak_warnings(false);
   module.def("supported_isas", &supported_isas);
+  module.def("exported", &exported);
   module.def("capsule_address",
              [](nb::capsule capsule) { return reinterpret_cast<std::uintptr_t>(capsule.data()); });
-  nb::class_<Library>(module, "Library").def(nb::init<decltype(Library::addresses)>());
+  nb::class_<Library>(module, "Library").def(nb::init<Addresses>());
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const std::string&, const std::string&, nb::handle, nb::handle>())
       .def_rw("wide", &Runner::wide)
@@ -155,6 +165,7 @@ NB_MODULE(host, module) {
       .def_rw("threads", &Runner::threads)
       .def_rw("chunk", &Runner::chunk)
       .def_rw("libraries", &Runner::libraries)
+      .def_rw("own_routines", &Runner::own_routines)
       .def("cancel", &Runner::cancel)
       .def("run", &Runner::run);
 }

@@ -34,8 +34,13 @@ struct DirectKernels : Routines<S> {
     }
     const Vector<int> rows = arena.template vector<int>(pivots.size);
     call({"getrf"}, a.rows, a.cols, a, leading(a), rows);
-    for (int i = 0; i < rows.size; ++i) pivots[i] = R(rows[i] - 1);
-    return has_extreme_pivot(a);
+    bool skipped = false;
+    for (int i = 0; i < rows.size; ++i) {
+      pivots[i] = R(rows[i] - 1);
+      // For a subnormal pivot getrf records the exchange, does not make it, and leaves a zero.
+      skipped |= is_zero(a(i, i)) && rows[i] - 1 != i;
+    }
+    return skipped || has_extreme_pivot(a);
   }
 
   // A row-major lower triangle is the column-major upper triangle of conj(A), whose U is Lᵀ.
@@ -51,6 +56,12 @@ struct DirectKernels : Routines<S> {
   }
 
   void solve_triangular(Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
+    // Our own kernel leads while T fits in the second-level cache, and B fills its lanes.
+    if (!this->worker.in_place && t.rows <= 512 && b.cols >= 16) {
+      using Panels = void (*)(Arena&, const Matrix<S>&, bool, bool, const Matrix<S>&);
+      return reinterpret_cast<Panels>(this->find({"trsm_panels"}))(arena, t, lower, unit_diagonal,
+                                                                   b);
+    }
     if (!unit_diagonal && has_extreme_pivot(t)) {
       return lacli::solve_triangular(arena, t, lower, unit_diagonal, b);
     }

@@ -1,7 +1,7 @@
 // Calls to BLAS and LAPACK, whose addresses come from SciPy at run time.
 #pragma once
 
-#include <cstdio>
+#include <cstring>
 #include <stdexcept>
 
 #include "core/worker.hpp"
@@ -53,16 +53,21 @@ struct Routines {
   Worker& worker;
   Arena& arena;
 
+  void* find(Name name) {
+    char symbol[16];
+    const char letter = "sdcz"[(sizeof(Element<S>) == 8) + 2 * is_complex<S>];
+    symbol[0] = letter;
+    std::strcpy(symbol + 1, is_complex<S> ? name.complex : name.real);
+    return worker.routine(symbol);
+  }
+
   // A BLAS routine.
   template <class... Arguments>
   void blas(Name name, Arguments... arguments) {
-    char symbol[16];
-    const char letter = "sdcz"[(sizeof(Element<S>) == 8) + 2 * is_complex<S>];
-    std::snprintf(symbol, sizeof symbol, "%c%s", letter, is_complex<S> ? name.complex : name.real);
     // Compiled Fortran also expects the length of each flag, after all other arguments.
     using Length = std::size_t;
     using Routine = void (*)(decltype(by_address(arguments))..., Length, Length, Length, Length);
-    reinterpret_cast<Routine>(worker.routine(symbol))(by_address(arguments)..., 1, 1, 1, 1);
+    reinterpret_cast<Routine>(find(name))(by_address(arguments)..., 1, 1, 1, 1);
   }
 
   // A LAPACK routine, whose last argument is the info that this returns.

@@ -56,7 +56,20 @@ LACLI_INLINE long real_count(Matrix<S> a) {
   return long(a.rows) * a.cols * (is_complex<S> ? 2 : 1);
 }
 
-// Lane l of `a` becomes the matrix at sources[l]. Fetches the memory `ahead` bytes further on.
+// Called for every piece, it fetches each cache line of each lane once, `ahead` bytes early.
+template <bool ForWriting, class T>
+LACLI_INLINE void prefetch(T* const* lanes, long k, Stride ahead) {
+  using P = Pack<std::remove_const_t<T>>;
+  constexpr int share = P::width < 4 ? 1 : P::width / 4;
+  const unsigned long first = static_cast<unsigned long>(k) / P::piece * share % P::width;
+  LACLI_UNROLL
+  for (int l = 0; l < share; ++l) {
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(lanes[first + l] + k) + ahead;
+    __builtin_prefetch(reinterpret_cast<const void*>(address), ForWriting, 2);
+  }
+}
+
+// Lane l of `a` becomes the matrix at sources[l].
 template <class S>
 LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Matrix<S> a) {
   using T = Element<S>;
@@ -66,15 +79,13 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Mat
     const T* from[P::width];
     LACLI_UNROLL
     for (int l = 0; l < P::width; ++l) from[l] = sources[first + l];
-    const P* upcoming =
-        reinterpret_cast<const P*>(reinterpret_cast<std::uintptr_t>(from[0]) + ahead);
     long k = 0;
     for (; k + P::piece <= count; k += P::piece) {
       P x[P::piece];
+      prefetch<false>(sources + first, k, ahead);
       P::load(from, k, x);
       LACLI_UNROLL
       for (int p = 0; p < P::piece; ++p) {
-        if (p * sizeof(P) % 64 == 0) __builtin_prefetch(upcoming + k + p, 0, 2);
         reinterpret_cast<P*>(cursor.next())[vector] = x[p];
       }
     }
@@ -100,18 +111,17 @@ LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Strid
     T* to[P::width];
     LACLI_UNROLL
     for (int l = 0; l < P::width; ++l) to[l] = targets[first + l];
-    const P* upcoming = reinterpret_cast<const P*>(reinterpret_cast<std::uintptr_t>(to[0]) + ahead);
     P sum = zero;
     long k = 0;
     for (; k + P::piece <= count; k += P::piece) {
       P x[P::piece], zeros = zero;
       LACLI_UNROLL
       for (int p = 0; p < P::piece; ++p) {
-        if (p * sizeof(P) % 64 == 0) __builtin_prefetch(upcoming + k + p, 1, 2);
         x[p] = reinterpret_cast<P*>(cursor.next())[vector] + zero;
         zeros = mul_add(x[p], zero, zeros);
       }
       sum = sum + zeros;
+      prefetch<true>(targets + first, k, ahead);
       P::store(x, to, k);
     }
     for (; k < count; ++k) {

@@ -31,7 +31,7 @@ class LaneGroup : public GroupBase<S> {
     const Input& input = this->job.inputs[position];
     const T* sources[width];
     locate(input, !input.index && !input.shared, sources);
-    interleave(sources, width * input.item_bytes, a);
+    interleave(sources, lookahead(input.item_bytes), a);
   }
 
   template <class Entry>
@@ -40,7 +40,7 @@ class LaneGroup : public GroupBase<S> {
     if (!output.wanted) return;
     T* targets[width];
     locate(output, true, targets);
-    this->poison = this->poison + deinterleave(a, targets, width * output.item_bytes);
+    this->poison = this->poison + deinterleave(a, targets, lookahead(output.item_bytes));
   }
 
   void store_indices(int slot, Vector<R> x) {
@@ -84,6 +84,12 @@ class LaneGroup : public GroupBase<S> {
   }
 
  private:
+  // While a small group is moved, the next one is fetched. A large one would push the workspace out
+  // of the cache, so it only looks a little further along each of its own matrices.
+  LACLI_INLINE static Stride lookahead(Stride item_bytes) {
+    return width * item_bytes <= 65536 ? width * item_bytes : 1024;
+  }
+
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
 
