@@ -51,7 +51,7 @@ def measure(operation: str, inputs: Sequence[Array], peers: Sequence[Peer], roun
 
 
 def print_line(operation: str, dtype: str, shape: str, *cells: str) -> None:
-    print(f"{operation:11}{dtype:11}{shape:>8}", *(f"{cell:>9}" for cell in cells), flush=True)
+    print(f"{operation:20}{dtype:11}{shape:>8}", *(f"{cell:>9}" for cell in cells), flush=True)
 
 
 def print_row(row: Row, peers: Sequence[Peer]) -> None:

@@ -36,6 +36,20 @@ class Peer:
         return [np.asarray(x) for x in (result if isinstance(result, tuple | list) else [result])]
 
 
+def _refactored(cholesky: Callable[[Any], Any], l: Any, v: Any) -> Any:
+    """The Cholesky update of a peer that has none."""
+    return cholesky(l @ l.mT.conj() + v[..., :, None] * v[..., None, :].conj())
+
+
+def _reduced_eigh(
+    inverse_factor: Callable[[Any], Any], eigh: Callable[[Any], Any], a: Any, b: Any
+) -> Any:
+    """The generalized problem, by the inverse of B's Cholesky factor."""
+    inverse = inverse_factor(b)
+    w, v = eigh(inverse @ a @ inverse.mT.conj())
+    return w, inverse.mT.conj() @ v
+
+
 class NumPy(Peer):
     name, module = "NumPy", "numpy"
 
@@ -46,6 +60,13 @@ class NumPy(Peer):
             "eigh": np.linalg.eigh,
             "svd": partial(np.linalg.svd, full_matrices=False),
             "eig": np.linalg.eig,
+            "cholesky-update": partial(_refactored, np.linalg.cholesky),
+            "logdet": np.linalg.slogdet,
+            "solve": np.linalg.solve,
+            "inv": np.linalg.inv,
+            "eigh-metric": partial(
+                _reduced_eigh, lambda b: np.linalg.inv(np.linalg.cholesky(b)), np.linalg.eigh
+            ),
         }
         super().__init__()
 
@@ -66,6 +87,11 @@ class SciPy(Peer):
             "svd": partial(linalg.svd, full_matrices=False, lapack_driver="gesdd"),
             "eig": linalg.eig,
             "schur": linalg.schur,
+            "solve": partial(linalg.solve, assume_a="general"),
+            "tridiagonal-solve": partial(linalg.solve_banded, (1, 1)),
+            "inv": partial(linalg.inv, assume_a="general"),
+            "lstsq": lambda a, b, **more: linalg.lstsq(a, b, lapack_driver="gelsy", **more)[0],
+            "eigh-metric": partial(linalg.eigh, driver="gvd"),
         }
         self.routines = {name: partial(call, check_finite=False) for name, call in routines.items()}
         super().__init__()
@@ -78,6 +104,10 @@ class PyTorch(Peer):
         import torch
         from torch import linalg
 
+        def inverse_factor(b: Any) -> Any:
+            identity = torch.eye(b.shape[-1], dtype=b.dtype, device=b.device)
+            return linalg.solve_triangular(linalg.cholesky_ex(b)[0], identity, upper=False)
+
         self._torch = torch
         self.routines = {
             "lu": lambda a: linalg.lu_factor_ex(a)[:2],
@@ -87,6 +117,13 @@ class PyTorch(Peer):
             "eigh": linalg.eigh,
             "svd": partial(linalg.svd, full_matrices=False),
             "eig": linalg.eig,
+            "householder-product": linalg.householder_product,
+            "cholesky-update": partial(_refactored, lambda a: linalg.cholesky_ex(a)[0]),
+            "logdet": linalg.slogdet,
+            "solve": lambda a, b: linalg.solve_ex(a, b)[0],
+            "inv": lambda a: linalg.inv_ex(a)[0],
+            "lstsq": lambda a, b: linalg.lstsq(a, b)[0],
+            "eigh-metric": partial(_reduced_eigh, inverse_factor, linalg.eigh),
         }
 
     def prepare(self, operation: str, inputs: Sequence[Array]) -> Callable[[], Any]:
@@ -116,9 +153,25 @@ class Jax(Peer):
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_platforms", "cpu")
         self._jax = jax
+        jnp, cholesky = jax.numpy, partial(linalg.cholesky, symmetrize_input=False)
+
+        def tridiagonal(a: Any) -> Any:
+            reflectors, d, e, tau = linalg.tridiagonal(a)
+            q = linalg.householder_product(reflectors[..., 1:, :-1], tau)
+            return d, e, jnp.zeros_like(a).at[..., 0, 0].set(1).at[..., 1:, 1:].set(q)
+
+        def tridiagonal_solve(bands: Any, b: Any) -> Any:
+            below = jnp.roll(bands[..., 2, :], 1, -1).at[..., 0].set(0)
+            above = jnp.roll(bands[..., 0, :], -1, -1).at[..., -1].set(0)
+            return linalg.tridiagonal_solve(below, bands[..., 1, :], above, b)
+
+        def inverse_factor(b: Any) -> Any:
+            identity = jnp.broadcast_to(jnp.eye(b.shape[-1], dtype=b.dtype), b.shape)
+            return linalg.triangular_solve(cholesky(b), identity, left_side=True, lower=True)
+
         self.routines = {
             "lu": lambda a: linalg.lu(a)[:2],
-            "cholesky": partial(linalg.cholesky, symmetrize_input=False),
+            "cholesky": cholesky,
             "trsm": partial(linalg.triangular_solve, left_side=True, lower=True),
             "qr": partial(linalg.qr, full_matrices=False),
             "hessenberg": partial(jax.scipy.linalg.hessenberg, calc_q=True),
@@ -126,6 +179,19 @@ class Jax(Peer):
             "svd": partial(linalg.svd, full_matrices=False),
             "eig": partial(linalg.eig, compute_left_eigenvectors=False),
             "schur": linalg.schur,
+            "tridiagonal": tridiagonal,
+            "householder-product": linalg.householder_product,
+            "cholesky-update": partial(_refactored, cholesky),
+            "logdet": jnp.linalg.slogdet,
+            "solve": jnp.linalg.solve,
+            "tridiagonal-solve": tridiagonal_solve,
+            "inv": jnp.linalg.inv,
+            "lstsq": jnp.vectorize(
+                lambda a, b: jnp.linalg.lstsq(a, b)[0], signature="(m,n),(m,k)->(n,k)"
+            ),
+            "eigh-metric": partial(
+                _reduced_eigh, inverse_factor, partial(jnp.linalg.eigh, symmetrize_input=False)
+            ),
         }
         super().__init__()
 

@@ -8,9 +8,8 @@ from functools import partial
 from math import inf, prod
 from typing import Any
 
-import lacli
 from benchmarks.peers import Peer
-from benchmarks.workloads import WORKLOADS, worst_ratio
+from benchmarks.workloads import WORKLOADS, lacli_function, worst_ratio
 from lacli.operations import Array
 
 #: A turn repeats a call for this long. After a pause, a virtual machine can take 0.1 s of load
@@ -75,7 +74,7 @@ def enter_lacli(
     setting: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Contestant:
     """lacli after a first glance: the Python function with its default arrays and options."""
-    call = partial(getattr(lacli, operation), *inputs, device="cpu", threads=threads)
+    call = partial(lacli_function(operation), *inputs, device="cpu", threads=threads)
     contestant = Contestant(call, prod(inputs[0].shape[:-2]), setting, threads=threads)
     result = contestant.take_turn(GLANCE_SECONDS, calls=2)
     if not result.info.any():

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import lacli
+from lacli.checks.factors import householder_product
 from lacli.operations import Array, Shape
 
 #: A test ratio under this passes, as in LAPACK's own tests.
@@ -49,6 +51,27 @@ def _triangular_system(draw: Draw) -> list[Array]:
     return [np.linalg.cholesky(*_positive(draw)), draw()]
 
 
+def _system(draw: Draw) -> list[Array]:
+    return [draw(), draw()[..., :1].copy()]
+
+
+def _tridiagonal_system(draw: Draw) -> list[Array]:
+    """As many systems as the numbers of a stack make."""
+    a = draw()
+    rows = a.reshape(-1, a.shape[-1])
+    rows = np.resize(rows, (ceil(len(rows) / 4), 4, a.shape[-1]))
+    return [rows[:, :3].copy(), rows[:, 3, :, None].copy()]
+
+
+def _reflectors(draw: Draw) -> list[Array]:
+    reflectors, tau = np.linalg.qr(draw(), mode="raw")
+    return [reflectors.mT.copy(), tau]
+
+
+def _factor_and_vector(draw: Draw) -> list[Array]:
+    return [np.linalg.cholesky(*_positive(draw)), draw()[..., 0].copy()]
+
+
 def _orthonormal(q: Array) -> tuple[Array, Array]:
     return np.eye(q.shape[-1]), adjoint(q) @ q
 
@@ -63,6 +86,48 @@ def _lu(a: Array, lu: Array, pivots: Array) -> list[tuple[Array, Array]]:
 
 def _similar(a: Array, form: Array, q: Array) -> list[tuple[Array, Array]]:
     return [(a, q @ np.triu(form, -1) @ adjoint(q)), _orthonormal(q)]
+
+
+def _solves(a: Array, b: Array, x: Array) -> list[tuple[Array, Array]]:
+    """The residual counts beside |A| |X|."""
+    size = abs(a) @ abs(x)
+    return [(size, size + a @ x - b)]
+
+
+def _least_squares(a: Array, b: Array, x: Array) -> list[tuple[Array, Array]]:
+    size = abs(a.mT) @ (abs(a) @ abs(x) + abs(b))
+    return [(size, size + adjoint(a) @ (a @ x - b))]
+
+
+def _banded(above: Array, diagonal: Array, below: Array) -> Array:
+    n = diagonal.shape[-1]
+    bands = ((above, 1), (diagonal, 0), (below, -1))
+    return np.asarray(sum(np.eye(n, k=k) * band[:, None] for band, k in bands))
+
+
+def _tridiagonal(a: Array, d: Array, e: Array, q: Array) -> list[tuple[Array, Array]]:
+    below = np.pad(e, ((0, 0), (0, 1)))
+    return _similar(a, _banded(np.roll(below, 1, axis=1), d, below), q)
+
+
+def _product(reflectors: Array, tau: Array, q: Array) -> list[tuple[Array, Array]]:
+    return [(householder_product(reflectors, tau, q.shape[2]), q)]
+
+
+def _updated(l: Array, v: Array, factor: Array) -> list[tuple[Array, Array]]:
+    return [(l @ adjoint(l) + v[:, :, None] * v[:, None].conj(), factor @ adjoint(factor))]
+
+
+def _determinant(a: Array, sign: Array, size: Array) -> list[tuple[Array, Array]]:
+    """Its relative error counts beside the condition number."""
+    true_sign, true_size = np.linalg.slogdet(a)
+    error = sign / true_sign * np.exp(size - true_size) - 1
+    allowed = (np.linalg.cond(a) + abs(true_size))[:, None, None]
+    return [(allowed, allowed + error[:, None, None])]
+
+
+def _generalized(a: Array, b: Array, w: Array, v: Array) -> list[tuple[Array, Array]]:
+    return [(a @ v, b @ v * w[:, None]), (np.eye(v.shape[-1]), adjoint(v) @ b @ v)]
 
 
 WORKLOADS = {
@@ -93,7 +158,35 @@ WORKLOADS = {
         lambda a, w, v: [(a, a + a @ v - v * w[:, None]), _orthonormal(v[:, :, :1])],
     ),
     "schur": Workload(_general, ("t", "z"), _similar),
+    "tridiagonal": Workload(_hermitian, ("d", "e", "q"), _tridiagonal),
+    "householder-product": Workload(_reflectors, ("q",), _product, rectangular=True),
+    "cholesky-update": Workload(_factor_and_vector, ("factor",), _updated, cheap=True),
+    "logdet": Workload(_general, ("sign", "logabsdet"), _determinant, cheap=True),
+    "solve": Workload(_system, ("x",), _solves, cheap=True),
+    "tridiagonal-solve": Workload(
+        _tridiagonal_system,
+        ("x",),
+        lambda bands, b, x: _solves(_banded(*bands.swapaxes(0, 1)), b, x),
+        cheap=True,
+    ),
+    "inv": Workload(
+        _general, ("inverse",), lambda a, x: _solves(a, np.eye(a.shape[-1]), x), cheap=True
+    ),
+    "lstsq": Workload(_system, ("x",), _least_squares, rectangular=True),
+    "eigh-metric": Workload(
+        lambda draw: _hermitian(draw) + _positive(draw),
+        ("eigenvalues", "eigenvectors"),
+        _generalized,
+    ),
 }
+
+
+def lacli_function(operation: str) -> Callable[..., Any]:
+    """The Python function for a workload. It takes all inputs by position."""
+    if operation == "eigh-metric":
+        return lambda a, b, **options: lacli.eigh(a, metric=b, **options)
+    function: Callable[..., Any] = getattr(lacli, operation.replace("-", "_"))
+    return function
 
 
 def count_for(megabytes: float, shape: Shape, dtype: str, multiple: int = 1) -> int:

@@ -1,18 +1,45 @@
 """Fast batch factorizations of dense matrices, with one LAPACK info code per matrix."""
 
-from lacli.api import Result, cholesky, eig, eigh, hessenberg, lu, qr, schur, svd, trsm
+from lacli.api import (
+    Result,
+    cholesky,
+    cholesky_update,
+    eig,
+    eigh,
+    hessenberg,
+    householder_product,
+    inv,
+    logdet,
+    lstsq,
+    lu,
+    qr,
+    schur,
+    solve,
+    svd,
+    tridiagonal,
+    tridiagonal_solve,
+    trsm,
+)
 from lacli.version import __version__
 
 __all__ = [
     "Result",
     "__version__",
     "cholesky",
+    "cholesky_update",
     "eig",
     "eigh",
     "hessenberg",
+    "householder_product",
+    "inv",
+    "logdet",
+    "lstsq",
     "lu",
     "qr",
     "schur",
+    "solve",
     "svd",
+    "tridiagonal",
+    "tridiagonal_solve",
     "trsm",
 ]

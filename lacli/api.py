@@ -15,6 +15,7 @@ from lacli.errors import InputError
 from lacli.operations import OPERATIONS, Array, Problem, bind
 from lacli.operations.base import Uplo
 from lacli.operations.spectral import EigSort, SchurSort
+from lacli.operations.systems import Assume
 from lacli.operations.triangular import Side, Trans
 
 Only = str | Iterable[str] | None
@@ -29,7 +30,7 @@ class Result(SimpleNamespace):
 def lu(
     a: ArrayLike, *, only: Only = None, device: str | None = None, threads: int | None = None
 ) -> Result:
-    """A[permutation] = L U. Gives `lu`, `pivots`, `permutation`; on request `l`, `u`."""
+    """A[permutation] = L U. Gives `lu`, `pivots`, `permutation`; on request `l`, `u`, `rcond`."""
     return _compute("lu", [a], only, device, threads)
 
 
@@ -54,7 +55,7 @@ def cholesky(
     device: str | None = None,
     threads: int | None = None,
 ) -> Result:
-    """A = L Lᴴ, or Uᴴ U from the upper triangle. Gives `factor`."""
+    """A = L Lᴴ, or Uᴴ U from the upper triangle. Gives `factor`; on request `rcond`."""
     return _compute("cholesky", [a], only, device, threads, uplo=uplo)
 
 
@@ -74,6 +75,7 @@ def svd(
 def eigh(
     a: ArrayLike,
     *,
+    metric: ArrayLike | None = None,
     uplo: Uplo | None = None,
     descending: bool = False,
     keep: int | None = None,
@@ -81,8 +83,13 @@ def eigh(
     device: str | None = None,
     threads: int | None = None,
 ) -> Result:
-    """A V = V diag(w) for Hermitian A, with w ascending. Gives `eigenvalues`, `eigenvectors`."""
-    return _compute("eigh", [a], only, device, threads, uplo=uplo, descending=descending, keep=keep)
+    """A V = V diag(w) for Hermitian A, with w ascending. Gives `eigenvalues`, `eigenvectors`.
+
+    With a positive definite `metric` B, A V = B V diag(w) and Vᴴ B V = I.
+    """
+    inputs = [a] if metric is None else [a, metric]
+    options = {"uplo": uplo, "descending": descending, "keep": keep, "metric": metric is not None}
+    return _compute("eigh", inputs, only, device, threads, **options)
 
 
 def eig(
@@ -153,6 +160,110 @@ def trsm(
         alpha=alpha,
         vector=vector,
     )
+
+
+def tridiagonal(
+    a: ArrayLike,
+    *,
+    uplo: Uplo | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = Q T Qᴴ for Hermitian A. Gives `d`, `e`, `q`; on request `reflectors`, `tau`."""
+    return _compute("tridiagonal", [a], only, device, threads, uplo=uplo)
+
+
+def householder_product(
+    reflectors: ArrayLike,
+    tau: ArrayLike,
+    *,
+    full: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The Q that the `reflectors` and `tau` of a QR factorization stand for. Gives `q`."""
+    return _compute("householder-product", [reflectors, tau], only, device, threads, full=full)
+
+
+def cholesky_update(
+    factor: ArrayLike,
+    v: ArrayLike,
+    *,
+    uplo: Uplo | None = None,
+    downdate: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The Cholesky factor of A ± v vᴴ, from that of A. Gives `factor`."""
+    return _compute(
+        "cholesky-update", [factor, v], only, device, threads, uplo=uplo, downdate=downdate
+    )
+
+
+def logdet(
+    a: ArrayLike,
+    *,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """det A = sign · exp(logabsdet). Gives `sign`, `logabsdet`."""
+    return _compute("logdet", [a], only, device, threads)
+
+
+def solve(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    assume: Assume = "general",
+    vector: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A X = B. Gives `x`; on request `rcond`."""
+    return _compute("solve", [a, b], only, device, threads, assume=assume, vector=vector)
+
+
+def tridiagonal_solve(
+    bands: ArrayLike,
+    b: ArrayLike,
+    *,
+    vector: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A X = B, where `bands` holds A as `scipy.linalg.solve_banded` takes it. Gives `x`."""
+    return _compute("tridiagonal-solve", [bands, b], only, device, threads, vector=vector)
+
+
+def inv(
+    a: ArrayLike,
+    *,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A X = I. Gives `inverse`; on request `rcond`."""
+    return _compute("inv", [a], only, device, threads)
+
+
+def lstsq(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    rtol: float | None = None,
+    vector: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The shortest X that minimizes ‖A X − B‖. Gives `x`, `rank`; on request `s`."""
+    return _compute("lstsq", [a, b], only, device, threads, rtol=rtol, vector=vector)
 
 
 def _compute(

@@ -3,6 +3,7 @@ project(lacli LANGUAGES CXX)
 
 option(LACLI_CUDA "Build the module for NVIDIA GPUs" OFF)
 option(LACLI_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(LACLI_FAMILIES "Compile related operations together; OFF rebuilds one faster" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,6 +31,10 @@ install(FILES host/__init__.py DESTINATION _lacli)
 # Each header in operations/ is one factorization.
 file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)
 
+# Operations that use the same kernels share a translation unit, which compiles those only once.
+set(elimination lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve)
+set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric svd lstsq)
+
 # Adds `driver` to a target, compiled once per operation.
 function(compile_per_operation target driver)
   foreach(header IN LISTS operation_headers)
@@ -41,6 +46,9 @@ function(compile_per_operation target driver)
 #define LACLI_OPERATION_HEADER "operations/${operation}.hpp"
 #define LACLI_ENTRY lacli_${operation}
 #include "${driver}"
+#undef LACLI_OPERATION
+#undef LACLI_OPERATION_HEADER
+#undef LACLI_ENTRY
 ]])
     target_sources(${target} PRIVATE ${source})
   endforeach()
@@ -51,6 +59,13 @@ endfunction()
 function(add_kernel_module name driver)
   add_library(${name} MODULE)
   compile_per_operation(${name} ${driver})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_MODE GROUP)
+  foreach(family elimination reflectors)
+    foreach(operation IN LISTS ${family})
+      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${operation}.cpp
+                                  PROPERTIES UNITY_GROUP ${family})
+    endforeach()
+  endforeach()
   # Only explicit fused operations, so that rounding does not depend on the optimizer.
   target_compile_options(${name} PRIVATE -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".so")

@@ -6,11 +6,13 @@ from functools import cache
 from math import isqrt, prod
 from typing import Any
 
+import numpy as np
 from _lacli import host
 
 from lacli.backends.base import Block, Solver
 from lacli.backends.cores import usable_cores
 from lacli.backends.cutoffs import cutoff
+from lacli.backends.reuse import KeptFactors
 from lacli.errors import InputError, MachineError
 from lacli.operations import Array, Problem
 
@@ -21,7 +23,9 @@ ALWAYS_THREADED_FROM = 2048
 #: A thread takes about this many multiplications at a time: tens of microseconds.
 CHUNK_WORK = 100_000
 #: Workspace in units of the largest array of one matrix; divide and conquer needs the most.
-WORKSPACE_FACTOR = {"svd": 7, "eig": 5, "eigh": 4}
+WORKSPACE_FACTOR = {"svd": 7, "eig": 5, "eigh": 4, "eigh_metric": 5, "lstsq": 9, "inv": 3}
+#: The output slot that takes the factors of a broadcast A: Job::kept_factors.
+KEPT_FACTORS_SLOT = 6
 
 
 @cache
@@ -63,7 +67,7 @@ class CpuSolver(Solver):
         self._lanes: Any = None
         self._lapack: Any = None
 
-        name, isa = problem.operation.name, chosen_isa()
+        name, isa = problem.operation.kernel, chosen_isa()
         items = [prod(operand.shape) for operand in problem.operands]
         entries = max(*items, *(prod(item.shape) for item in problem.arrays.values()), 1)
         # What decides is whether the lanes' matrices fit in the cache, so area counts as order².
@@ -79,12 +83,18 @@ class CpuSolver(Solver):
             self.granule = width * threads
         else:
             few = 2 * problem.count <= threads or order >= ALWAYS_THREADED_FROM
-            self.path = "threaded" if few and order >= THREADED_FROM else "per-matrix"
+            self.path = (
+                "threaded"
+                if few and order >= THREADED_FROM and problem.operation.uses_blas
+                else "per-matrix"
+            )
             self.granule = 1 if self.path == "threaded" else threads
             self._load_lapack()
         at_once = self.granule if self._lanes else min(self.granule, problem.count)
         factor = WORKSPACE_FACTOR.get(name, 2)
+        self._kept = KeptFactors(problem)
         self.workspace_bytes = at_once * factor * entries * problem.dtype.itemsize
+        self.workspace_bytes += self._kept.record_bytes
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -94,11 +104,11 @@ class CpuSolver(Solver):
 
     def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
         slots = [outputs.get(name) for name in self.problem.operation.array_names]
-        arguments = list(inputs), slots, outputs["info"]
         try:
-            contradictions, retries = self._lanes.run(*arguments) if self._lanes else (0, 1)
+            recalled = [self._factors(inputs[0], slots)] if self._kept.pays else []
+            contradictions, retries = self._run([*inputs, *recalled], slots, outputs["info"])
             if retries:
-                contradictions += self._run_lapack(arguments)
+                contradictions += self._run_lapack(list(inputs), slots, outputs["info"])
         except MemoryError:
             raise MachineError(
                 f"out of memory for about {self.workspace_bytes:,} bytes of workspace; "
@@ -106,11 +116,22 @@ class CpuSolver(Solver):
             ) from None
         return int(contradictions)
 
+    def _run(self, *arguments: Any) -> tuple[int, int]:
+        """Returns how many matrices contradict their triangle, and how many the lanes gave up."""
+        return self._lanes.run(*arguments) if self._lanes else (self._run_lapack(*arguments), 0)
+
+    def _factors(self, a: Block, slots: list[Array | None]) -> Block:
+        """The slots only tell the kernel which arrays will be asked for."""
+
+        def factor(records: Array) -> None:
+            unused = [None] * (KEPT_FACTORS_SLOT - len(slots))
+            self._run([Block(a.items)], [*slots, *unused, records], np.empty(len(records), "i4"))
+
+        return Block(self._kept.of(a.items, factor), a.index)
+
     def _runner(self, module: str, width: int) -> Any:
         operation = self.problem.operation
-        runner = host.Runner(
-            module, operation.name.replace("-", "_"), operation, self.problem.dtype.name
-        )
+        runner = host.Runner(module, operation.kernel, operation, self.problem.dtype.name)
         runner.threads = self.threads
         runner.chunk = width * max(1, CHUNK_WORK // self._work)
         return runner
@@ -124,14 +145,14 @@ class CpuSolver(Solver):
         runner.retries_only = self.path == "lanes"
         if self.path == "threaded":
             runner.threads, runner.in_place = 1, True
-        elif self.path == "per-matrix":
+        elif self.path == "per-matrix" and self.problem.operation.uses_blas:
             work = self._work * self.problem.count
             self._libraries += lapack.private_libraries(min(self.threads, self.problem.count), work)
         runner.libraries = self._libraries
         runner.own_routines = _own_routines(chosen_isa())
         self._lapack = runner
 
-    def _run_lapack(self, arguments: tuple[Any, ...]) -> int:
+    def _run_lapack(self, *arguments: Any) -> int:
         from lacli.backends import lapack
 
         if self._lapack is None:

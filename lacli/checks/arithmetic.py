@@ -159,3 +159,17 @@ def left_inverse(v: Array) -> Array:
     """
     u, s, vh = np.linalg.svd(tamed(v), full_matrices=False)
     return np.asarray(adjoint(vh) / np.maximum(s, 1e-20)[:, None, :] @ adjoint(u))
+
+
+def column_exponents(x: Array, floor: float) -> Array:
+    """The exponent of each column's largest part, or of `floor`, shaped to broadcast against x."""
+    peaks = np.maximum(np.abs(x.real), np.abs(x.imag)).max(axis=1, initial=floor, keepdims=True)
+    return np.asarray(np.frexp(peaks)[1])
+
+
+def reciprocal_condition(a: Array) -> Array:
+    """1 / (‖A‖₁ ‖A⁻¹‖₁), to within about eps; 0 for a singular matrix and 1 for an empty one."""
+    if not a.size:
+        return np.ones(len(a))
+    a = tamed(times(a, scale_for(peak(a), np.finfo(float).tiny)))
+    return np.asarray(1 / np.linalg.cond(a, 1).real)

@@ -1,7 +1,8 @@
 """`check`: how many matrices got each info code, and which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from math import prod
 
 import numpy as np
@@ -28,6 +29,7 @@ class Census:
     def __init__(self, stored: StoredResult) -> None:
         self.label = stored.label
         self.command: str | None = stored.attributes.get("command")
+        self._operation = _recorded_operation(stored)
         info = info_of(stored)
         if info is None:
             raise InputError(
@@ -66,10 +68,20 @@ class Census:
 
     def _code(self, info: int) -> Code:
         if info not in self.codes:
-            kind = OPERATIONS.get(str(self.command))
-            unnamed = kind is None and info > 0
-            meaning = (kind or Operation)().explain(info)
+            unnamed = self._operation is None and info > 0
+            meaning = (self._operation or Operation()).explain(info)
             self.codes[info] = Code(
                 "failed; the meaning depends on the command" if unnamed else meaning
             )
         return self.codes[info]
+
+
+def _recorded_operation(stored: StoredResult) -> Operation | None:
+    """With its options, on which the meaning of a code may depend."""
+    kind = OPERATIONS.get(str(stored.attributes.get("command")))
+    if kind is None:
+        return None
+    options = stored.attributes.get("options", {})
+    with suppress(InputError):
+        return kind(**{own.name: options[own.name] for own in fields(kind) if own.name in options})
+    return kind()

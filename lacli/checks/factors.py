@@ -11,18 +11,38 @@ from typing import Any
 
 import numpy as np
 
-from lacli.checks.arithmetic import adjoint, diagonal, everywhere, norm, peak, scale_for, times
+from lacli.checks.arithmetic import (
+    adjoint,
+    diagonal,
+    everywhere,
+    norm,
+    peak,
+    scale_for,
+    times,
+    widened,
+)
 from lacli.operations import Array, Operation
-from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.orthogonal import Hessenberg, Qr, Tridiagonal
 from lacli.operations.spectral import Eig, SchurSort
 from lacli.operations.triangular import Lu
 
 Arrays = Mapping[str, Array]
 
+#: Stands for a `logabsdet` of -inf, the one infinity that a result may hold.
+LOG_OF_ZERO = -1e300
+
 
 def holds_factors(operation: Operation, info: Array) -> Array:
     """Which matrices have factors. A singular matrix has an LU factorization all the same."""
-    return np.asarray(info >= 0 if operation.name == "lu" else info == 0)
+    return np.asarray(info >= 0 if operation.valid_when_singular else info == 0)
+
+
+def finite_form(arrays: Arrays) -> dict[str, Array]:
+    """The arrays, such that all of a sound result is finite."""
+    return {
+        name: np.where(x == -np.inf, LOG_OF_ZERO, widened(x)) if name == "logabsdet" else x
+        for name, x in arrays.items()
+    }
 
 
 def copies_of_factors(operation: Operation, arrays: Arrays) -> dict[str, list[Array]]:
@@ -135,8 +155,29 @@ def _unpack_hessenberg(operation: Hessenberg, arrays: Arrays) -> dict[str, Array
     return factors
 
 
+def _unpack_tridiagonal(operation: Tridiagonal, arrays: Arrays) -> dict[str, Array]:
+    """From the upper triangle the reduction runs backwards: the same, with all axes reversed."""
+    step = -1 if operation.uplo == "upper" else 1
+    factors = {}
+    if "reflectors" in arrays:
+        packed = arrays["reflectors"]
+        factors = {"d": diagonal(packed), "e": diagonal(packed, -step)}
+        if "tau" in arrays:
+            q = similarity_product(packed[:, ::step, ::step], arrays["tau"][:, ::step])
+            factors["q"] = q[:, ::step, ::step]
+    bands = factors | dict(arrays)
+    if "d" in bands and "e" in bands:
+        count, n = bands["d"].shape
+        t, i = np.zeros((count, n, n), np.result_type(bands["d"], bands["e"])), np.arange(n)
+        t[:, i, i] = bands["d"]
+        t[:, i[1:], i[:-1]] = t[:, i[:-1], i[1:]] = bands["e"]
+        factors["t"] = t
+    return factors
+
+
 _UNPACK: dict[str, Callable[[Any, Arrays], dict[str, Array]]] = {
     "lu": _unpack_lu,
     "qr": _unpack_qr,
     "hessenberg": _unpack_hessenberg,
+    "tridiagonal": _unpack_tridiagonal,
 }

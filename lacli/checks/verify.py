@@ -86,12 +86,15 @@ def open_verification(
     if result == "-" and "-" in specs:
         raise InputError("only one file can come from standard input")
     with ExitStack() as resources:
+        if command == "eigh" and len(specs) == 2:
+            options = {"metric": True, **options}
         claim = resources.enter_context(open_claim(result, command, options))
         operation = claim.operations()[0]
         if len(specs) != len(operation.inputs):
+            names = " ".join(operation.inputs).replace("--", "").upper()
             raise InputError(
                 f"{claim.label} is a result of {operation.name}, so the call is "
-                f"`lacli verify {' '.join(operation.inputs)} RESULT`"
+                f"`lacli verify {names} RESULT`"
             )
         axes, select, shard = (_pair(claim.options, key) for key in ("axes", "select", "shard"))
         column_major = bool(claim.options.get("column_major"))

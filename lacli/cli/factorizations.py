@@ -7,9 +7,10 @@ import typer
 from lacli.cli.factorize import factorization
 from lacli.cli.options import SPEC_HELP, Output
 from lacli.operations.base import Uplo
-from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 from lacli.operations.spectral import Eig, Eigh, EigSort, Schur, SchurSort, Svd
-from lacli.operations.triangular import Cholesky, Lu, Side, Trans, Trsm
+from lacli.operations.systems import Assume, Inv, Logdet, Lstsq, Solve, TridiagonalSolve
+from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Side, Trans, Trsm
 from lacli.pipeline import Job
 
 Input = Annotated[str, typer.Argument(metavar="INPUT", help=SPEC_HELP)]
@@ -31,7 +32,7 @@ Vector = Annotated[bool, typer.Option("--vector", help="B is (batch..., n), and 
 def lu(a: Input, output: Output) -> Job:
     """LU with partial pivoting: the rows of A, in the order of `permutation`, are L U.
 
-    Writes lu, pivots and permutation; with --only also l and u.
+    Writes lu, pivots and permutation; with --only also l, u and rcond.
 
     Examples:
       lacli lu in.h5 out.h5
@@ -64,7 +65,7 @@ def qr(
 def cholesky(a: Input, output: Output, uplo: Triangle = None) -> Job:
     """Cholesky factor of a positive definite matrix: A = L Lᴴ, or Uᴴ U.
 
-    Writes factor, whose other triangle is zero.
+    Writes factor, whose other triangle is zero; with --only also rcond.
 
     Examples:
       lacli cholesky cov.h5 out.h5 --uplo upper
@@ -93,6 +94,12 @@ def eigh(
     uplo: Triangle = None,
     descending: Descending = False,
     keep: Keep = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INPUT", help="A positive definite B: solve A V = B V diag(w), with Vᴴ B V = I."
+        ),
+    ] = None,
 ) -> Job:
     """Eigenvalues and eigenvectors of a Hermitian matrix: A V = V diag(w), with w ascending.
 
@@ -101,8 +108,10 @@ def eigh(
     Examples:
       lacli eigh bands.h5:/path/Hk out.h5 --keep 4
       lacli eigh tensors.npy w.npy --packed upper --only eigenvalues
+      lacli eigh model.h5:stiffness modes.h5 --metric model.h5:mass
     """
-    return Job(Eigh(uplo=uplo, descending=descending, keep=keep), (a,), output)
+    operation = Eigh(uplo=uplo, descending=descending, keep=keep, metric=metric is not None)
+    return Job(operation, (a,) if metric is None else (a, metric), output)
 
 
 @factorization
@@ -209,3 +218,153 @@ def trsm(
         vector=vector,
     )
     return Job(operation, (a, b), output)
+
+
+@factorization
+def tridiagonal(a: Input, output: Output, uplo: Triangle = None) -> Job:
+    """Tridiagonal form of a Hermitian matrix: A = Q T Qᴴ, with T real.
+
+    Writes d and e, the diagonal and off-diagonal of T, and q; with --only also reflectors and tau.
+
+    Examples:
+      lacli tridiagonal in.h5 out.h5
+      lacli tridiagonal in.npy bands.npz --only d,e
+    """
+    return Job(Tridiagonal(uplo=uplo), (a,), output)
+
+
+@factorization
+def householder_product(
+    reflectors: Annotated[str, typer.Argument(metavar="REFLECTORS", help=SPEC_HELP)],
+    tau: Annotated[str, typer.Argument(metavar="TAU", help="Their factors, (batch..., k).")],
+    output: Output,
+    full: Full = False,
+) -> Job:
+    """The Q that the reflectors of a QR factorization stand for.
+
+    Writes q.
+
+    Examples:
+      lacli householder-product qr.h5:reflectors qr.h5:tau q.npy
+      lacli householder-product qr.h5:reflectors qr.h5:tau q.h5 --full
+    """
+    return Job(HouseholderProduct(full=full), (reflectors, tau), output)
+
+
+@factorization
+def cholesky_update(
+    factor: Annotated[str, typer.Argument(metavar="FACTOR", help=SPEC_HELP)],
+    v: Annotated[str, typer.Argument(metavar="V", help="The vectors, (batch..., n).")],
+    output: Output,
+    uplo: Triangle = None,
+    downdate: Annotated[bool, typer.Option("--downdate", help="Subtract v vᴴ.")] = False,
+) -> Job:
+    """Cholesky factor of A + v vᴴ, from that of A.
+
+    Writes factor.
+
+    Examples:
+      lacli cholesky-update factors.h5 v.npy out.h5
+      lacli cholesky-update r.npy v.npy out.h5 --uplo upper --downdate
+    """
+    return Job(CholeskyUpdate(uplo=uplo, downdate=downdate), (factor, v), output)
+
+
+@factorization
+def logdet(a: Input, output: Output) -> Job:
+    """Determinant of any size: det A = sign · exp(logabsdet).
+
+    Writes sign and logabsdet; for a singular matrix, 0 and -inf.
+
+    Examples:
+      lacli logdet in.h5 out.h5
+      lacli logdet cov.npy logdet.npy --only logabsdet
+    """
+    return Job(Logdet(), (a,), output)
+
+
+@factorization
+def solve(
+    a: A,
+    b: B,
+    output: Output,
+    assume: Annotated[
+        Assume, typer.Option(help="positive: use Cholesky, and read the lower triangle.")
+    ] = "general",
+    vector: Vector = False,
+) -> Job:
+    """Solve a square system: A X = B.
+
+    Writes x; with --only also rcond. The batch axes of A and B broadcast.
+
+    Examples:
+      lacli solve a.h5 b.h5 out.h5 --only x,rcond
+      lacli solve cov.npy rhs.npy x.npy --assume positive --vector
+    """
+    return Job(Solve(assume=assume, vector=vector), (a, b), output)
+
+
+@factorization
+def tridiagonal_solve(
+    bands: Annotated[
+        str,
+        typer.Argument(
+            metavar="BANDS",
+            help="(batch..., 3, n): superdiagonal, diagonal and subdiagonal, each entry in its "
+            f"own column of A. {SPEC_HELP}",
+        ),
+    ],
+    b: B,
+    output: Output,
+    vector: Vector = False,
+) -> Job:
+    """Solve a tridiagonal system, with pivoting: A X = B.
+
+    Writes x. The batch axes of BANDS and B broadcast.
+
+    Examples:
+      lacli tridiagonal-solve bands.npy rhs.npy x.npy --vector
+      lacli tridiagonal-solve splines.h5:bands splines.h5:rhs x.h5
+    """
+    return Job(TridiagonalSolve(vector=vector), (bands, b), output)
+
+
+@factorization
+def inv(a: Input, output: Output) -> Job:
+    """Inverse of a square matrix.
+
+    Writes inverse; with --only also rcond.
+
+    Examples:
+      lacli inv in.npy inverse.npy
+      lacli inv in.h5 out.h5 --only inverse,rcond
+    """
+    return Job(Inv(), (a,), output)
+
+
+@factorization
+def lstsq(
+    a: A,
+    b: B,
+    output: Output,
+    rtol: Annotated[
+        float | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="Singular values up to this fraction of the largest count as zero. "
+            "Default: max(m, n)·eps.",
+        ),
+    ] = None,
+    vector: Annotated[
+        bool, typer.Option("--vector", help="B and x are stacks of vectors.")
+    ] = False,
+) -> Job:
+    """Least squares: the shortest X that minimizes ‖A X − B‖.
+
+    Writes x and rank; with --only also s, the singular values. The batch axes broadcast.
+
+    Examples:
+      lacli lstsq fit.h5:design fit.h5:signal out.h5 --vector
+      lacli lstsq a.npy b.npy x.npy --only x --rtol 1e-6
+    """
+    return Job(Lstsq(rtol=rtol, vector=vector), (a, b), output)

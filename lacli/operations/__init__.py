@@ -1,14 +1,33 @@
 """What each factorization is: its inputs, options, arrays, shapes and the meaning of its info."""
 
 from lacli.operations.base import Array, Operation, Shape
-from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 from lacli.operations.problem import DTYPES, Item, Problem, bind
 from lacli.operations.spectral import Eig, Eigh, Schur, Svd
-from lacli.operations.triangular import Cholesky, Lu, Trsm
+from lacli.operations.systems import Inv, Logdet, Lstsq, Solve, TridiagonalSolve
+from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
 
 OPERATIONS: dict[str, type[Operation]] = {
     operation.name: operation
-    for operation in (Lu, Qr, Cholesky, Svd, Eigh, Eig, Schur, Hessenberg, Trsm)
+    for operation in (
+        Lu,
+        Qr,
+        Cholesky,
+        Svd,
+        Eigh,
+        Eig,
+        Schur,
+        Hessenberg,
+        Trsm,
+        Tridiagonal,
+        HouseholderProduct,
+        CholeskyUpdate,
+        Logdet,
+        Solve,
+        TridiagonalSolve,
+        Inv,
+        Lstsq,
+    )
 }
 
 __all__ = ["DTYPES", "OPERATIONS", "Array", "Item", "Operation", "Problem", "Shape", "bind"]

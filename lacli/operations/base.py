@@ -35,6 +35,15 @@ class Operation:
     array_names: ClassVar[tuple[str, ...]]
     #: What a positive info means; `{info}` stands for the code.
     failure: ClassVar[str] = "the iteration did not converge"
+    #: Whether the arrays of a matrix with a positive info are meaningful.
+    valid_when_singular: ClassVar[bool] = False
+    #: Whether large matrices go to BLAS, whose threads can share the work on one.
+    uses_blas: ClassVar[bool] = True
+
+    @property
+    def kernel(self) -> str:
+        """The name of its header in native/operations/."""
+        return self.name.replace("-", "_")
 
     @property
     def inputs(self) -> Mapping[str, int]:
@@ -50,6 +59,18 @@ class Operation:
         """The arrays on offer for items of these shapes. Refuses shapes that do not fit."""
         raise NotImplementedError
 
+    def why_absent(self, name: str) -> str:
+        """Ends the sentence that refuses an array which `outputs` does not offer."""
+        return "with these options"
+
+    def factor_entries(self, shape: Shape) -> int:
+        """How many numbers the kernel keeps of an A that several B share; 0 if it keeps none."""
+        return 0
+
+    def largest_info(self, shape: Shape) -> int:
+        """A bound on the info codes for an A of this shape."""
+        return 2 * min(shape)
+
     def resolved(self, shapes: Sequence[Shape]) -> Self:
         """This operation with the options that the shapes of whole inputs imply."""
         return self
@@ -60,6 +81,8 @@ class Operation:
 
     def result_when_empty(self, name: str, shape: Shape) -> Array:
         """An array of the result where A has no entries: all bases and orders are the identity."""
+        if name == "rcond":
+            return np.ones(())
         if len(shape) == 2:
             return np.eye(*shape)
         return np.arange(shape[0]) if shape else np.zeros(())

@@ -1,9 +1,13 @@
 """Reductions by Householder reflectors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from lacli.errors import InputError
-from lacli.operations.base import Operation, Output, Shape
+from lacli.operations.base import Array, Operation, Output, Shape
+from lacli.operations.triangular import OnTriangle
 
 
 @dataclass(frozen=True)
@@ -57,3 +61,49 @@ class Hessenberg(Operation):
             "reflectors": Output((n, n), default=False),
             "tau": Output((max(n - 1, 0),), default=False),
         }
+
+
+@dataclass(frozen=True)
+class Tridiagonal(OnTriangle):
+    """A = Q T Qᴴ for Hermitian A, where T has the real diagonal d and off-diagonal e."""
+
+    name = "tridiagonal"
+    array_names = ("d", "e", "q", "reflectors", "tau")
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n = self.order(shapes[0])
+        return {
+            "d": Output((n,), "real"),
+            "e": Output((max(n - 1, 0),), "real"),
+            "q": Output((n, n)),
+            "reflectors": Output((n, n), default=False),
+            "tau": Output((max(n - 1, 0),), default=False),
+        }
+
+
+@dataclass(frozen=True)
+class HouseholderProduct(Operation):
+    """Q = H₁ H₂ ⋯, from the reflectors that a QR factorization leaves below the diagonal."""
+
+    name = "householder-product"
+    array_names = ("q",)
+
+    full: bool = False
+
+    @property
+    def inputs(self) -> Mapping[str, int]:
+        return {"REFLECTORS": 2, "TAU": 1}
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        (m, n), (count,) = shapes
+        if count > min(m, n):
+            raise InputError(
+                f"{m}×{n} REFLECTORS hold at most {min(m, n)} reflectors, "
+                f"and the last axis of TAU has length {count}"
+            )
+        return {"q": Output((m, m if self.full else min(m, n)))}
+
+    def entries_read(self, position: int, shape: Shape) -> Array:
+        if position == 0:
+            return np.tri(shape[0], shape[1], -1, dtype=bool)
+        return super().entries_read(position, shape)

@@ -104,14 +104,16 @@ def bind(
     names = [name for name in offered if offered[name].default] if only is None else list(only)
     unknown = [name for name in names if name not in offered and name != "info"]
     if unknown or not names:
-        cause = f"has no array {unknown[0]!r} with these options" if unknown else "needs an array"
+        cause = "needs an array"
+        if unknown:
+            cause = f"has no array {unknown[0]!r} {operation.why_absent(unknown[0])}"
         raise InputError(f"{operation.name} {cause}; --only takes {', '.join(offered)}")
     arrays = {
         name: Item(output.shape, dtypes[output.kind])
         for name, output in offered.items()
         if name in names
     }
-    _check_extents(operands, arrays, scalar)
+    _check_extents(operation, operands, arrays, scalar)
     return Problem(operation, scalar, _broadcast(operands), operands, arrays)
 
 
@@ -123,7 +125,7 @@ def _operand(name: str, axes: int, shape: Shape) -> Operand:
 
 
 def _check_extents(
-    operands: Sequence[Operand], arrays: dict[str, Item], dtype: np.dtype[Any]
+    operation: Operation, operands: Sequence[Operand], arrays: dict[str, Item], dtype: np.dtype[Any]
 ) -> None:
     """LAPACK's sizes are 32-bit integers, and the kernels carry indices as real numbers."""
     extent = max(max(operand.shape) for operand in operands)
@@ -135,6 +137,7 @@ def _check_extents(
     indices = max(
         (prod(item.shape) for item in arrays.values() if item.dtype.kind == "i"), default=0
     )
+    indices = max(indices, operation.largest_info(operands[0].shape))
     if indices > 2**24 and dtype.name in ("float32", "complex64"):
         raise InputError(
             f"in {dtype}, pivots can count to {2**24:,}, not to {indices:,}; give a wider --dtype"

@@ -1,5 +1,6 @@
 """Singular values and eigenvalues."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -39,18 +40,39 @@ class Svd(Operation):
 
 @dataclass(frozen=True)
 class Eigh(OnTriangle):
-    """A V = V diag(w), for Hermitian A."""
+    """A V = V diag(w) for Hermitian A; with a positive definite metric B, A V = B V diag(w)."""
 
     name = "eigh"
     array_names = ("eigenvalues", "eigenvectors")
 
     descending: bool = False
     keep: int | None = None
+    #: Whether B is a second input.
+    metric: bool = False
+
+    @property
+    def kernel(self) -> str:
+        return "eigh_metric" if self.metric else "eigh"
+
+    @property
+    def inputs(self) -> Mapping[str, int]:
+        return {"A": 2, "--metric": 2} if self.metric else {"A": 2}
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
+        if shapes[-1] != (n, n):
+            rows, columns = shapes[-1]
+            raise InputError(f"--metric has to be {n}×{n}, as A is, and it is {rows}×{columns}")
         k = kept(self.keep, n)
         return {"eigenvalues": Output((k,), "real"), "eigenvectors": Output((n, k))}
+
+    def explain(self, info: int) -> str:
+        if self.metric and info > 0:
+            return (
+                f"leading minor {info} − n of the n×n metric is not positive definite "
+                f"(if n ≥ {info}: {self.failure})"
+            )
+        return super().explain(info)
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,18 @@ from lacli.operations.base import (
 Side = Literal["left", "right"]
 Trans = Literal["n", "t", "c"]
 
+#: The reciprocal of the condition number in the 1-norm.
+RCOND = Output((), "real", default=False)
+
 
 @dataclass(frozen=True)
 class Lu(Operation):
     """A[permutation] = L U, with partial pivoting."""
 
     name = "lu"
-    array_names = ("lu", "pivots", "permutation", "l", "u")
+    array_names = ("lu", "pivots", "permutation", "l", "u", "rcond")
     failure = "pivot {info} is zero, so the matrix is singular"
+    valid_when_singular = True
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         m, n = shapes[0]
@@ -40,7 +44,11 @@ class Lu(Operation):
             "permutation": Output((m,), "index"),
             "l": Output((m, k), default=False),
             "u": Output((k, n), default=False),
+            **({"rcond": RCOND} if m == n else {}),
         }
+
+    def why_absent(self, name: str) -> str:
+        return "unless the matrices are square" if name == "rcond" else super().why_absent(name)
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class OnTriangle(Operation):
         check_choice("uplo", self.uplo, Uplo)
 
     def entries_read(self, position: int, shape: Shape) -> Array:
-        return triangle(shape, self.uplo)
+        return triangle(shape, self.uplo) if len(shape) == 2 else np.ones(shape, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -62,11 +70,47 @@ class Cholesky(OnTriangle):
     """A = L Lᴴ, or Uᴴ U."""
 
     name = "cholesky"
-    array_names = ("factor",)
+    array_names = ("factor", "rcond")
     failure = "leading minor {info} is not positive definite"
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
+        return {"factor": Output((n, n)), "rcond": RCOND}
+
+
+@dataclass(frozen=True)
+class OnTriangularMatrix(OnTriangle):
+    """The assumption is that the other triangle is zero."""
+
+    def triangle_warning(self, count: int) -> str:
+        return (
+            f"{matrices_are(count)} not zero above the diagonal, and only the lower triangle was "
+            "read; give --uplo lower or --uplo upper to name the triangle that holds the data"
+        )
+
+
+@dataclass(frozen=True)
+class CholeskyUpdate(OnTriangularMatrix):
+    """The Cholesky factor of A + v vᴴ, or of A − v vᴴ, from that of A."""
+
+    name = "cholesky-update"
+    array_names = ("factor",)
+    failure = "leading minor {info} of the changed matrix is not positive definite"
+    uses_blas = False
+
+    downdate: bool = False
+
+    @property
+    def inputs(self) -> Mapping[str, int]:
+        return {"FACTOR": 2, "V": 1}
+
+    def outputs(self, *shapes: Shape) -> dict[str, Output]:
+        n, (entries,) = self.order(shapes[0]), shapes[1]
+        if entries != n:
+            raise InputError(
+                f"a {n}×{n} FACTOR needs a V of shape (batch..., {n}), "
+                f"and the last axis of V has length {entries}"
+            )
         return {"factor": Output((n, n))}
 
 
@@ -92,7 +136,7 @@ class WithRightHandSide(Operation):
 
 
 @dataclass(frozen=True)
-class Trsm(WithRightHandSide, OnTriangle):
+class Trsm(WithRightHandSide, OnTriangularMatrix):
     """op(A) X = αB, or X op(A) = αB, with A triangular."""
 
     name = "trsm"
@@ -133,12 +177,6 @@ class Trsm(WithRightHandSide, OnTriangle):
         if position == 0:
             return triangle(shape, self.uplo, diagonal=not self.unit_diagonal)
         return np.ones(shape, dtype=bool)
-
-    def triangle_warning(self, count: int) -> str:
-        return (
-            f"{matrices_are(count)} not zero above the diagonal, and only the lower triangle was "
-            "read; give --uplo lower or --uplo upper to name the triangle that holds the data"
-        )
 
     def options(self) -> dict[str, Any]:
         # JSON has no complex numbers.

@@ -5,6 +5,7 @@
 #include "algorithms/cholesky.hpp"
 #include "algorithms/eig.hpp"
 #include "algorithms/eigh.hpp"
+#include "algorithms/inverse.hpp"
 #include "algorithms/lu.hpp"
 #include "algorithms/qr.hpp"
 #include "algorithms/svd.hpp"
@@ -29,8 +30,24 @@ struct OwnKernels {
   LACLI_INLINE void solve_triangular(Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
     lacli::solve_triangular(arena, t, lower, unit_diagonal, b);
   }
+  LACLI_INLINE void invert_upper(Matrix<S> t, Matrix<S> x) {
+    invert_triangular(arena, t, false, false, x);
+  }
+  LACLI_INLINE R inverse_norm(Matrix<S> factors, bool positive) {
+    return lacli::inverse_norm(arena, factors, positive);
+  }
   LACLI_INLINE void qr(Matrix<S> a, Vector<S> tau) { lacli::qr(a, tau); }
   LACLI_INLINE void form_q(Matrix<S> v, Vector<S> tau, Matrix<S> q) { lacli::form_q(v, tau, q); }
+  // A QR whose Q will only be applied. Beside the reflectors, t holds what `apply_q` needs, in at
+  // most `reflector_block` rows.
+  static constexpr int reflector_block = 1;
+  LACLI_INLINE void blocked_qr(Matrix<S> a, Matrix<S> t) { lacli::qr(a, t.row(0)); }
+  LACLI_INLINE void apply_q(Matrix<S> v, Matrix<S> t, bool adjoint, Matrix<S> x) {
+    adjoint ? lacli::apply_q<true>(v, t.row(0), x) : lacli::apply_q<false>(v, t.row(0), x);
+  }
+  LACLI_INLINE void tridiagonalize(Matrix<S> a, Vector<R> d, Vector<R> e, Vector<S> tau) {
+    lacli::tridiagonalize(arena, a, d, e, tau);
+  }
   LACLI_INLINE void hessenberg(Matrix<S> a, int low, int high, Vector<S> tau) {
     lacli::hessenberg(arena, a, low, high, tau);
   }
@@ -45,6 +62,10 @@ struct OwnKernels {
   }
   LACLI_INLINE R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     return lacli::eig(arena, a, w, right, left);
+  }
+  // C = Aᵀ B
+  LACLI_INLINE void multiply_transposed(Matrix<S> a, Matrix<S> b, Matrix<S> c) {
+    lacli::multiply(a.transposed(), b, c, b.rows);
   }
   // C = A B
   LACLI_INLINE void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {

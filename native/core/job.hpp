@@ -29,12 +29,15 @@ struct Options {
   bool descending = false;
   bool right = false;
   bool unit_diagonal = false;
+  bool positive = false;
+  bool downdate = false;
   int keep = 0;  // 0 keeps all.
   int low = 0;
   int high = 0;  // 0 stands for n.
   Trans trans = Trans::none;
   Sort sort = Sort::none;
   double alpha_re = 1, alpha_im = 0;
+  double rtol = -1;  // Negative stands for max(m, n)·eps.
 };
 
 // A stack of row-major matrices; a vector is one column.
@@ -61,7 +64,9 @@ struct Output {
 };
 
 struct Job {
-  static constexpr int max_inputs = 2, max_outputs = 6;
+  static constexpr int max_inputs = 3, max_outputs = 7;
+  // The last input and the last output hold the factors of a broadcast A; see frame/reuse.hpp.
+  static constexpr int recalled_factors = max_inputs - 1, kept_factors = max_outputs - 1;
 
   Dtype dtype = Dtype::float64;
   Options options;

@@ -130,6 +130,12 @@ LACLI_INLINE T binade(T x) {
   return x;
 }
 
+// The exponent of a normal power of two.
+template <Plain T>
+LACLI_INLINE T exponent_of(T power) {
+  return T(::ilogb(power));
+}
+
 // The numbers of a lane type lie side by side in memory.
 template <class R>
 LACLI_INLINE auto& lane(R& x, int index) {

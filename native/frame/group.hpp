@@ -9,7 +9,7 @@
 //   store(slot, view)         writes an array, if it is wanted; notes NaN and infinity
 //   store_indices(slot, x)    the same for int32 arrays, whose values travel as reals
 //
-// and the members of GroupBase.
+// and the members of GroupBase. The CPU's groups also offer what frame/reuse.hpp asks for.
 #pragma once
 
 #include "core/arena.hpp"
@@ -56,6 +56,11 @@ struct GroupBase {
     fail_with(attempt < last_attempt ? select(codes != R(0), R(info::retry), codes) : codes);
   }
 
+  LACLI_INLINE void overflow(Mask<S> lanes) {
+    fail(lanes, attempt < last_attempt ? info::retry : info::overflow);
+  }
+  LACLI_INLINE bool all_failed() const { return !any_lane(info == R(0)); }
+
   // The codes of a finished group. A result that counts as valid has to be finite.
   template <class Operation>
   LACLI_INLINE R final_info() const {
@@ -68,6 +73,8 @@ struct GroupBase {
 struct OperationBase {
   // Whether the arrays of a matrix with a positive info are meaningful.
   static constexpr bool valid_when_singular = false;
+  // Whether lanes of two vectors gain enough to be worth compiling.
+  static constexpr bool has_wide_lanes = true;
 };
 
 template <class Operation>

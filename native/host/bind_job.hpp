@@ -44,6 +44,9 @@ inline Options read_options(nb::handle operation) {
     if (name == "pivoting") options.pivoting = set;
     if (name == "descending") options.descending = set;
     if (name == "unit_diagonal") options.unit_diagonal = set;
+    if (name == "downdate") options.downdate = set;
+    if (name == "assume") options.positive = options.check_triangle = is("positive");
+    if (name == "rtol" && !value.is_none()) options.rtol = nb::cast<double>(value);
     if (name == "keep" && set) options.keep = nb::cast<int>(value);
     if (name == "low" && set) options.low = nb::cast<int>(value);
     if (name == "high" && set) options.high = nb::cast<int>(value);

@@ -73,6 +73,22 @@ struct DirectKernels : Routines<S> {
          unit_diagonal ? 'U' : 'N', b.rows, b.cols, constant<S>(1), t, leading(t), b, leading(b));
   }
 
+  void invert_upper(Matrix<S> t, Matrix<S> x) {
+    copy(t, x);
+    call({"trtri"}, 'U', 'N', x.rows, x, leading(x));
+  }
+
+  R inverse_norm(Matrix<S> factors, bool positive) {
+    const std::size_t n = factors.rows;
+    S* const work = arena.template take<S>(4 * n);
+    // The real routines take n integers where the complex ones take 2n reals.
+    R* const more_work = arena.template take<R>(2 * n);
+    R reciprocal = 0;
+    const int info = call({positive ? "pocon" : "gecon"}, positive ? 'L' : '1', factors.rows,
+                          factors, leading(factors), R(1), &reciprocal, work, more_work);
+    return info ? R(INFINITY) : 1 / reciprocal;
+  }
+
   void qr(Matrix<S> a, Vector<S> tau) {
     with_work([&](S* work, int size) {
       return call({"geqrf"}, a.rows, a.cols, a, leading(a), tau, work, size);
@@ -100,12 +116,37 @@ struct DirectKernels : Routines<S> {
     });
   }
 
+  // Unlike ormqr, gemqrt does not write to the reflectors, which threads may share.
+  static constexpr int reflector_block = 16;
+  void blocked_qr(Matrix<S> a, Matrix<S> t) {
+    S* const work = arena.template take<S>(std::size_t(t.rows) * a.cols);
+    call({"geqrt"}, a.rows, a.cols, t.rows, a, leading(a), t, leading(t), work);
+  }
+
+  void apply_q(Matrix<S> v, Matrix<S> t, bool adjoint, Matrix<S> x) {
+    const char trans = !adjoint ? 'N' : is_complex<S> ? 'C' : 'T';
+    S* const work = arena.template take<S>(std::size_t(t.rows) * x.cols);
+    call({"gemqrt"}, 'L', trans, x.rows, x.cols, v.cols, t.rows, v, leading(v), t, leading(t), x,
+         leading(x), work);
+  }
+
+  void tridiagonalize(Matrix<S> a, Vector<R> d, Vector<R> e, Vector<S> tau) {
+    with_work([&](S* work, int size) {
+      return call({"sytrd", "hetrd"}, 'L', a.rows, a, leading(a), d, e, tau, work, size);
+    });
+  }
+
   void hessenberg(Matrix<S> a, int low, int high, Vector<S> tau) {
     // For a range of one row, gehrd rejects the workspace size that it has asked for.
     if (high - low == 1) return fill(tau, 0);
     with_work([&](S* work, int size) {
       return call({"gehrd"}, a.rows, low + 1, high, a, leading(a), tau, work, size);
     });
+  }
+
+  void multiply_transposed(Matrix<S> a, Matrix<S> b, Matrix<S> c) {
+    blas({"gemm"}, 'T', 'N', c.rows, c.cols, b.rows, constant<S>(1), a, leading(a), b, leading(b),
+         constant<S>(0), c, leading(c));
   }
 
   void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {

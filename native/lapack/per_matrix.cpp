@@ -1,6 +1,9 @@
-// The LAPACK paths: one matrix at a time. Compiled once for each operation.
+// The LAPACK paths: one matrix at a time. Included once for each operation. Operations may share
+// a translation unit, so all but the entry point is guarded.
+#ifndef LACLI_PER_MATRIX_DRIVER
+#define LACLI_PER_MATRIX_DRIVER
+
 #include "lapack/kernels.hpp"
-#include LACLI_OPERATION_HEADER
 
 namespace lacli::lapack {
 namespace {
@@ -103,13 +106,24 @@ class SingleGroup : public GroupBase<S> {
     for (int i = 0; i < x.size; ++i) target[i] = std::int32_t(x[i]);
   }
 
+  template <class Entry>
+  void keep(Stride offset, Matrix<Entry> a) {
+    const char* const record = this->job.outputs[Job::kept_factors].item(matrix_);
+    copy(a, dense<Entry>(record + offset, a.cols, a.rows).transposed());
+  }
+
+  template <class Entry>
+  void recall(Stride offset, Matrix<Entry>& a) {
+    const char* const record = this->job.inputs[Job::recalled_factors].item(matrix_);
+    a = dense<Entry>(record + offset, a.cols, a.rows).transposed();
+  }
+
  private:
   std::int64_t matrix_;
 };
 
-template <class S>
+template <class Operation, class S>
 void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  using Operation = operations::LACLI_OPERATION;
   for (std::int64_t matrix = begin; matrix < end; ++matrix) {
     if (worker.retries_only && job.info[matrix] != info::retry) continue;
     int code = info::retry;
@@ -124,13 +138,20 @@ void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
   }
 }
 
-}  // namespace
-
-LACLI_EXPORT void LACLI_ENTRY(const Job& job, std::int64_t begin, std::int64_t end,
-                              Worker& worker) {
-  constexpr Kernel by_dtype[] = {run<float>, run<double>, run<Complex<float>>,
-                                 run<Complex<double>>};
+template <class Operation>
+void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  constexpr Kernel by_dtype[] = {run<Operation, float>, run<Operation, double>,
+                                 run<Operation, Complex<float>>, run<Operation, Complex<double>>};
   by_dtype[int(job.dtype)](job, begin, end, worker);
 }
 
+}  // namespace
 }  // namespace lacli::lapack
+#endif
+
+#include LACLI_OPERATION_HEADER
+
+LACLI_EXPORT void LACLI_ENTRY(const lacli::Job& job, std::int64_t begin, std::int64_t end,
+                              lacli::Worker& worker) {
+  lacli::lapack::run_job<lacli::operations::LACLI_OPERATION>(job, begin, end, worker);
+}

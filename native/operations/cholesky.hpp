@@ -1,11 +1,11 @@
 #pragma once
 
-#include "frame/screen.hpp"
+#include "frame/condition.hpp"
 
 namespace lacli::operations {
 
 struct cholesky : OperationBase {
-  enum Slot { factor_slot };
+  enum Slot { factor_slot, rcond_slot };
 
   template <class Group>
   LACLI_FN static void run(Group& group) {
@@ -17,7 +17,10 @@ struct cholesky : OperationBase {
     const Matrix<S> lower = group.options.upper ? a.transposed() : a;
     // No entry of L exceeds √max(A), so nothing needs scaling down.
     const Scale<R> scaled = screen_hermitian(group, lower, Scaling::lift);
+    Condition<S> condition{.positive = true};
+    if (group.wants(rcond_slot)) condition.measure(group.arena, lower);
     group.fail_with(group.kernels.cholesky(lower));
+    if (group.wants(rcond_slot)) store_number(group, rcond_slot, condition.rcond(group, lower));
     if (scaled.applied) scale(a, R(1) / root(scaled.factor));
     group.store(factor_slot, a);
   }

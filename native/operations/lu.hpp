@@ -2,12 +2,12 @@
 
 #include "algorithms/permute.hpp"
 #include "algorithms/triangular.hpp"
-#include "frame/screen.hpp"
+#include "frame/condition.hpp"
 
 namespace lacli::operations {
 
 struct lu : OperationBase {
-  enum Slot { packed_slot, pivots_slot, permutation_slot, l_slot, u_slot };
+  enum Slot { packed_slot, pivots_slot, permutation_slot, l_slot, u_slot, rcond_slot };
   static constexpr bool valid_when_singular = true;
 
   template <class Group>
@@ -19,10 +19,17 @@ struct lu : OperationBase {
     const Vector<R> pivots = group.template vector<R>(k);
     group.load(0, a);
     const Scale<R> scaled = screen(group, a, scaling_for_elimination(group));
+    Condition<S> condition{.positive = false};
+    if (group.wants(rcond_slot)) condition.measure(group.arena, a);
     group.fail(group.kernels.lu(a, pivots), info::retry);
+    const R rcond = group.wants(rcond_slot) ? condition.rcond(group, a) : R(0);
     scaled.undo_upper(a);
     group.fail_with(first_zero(a.diagonal()));
 
+    if (group.wants(rcond_slot)) {
+      group.overflow(largest_binade(as_row(a.diagonal())) > R(LimitsOf<S>::max));
+      store_number(group, rcond_slot, select(group.info == R(0), rcond, R(0)));
+    }
     group.store(packed_slot, a);
     group.store_indices(pivots_slot, pivots);
     if (group.wants(permutation_slot)) {

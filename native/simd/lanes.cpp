@@ -1,9 +1,12 @@
-// The lane path: one matrix per SIMD lane. Compiled once for each operation and instruction set.
+// The lane path: one matrix per SIMD lane. Included once for each operation and instruction set.
+// Operations may share a translation unit, so all but the entry point is guarded.
+#ifndef LACLI_LANES_DRIVER
+#define LACLI_LANES_DRIVER
+
 #include "algorithms/kernels.hpp"
 #include "core/worker.hpp"
 #include "frame/group.hpp"
 #include "simd/interleave.hpp"
-#include LACLI_OPERATION_HEADER
 
 namespace lacli::simd {
 namespace {
@@ -63,6 +66,24 @@ class LaneGroup : public GroupBase<S> {
     }
   }
 
+  template <class Entry>
+  void keep(Stride offset, Matrix<Entry> a) {
+    Output records = this->job.outputs[Job::kept_factors];
+    records.data += offset;
+    T* targets[width];
+    locate(records, true, targets);
+    deinterleave(a, targets, 0);
+  }
+
+  template <class Entry>
+  void recall(Stride offset, Matrix<Entry> a) {
+    Input records = this->job.inputs[Job::recalled_factors];
+    records.data += offset;
+    const T* sources[width];
+    locate(records, false, sources);
+    interleave(sources, 0, a);
+  }
+
   template <class Operation>
   LACLI_INLINE void finish(Worker& worker) {
     const R codes = this->template final_info<Operation>();
@@ -110,9 +131,8 @@ class LaneGroup : public GroupBase<S> {
   int count_;
 };
 
-template <class S>
+template <class Operation, class S>
 void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  using Operation = operations::LACLI_OPERATION;
   constexpr int width = lane_count<S>;
   for (std::int64_t first = begin; first < end; first += width) {
     LaneGroup<S> group(job, worker.fresh_arena(), first, end - first < width ? end - first : width);
@@ -121,26 +141,34 @@ void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
   }
 }
 
-template <class R>
+template <class Operation, class R>
 void run_either(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
   const bool complex = job.dtype == Dtype::complex64 || job.dtype == Dtype::complex128;
-  (complex ? run<Complex<R>> : run<R>)(job, begin, end, worker);
+  (complex ? run<Operation, Complex<R>> : run<Operation, R>)(job, begin, end, worker);
 }
 
-template <class T>
+template <class Operation, class T>
 void run_precision(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  if constexpr (vector_bytes > 16) {
-    if (worker.wide) return run_either<Pair<Pack<T>>>(job, begin, end, worker);
+  if constexpr (vector_bytes > 16 && Operation::has_wide_lanes) {
+    if (worker.wide) return run_either<Operation, Pair<Pack<T>>>(job, begin, end, worker);
   }
-  run_either<Pack<T>>(job, begin, end, worker);
+  run_either<Operation, Pack<T>>(job, begin, end, worker);
+}
+
+template <class Operation>
+void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  const bool single = job.dtype == Dtype::float32 || job.dtype == Dtype::complex64;
+  (single ? run_precision<Operation, float> : run_precision<Operation, double>)(job, begin, end,
+                                                                                worker);
 }
 
 }  // namespace
-
-LACLI_EXPORT void LACLI_ENTRY(const Job& job, std::int64_t begin, std::int64_t end,
-                              Worker& worker) {
-  const bool single = job.dtype == Dtype::float32 || job.dtype == Dtype::complex64;
-  (single ? run_precision<float> : run_precision<double>)(job, begin, end, worker);
-}
-
 }  // namespace lacli::simd
+#endif
+
+#include LACLI_OPERATION_HEADER
+
+LACLI_EXPORT void LACLI_ENTRY(const lacli::Job& job, std::int64_t begin, std::int64_t end,
+                              lacli::Worker& worker) {
+  lacli::simd::run_job<lacli::operations::LACLI_OPERATION>(job, begin, end, worker);
+}

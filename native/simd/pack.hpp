@@ -65,6 +65,13 @@ struct Pack {
   LACLI_FRIEND Pack smaller(Pack a, Pack b) { return I::smaller(a.v, b.v); }
   LACLI_FRIEND Pack magnitude(Pack a) { return a.keep_bits(~Bits(0) >> 1); }
   LACLI_FRIEND Pack binade(Pack a) { return a.keep_bits(Limits<T>::exponent_bits); }
+  // The exponent's bits, moved to the end of the number 1 / eps, add their own value to it.
+  LACLI_FRIEND Pack exponent_of(Pack power) {
+    typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
+    constexpr int shift = sizeof(T) == 8 ? 52 : 23, bias = sizeof(T) == 8 ? 1023 : 127;
+    const Pack base(1 / Limits<T>::eps);
+    return V(Integers(power.v) >> shift | Integers(base.v)) - (base.v + T(bias));
+  }
 
   LACLI_INLINE static Mask only_lane(int index) {
     alignas(V) static constexpr T numbers[16] = {0, 1, 2,  3,  4,  5,  6,  7,
@@ -156,6 +163,7 @@ struct Pair {
   LACLI_UNARY(inverse_root)
   LACLI_UNARY(magnitude)
   LACLI_UNARY(binade)
+  LACLI_UNARY(exponent_of)
   LACLI_BINARY(larger)
   LACLI_BINARY(smaller)
   LACLI_INFIX(Pair, +)

@@ -71,8 +71,8 @@ def problem(variant, dtype="float64", count=7, seed=0):
 
 
 def solve(operation, inputs):
-    """Every array that the operation offers, and info."""
-    offered = operation.outputs(*(x.shape[1:] for x in inputs))
+    """Every array that the operation offers, and info; but not rcond, which is an estimate."""
+    offered = operation.outputs(*(x.shape[1:] for x in inputs)).keys() - {"rcond"}
     arrays = bind(operation, inputs, offered).arrays
     results = [
         globals()[f"_{operation.name}"](operation, *items) for items in zip(*inputs, strict=True)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lacli.checks.arithmetic import all_finite, anywhere, widened
-from lacli.checks.distances import products, spectra
+from lacli.checks.distances import products, spectra, systems
 from lacli.checks.distances.pair import Pair, Side
-from lacli.checks.factors import copies_of_factors, disagreement, holds_factors
+from lacli.checks.factors import copies_of_factors, disagreement, finite_form, holds_factors
 from lacli.checks.findings import Findings, selected
 from lacli.errors import InputError
 from lacli.operations import Array, Operation
@@ -28,6 +28,12 @@ RULES: dict[str, Callable[[Pair[Any]], None]] = {
     "eig": spectra.eig,
     "schur": products.schur,
     "hessenberg": products.hessenberg,
+    "tridiagonal": products.tridiagonal,
+    "cholesky-update": products.cholesky,
+    "logdet": systems.logdet,
+    "solve": systems.solve,
+    "inv": systems.inv,
+    "lstsq": systems.lstsq,
 }
 
 
@@ -42,6 +48,7 @@ def measure_distances(
 
     Axis 0 of each array counts the matrices. A score above `rtol` is a difference.
     """
+    outputs = finite_form(outputs[0]), finite_form(outputs[1])
     info, other_info = (arrays["info"] for arrays in outputs)
     findings = Findings(len(info))
     findings.require("info", info == other_info)
@@ -68,6 +75,7 @@ def measure_distances(
         )
     if pair.shared and operations[0].name in RULES:
         RULES[operations[0].name](pair)
+    systems.same_rcond(pair)
     for name in list(pair.untouched):
         pair.same_entries(name)
     if stored[0].keys() == stored[1].keys() and operations[0] == operations[1]:

@@ -93,6 +93,13 @@ class Pair(Findings, Generic[Op]):
         else:
             self.score(name, self.distance(self.scaled(name)))
 
+    def excuse(self, reason: str, noise: Array, *tests: str) -> None:
+        """Counts apart the differences in these tests that rounding of size `noise` explains."""
+        for test in self.scores.keys() & tests:
+            excused = (self.scores[test] > self.rtol) & (self.scores[test] <= noise)
+            self.scores[test] = np.where(excused, 0, self.scores[test])
+            self.leave_undecided(reason, excused)
+
     def same_angles(self, name: str, both: list[Array]) -> None:
         """Columns that are orthonormal in one result are so in the other."""
         self.score(name, np.abs(gram(both[0]) - gram(both[1])))

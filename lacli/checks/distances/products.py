@@ -14,7 +14,7 @@ from lacli.checks.distances.pair import Op, Pair
 from lacli.checks.distances.spectra import same_spectrum
 from lacli.checks.factors import schur_eigenvalues, schur_misplacement
 from lacli.operations import Array
-from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.orthogonal import Hessenberg, Qr, Tridiagonal
 from lacli.operations.spectral import Schur
 from lacli.operations.triangular import Cholesky, Lu
 
@@ -34,6 +34,8 @@ def lu(pair: Pair[Lu]) -> None:
 
 
 def cholesky(pair: Pair[Cholesky]) -> None:
+    if not pair.has("factor"):
+        return
     us = [
         factor if side.operation.uplo == "upper" else adjoint(factor)
         for side, factor in zip(pair.sides, pair.scaled("factor"), strict=True)
@@ -64,6 +66,14 @@ def hessenberg(pair: Pair[Hessenberg]) -> None:
     if pair.has("h", "q"):
         pair.cover("reflectors", "tau")
     _same_similarity(pair, "h", "q", "the reduction is ill-conditioned, or starts elsewhere")
+
+
+def tridiagonal(pair: Pair[Tridiagonal]) -> None:
+    if pair.has("t"):
+        pair.cover("d", "e")
+    if pair.has("t", "q"):
+        pair.cover("reflectors", "tau")
+    _same_similarity(pair, "t", "q", "the reduction is ill-conditioned, or starts elsewhere")
 
 
 def schur(pair: Pair[Schur]) -> None:

@@ -10,10 +10,13 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     anywhere,
+    column_exponents,
     columns_at,
     largest,
     left_inverse,
     lengths,
+    shifted,
+    tamed,
 )
 from lacli.checks.distances.pair import Op, Pair, up_to_phases
 from lacli.checks.factors import sort_key
@@ -63,12 +66,17 @@ def eigh(pair: Pair[Eigh]) -> None:
     values, orders = _sorted_values(pair, "eigenvalues")
     if pair.has("eigenvectors"):
         both = pair.get("eigenvectors")
+        noise = np.zeros(pair.count)
+        if first.metric and both[0].size:
+            both, condition = _in_orthonormal_coordinates(*both)
+            noise = THRESHOLD * both[0].shape[1] * pair.eps * condition
         pair.same_angles("eigenvectors", both)
         last = values[0][:, :1] if first.descending else values[0][:, -1:]
         vectors = list(map(columns_at, both, orders))
         cut = both[0].shape[2] < both[0].shape[1]
         gaps = np.abs(values[0] - last) if cut else np.ones_like(last)
         _same_orthonormal_vectors(pair, "eigenvectors", vectors, values, gaps, cut)
+        pair.excuse(_ILL_CONDITIONED, noise, "eigenvalues", "eigenvectors")
     if first.keep:
         _doubt_the_norm(pair)
 
@@ -129,6 +137,20 @@ def same_spectrum(pair: Pair[Op], both: list[Array], size: Array) -> None:
 def _power_sums_apart(first: Array, second: Array, powers: int) -> Array:
     sums = [np.abs((first**p - second**p).sum(axis=1)) / p for p in range(1, powers + 1)]
     return np.asarray(np.max(sums, axis=0))
+
+
+def _in_orthonormal_coordinates(first: Array, second: Array) -> tuple[list[Array], Array]:
+    """Vectors that are orthonormal in an unknown metric B, in coordinates in which the first are
+    columns of the identity. Also estimates the condition number of B."""
+    _, n, k = first.shape
+    of_rows = column_exponents(np.concatenate([first, second], axis=2).mT, np.finfo(float).tiny).mT
+    first, second = shifted(first, -of_rows), shifted(second, -of_rows)
+    u, s, vh = np.linalg.svd(tamed(first))
+    s = np.maximum(s, 1e-20)
+    parts = adjoint(u) @ second
+    inside = adjoint(vh) @ (parts[:, :k] / s[:, :, None])
+    coordinates = np.concatenate([inside, parts[:, k:] / s[:, :1, None]], axis=1)
+    return [np.broadcast_to(np.eye(n, k), first.shape), coordinates], (s[:, 0] / s[:, -1]) ** 2
 
 
 def _sorted_values(pair: Pair[Op], name: str) -> tuple[list[Array], list[Array]]:

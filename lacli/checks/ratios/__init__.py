@@ -11,17 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lacli.checks.arithmetic import all_finite, everywhere, widened
-from lacli.checks.factors import copies_of_factors, disagreement, holds_factors
+from lacli.checks.factors import copies_of_factors, disagreement, finite_form, holds_factors
 from lacli.checks.findings import Findings, selected
-from lacli.checks.ratios import orthogonal, symmetric, triangular, unsymmetric
-from lacli.checks.ratios.evidence import Evidence
+from lacli.checks.ratios import generalized, orthogonal, symmetric, systems, triangular, unsymmetric
+from lacli.checks.ratios.evidence import THRESHOLD, Evidence
 from lacli.operations import Array, Operation, bind
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 
 __all__ = ["RULES", "THRESHOLD", "measure_ratios"]
-
-#: LAPACK's test suite passes ratios below this.
-THRESHOLD = 30.0
 
 
 class Rule(NamedTuple):
@@ -36,11 +33,19 @@ RULES = {
     "qr": Rule(orthogonal.qr),
     "cholesky": Rule(triangular.cholesky, triangular.cholesky_failure),
     "svd": Rule(symmetric.svd),
-    "eigh": Rule(symmetric.eigh),
+    "eigh": Rule(symmetric.eigh, generalized.eigh_failure),
     "eig": Rule(unsymmetric.eig),
     "schur": Rule(unsymmetric.schur),
     "hessenberg": Rule(orthogonal.hessenberg, orthogonal.hessenberg_failure),
     "trsm": Rule(triangular.trsm, triangular.trsm_failure),
+    "tridiagonal": Rule(orthogonal.tridiagonal),
+    "householder-product": Rule(orthogonal.product_of_reflectors),
+    "cholesky-update": Rule(triangular.cholesky_update, triangular.cholesky_update_failure),
+    "logdet": Rule(systems.logdet),
+    "solve": Rule(systems.solve, systems.solve_failure),
+    "tridiagonal-solve": Rule(systems.tridiagonal_solve, systems.tridiagonal_solve_failure),
+    "inv": Rule(systems.inv, systems.inv_failure),
+    "lstsq": Rule(systems.lstsq),
 }
 
 
@@ -63,7 +68,7 @@ def measure_ratios(
     rule = RULES[operation.name]
     findings = Findings(len(inputs[0]))
     info = outputs.get("info", np.zeros(findings.count, np.int32))
-    arrays = {name: widened(array) for name, array in outputs.items() if name != "info"}
+    arrays = finite_form({name: widened(x) for name, x in outputs.items() if name != "info"})
 
     read = [_entries_read(operation, position, x) for position, x in enumerate(inputs)]
     finite = all_finite(read, findings.count)

@@ -1,11 +1,12 @@
 """What a rule of `verify` is given, and the tests that rules are written in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lacli.checks.arithmetic import (
+    column_exponents,
     column_sums,
     each,
     everywhere,
@@ -21,6 +22,9 @@ from lacli.checks.arithmetic import (
 )
 from lacli.checks.findings import Findings
 from lacli.operations import Array
+
+#: LAPACK's test suite passes ratios below this.
+THRESHOLD = 30.0
 
 
 class Evidence(Findings):
@@ -55,11 +59,12 @@ class Evidence(Findings):
         #: Whether to demand lacli's choices where mathematics leaves one, such as signs.
         self.conventions = conventions
 
-    def about(self, a: Array) -> Array:
-        """Makes `a` the matrix that ratios are relative to, and returns it scaled."""
+    def about(self, a: Array, terms: int | None = None) -> Array:
+        """Makes `a` the matrix that ratios are relative to, and returns it scaled. `terms` takes
+        the place of max(m, n)."""
         self.scale = scale_for(peak(a), self.tiny)
         a = times(a, self.scale)
-        self.rounding = max(*a.shape[1:], 1) * self.eps
+        self.rounding = (terms or max(*a.shape[1:], 1)) * self.eps
         # Below the smallest normal number, errors are absolute.
         self.unit = self.rounding * np.maximum(norm(a), self.tiny * self.scale)
         return a
@@ -123,12 +128,19 @@ class Evidence(Findings):
         lead = np.take_along_axis(rows, first[None], axis=0)[0]
         return np.asarray(np.abs(lead.imag) < 4 * self.eps * lead.real)
 
-    def solves(self, a: Array, x: Array, b: Array, alpha: complex = 1) -> None:
+    def solves(
+        self,
+        a: Array,
+        x: Array,
+        b: Array,
+        alpha: complex = 1,
+        product: Callable[[Array, Array], Array] = np.matmul,
+        terms: int | None = None,
+    ) -> None:
         """‖A x − α b‖ / (max(m, n)·eps·‖A‖·‖x‖) for each column. Takes the place of `about`."""
-        a = self.about(a)
+        a = self.about(a, terms)
         # A and each column of X have a scale of their own, and their product may be out of range.
-        peaks = np.maximum(np.abs(x.real), np.abs(x.imag)).max(axis=1, initial=self.tiny)
-        of_x = -np.frexp(peaks)[1][:, None, :]
+        of_x = -column_exponents(x, self.tiny)
         of_alpha = np.frexp(max(abs(alpha.real), abs(alpha.imag)))[1]
         of_b = of_x + each(np.frexp(self.scale)[1] - 1, x) + of_alpha
         x = shifted(x, of_x)
@@ -139,4 +151,4 @@ class Evidence(Findings):
         else:
             b = spacing_of_b = np.zeros(())
         allowed = self.unit[:, None] * np.maximum(column_sums(x), 0.5) + spacing_of_b
-        self.score("residual", column_sums(a @ x - b) / allowed)
+        self.score("residual", column_sums(product(a, x) - b) / allowed)

@@ -7,12 +7,16 @@ from lacli.checks.arithmetic import (
     columns_at,
     diagonal,
     everywhere,
+    hermitian,
+    norm,
     singular_values,
+    tamed,
 )
+from lacli.checks.factors import householder_product
 from lacli.checks.ratios.evidence import Evidence
 from lacli.operations import Array
 from lacli.operations.base import INFO_OUTSIDE_RANGE
-from lacli.operations.orthogonal import Hessenberg, Qr
+from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 
 
 def qr(operation: Qr, e: Evidence) -> None:
@@ -76,6 +80,31 @@ def triangular_outside_range(operation: Hessenberg, a: Array) -> Array:
     below = np.tri(a.shape[1], k=-1, dtype=bool)
     below[operation.low : operation.high, operation.low : operation.high] = False
     return everywhere(a[:, below] == 0)
+
+
+def tridiagonal(operation: Tridiagonal, e: Evidence) -> None:
+    a = e.about(hermitian(e.inputs[0], operation.uplo))
+    t, q = e.scaled("t"), e.get("q")
+    note_lone_reflectors(e)
+    if q is not None:
+        image = (adjoint(q) @ a @ q).real
+        reduces(e, a, "q", q, np.tril(np.triu(image, -1), 1) if t is None else t)
+        for name, offset in ("d", 0), ("e", -1):
+            if t is None and (band := e.scaled(name)) is not None:
+                e.small("residual", band - diagonal(image, offset))
+    elif t is not None:
+        e.remark("the residual, which needs q; the eigenvalues were compared")
+        e.agree("eigenvalues", np.linalg.eigvalsh(tamed(t)), np.linalg.eigvalsh(tamed(a)))
+    else:
+        e.remark("the residual, which needs q, or both d and e")
+
+
+def product_of_reflectors(operation: HouseholderProduct, e: Evidence) -> None:
+    """Q is unitary only if the input is sound, so it is held against the product itself."""
+    q = e.factors["q"]
+    product = householder_product(e.inputs[0], e.inputs[1], q.shape[2])
+    unit = max(q.shape[1], 1) * e.eps * np.maximum(norm(product), 1)
+    e.score("product", norm(q - product) / unit)
 
 
 def note_lone_reflectors(e: Evidence) -> None:

@@ -15,6 +15,7 @@ from lacli.checks.arithmetic import (
     singular_values,
     tamed,
 )
+from lacli.checks.ratios import generalized
 from lacli.checks.ratios.evidence import Evidence
 from lacli.operations import Array
 from lacli.operations.spectral import Eigh, Svd
@@ -53,6 +54,9 @@ def svd(operation: Svd, e: Evidence) -> None:
 
 
 def eigh(operation: Eigh, e: Evidence) -> None:
+    if operation.metric:
+        generalized.eigh(operation, e)
+        return
     a = e.about(hermitian(e.inputs[0], operation.uplo))
     w, v = e.scaled("eigenvalues"), e.get("eigenvectors")
     direction = -1 if operation.descending else 1

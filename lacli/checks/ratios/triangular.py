@@ -5,19 +5,22 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
+    frobenius,
     hermitian,
     rows_at,
     tamed,
     times,
 )
+from lacli.checks.ratios import condition
 from lacli.checks.ratios.evidence import Evidence
 from lacli.operations import Array
-from lacli.operations.triangular import Cholesky, Lu, Trsm
+from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
 
 
 def lu(operation: Lu, e: Evidence) -> None:
     a = e.about(e.inputs[0])
     l, u, order, pivots = e.get("l"), e.scaled("u"), e.permutation(), e.get("pivots")
+    condition.rcond(e, a)
     if pivots is not None:
         e.require("pivots", (pivots >= np.arange(pivots.shape[1])) & (pivots < a.shape[1]))
     if l is not None:
@@ -42,26 +45,61 @@ def lu(operation: Lu, e: Evidence) -> None:
 
 def cholesky(operation: Cholesky, e: Evidence) -> None:
     a = e.about(hermitian(e.inputs[0], operation.uplo))
+    condition.rcond(e, a)
+    if "factor" in e.factors:
+        l = times(_lower_factor(operation, e), np.sqrt(e.scale))
+        e.small("residual", a - l @ adjoint(l))
+
+
+def cholesky_failure(operation: Cholesky, e: Evidence) -> None:
+    minor_fails(e, hermitian(e.inputs[0], operation.uplo), e.info)
+
+
+def minor_fails(e: Evidence, a: Array, order: Array, where: Array | bool = True) -> None:
+    """The leading minor of that order is not safely positive definite."""
+    n = a.shape[1]
+    e.require("info", order <= n)
+    # Cholesky is blind to diagonal scaling, so the minor is judged with a unit diagonal.
+    root = np.sqrt(np.maximum(np.abs(diagonal(a)), e.tiny))
+    least = _least_eigenvalue(a / root[:, :, None] / root[:, None, :], order)
+    e.score("info", np.where(where, least / (n * e.eps), 0))
+
+
+def cholesky_update(operation: CholeskyUpdate, e: Evidence) -> None:
+    both, changed = _changed_matrix(operation, e)
+    l = times(_lower_factor(operation, e), e.scale)
+    e.small_square("residual", changed - l @ adjoint(l), both)
+
+
+def cholesky_update_failure(operation: CholeskyUpdate, e: Evidence) -> None:
+    both, changed = _changed_matrix(operation, e)
+    e.require("info", e.info <= changed.shape[1])
+    unit = e.unit * np.maximum(frobenius(both), e.unit)
+    e.score("info", _least_eigenvalue(changed, e.info) / np.maximum(unit, np.finfo(float).tiny))
+
+
+def _changed_matrix(operation: CholeskyUpdate, e: Evidence) -> tuple[Array, Array]:
+    """[L v], scaled, and L Lᴴ ± v vᴴ. A downdate cancels, so errors are relative to the first."""
+    factor, v = e.inputs
+    l = adjoint(factor) if operation.uplo == "upper" else factor
+    both = e.about(np.concatenate([l, v[:, :, None]], axis=2))
+    signs = np.append(np.ones(l.shape[1]), -1 if operation.downdate else 1)
+    return both, both * signs @ adjoint(both)
+
+
+def _lower_factor(operation: Cholesky | CholeskyUpdate, e: Evidence) -> Array:
     factor = e.factors["factor"]
     l = adjoint(factor) if operation.uplo == "upper" else factor
     e.require("factor triangular", np.triu(l, 1) == 0)
     e.require("diagonal positive", (diagonal(l).real > 0) & (diagonal(l).imag == 0))
-    l = times(l, np.sqrt(e.scale))
-    e.small("residual", a - l @ adjoint(l))
+    return l
 
 
-def cholesky_failure(operation: Cholesky, e: Evidence) -> None:
-    """The minor that info names is not safely positive definite."""
-    a = hermitian(e.inputs[0], operation.uplo)
-    n = a.shape[1]
-    e.require("info", e.info <= n)
-    # Cholesky is blind to diagonal scaling, so the minor is judged with a unit diagonal.
-    root = np.sqrt(np.maximum(np.abs(diagonal(a)), e.tiny))
-    inside = np.arange(n) < e.info[:, None]
-    minor = np.where(
-        inside[:, :, None] & inside[:, None, :], a / root[:, :, None] / root[:, None, :], np.eye(n)
-    )
-    e.score("info", np.linalg.eigvalsh(tamed(minor))[:, :1] / (n * e.eps))
+def _least_eigenvalue(a: Array, order: Array) -> Array:
+    """That of each leading minor, or 1 if that is less."""
+    inside = np.arange(a.shape[1]) < order[:, None]
+    minor = np.where(inside[:, :, None] & inside[:, None, :], a, np.eye(a.shape[1]))
+    return np.asarray(np.linalg.eigvalsh(tamed(minor)).min(axis=1, initial=1))
 
 
 def trsm(operation: Trsm, e: Evidence) -> None:

@@ -1,0 +1,55 @@
+// rcond = 1 / (‖A‖₁ ‖A⁻¹‖₁). Either norm may be out of range where their product is not, so both
+// are taken of A brought to unit size.
+#pragma once
+
+#include "algorithms/triangular.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli {
+
+template <class S>
+struct Condition {
+  using R = Real<S>;
+
+  // Whether A is Hermitian, given by its lower triangle, and factored by Cholesky rather than LU.
+  bool positive;
+  R unit = R(1), norm = R(0);
+
+  // Before A is factored.
+  LACLI_KERNEL void measure(Arena& arena, Matrix<S> a) {
+    unit = unit_scale(largest_binade(a));
+    const Vector<R> sums = arena.vector<R>(a.cols);
+    fill(sums, 0);
+    const bool by_rows = a.runs_along_rows();
+    for (int outer = 0; outer < a.rows; ++outer) {
+      for (int inner = 0; inner < a.rows; ++inner) {
+        const int i = by_rows ? outer : inner, j = by_rows ? inner : outer;
+        const S x = a(i, j) * unit;
+        const R size = is_complex<S> ? root(abs2(x)) : abs1(x);
+        sums[j] = sums[j] + size;
+        if (positive && i > j) sums[i] = sums[i] + size;
+      }
+    }
+    for (int j = 0; j < a.cols; ++j) norm = larger(norm, sums[j]);
+  }
+
+  template <class Group>
+  LACLI_KERNEL R rcond(Group& group, Matrix<S> factors) const {
+    const Matrix<S> scaled = group.template matrix<S>(factors.rows, factors.cols);
+    copy(factors, scaled);
+    const R factor = positive ? root(unit) : unit;
+    for_lower_entries(positive ? scaled : scaled.transposed(), 0,
+                      [&](S& x) LACLI_LAMBDA { x = x * factor; });
+    const Mask<S> regular = first_zero(scaled.diagonal()) == R(0);
+    const R value = R(1) / (norm * group.kernels.inverse_norm(scaled, positive));
+    // An inverse that overflows leaves 0 or NaN.
+    return select(regular && value > R(0), smaller(value, R(1)), R(0));
+  }
+};
+
+template <class Group, class Entry>
+LACLI_INLINE void store_number(Group& group, int slot, Entry x) {
+  group.store(slot, as_row(Vector<Entry>{&x, 1}));
+}
+
+}  // namespace lacli

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "algorithms/householder.hpp"
+#include "frame/signs.hpp"
+#include "frame/systems.hpp"
+
+namespace lacli::operations {
+
+// A V = B V diag(w). With B = L Lᴴ, the eigenvectors Y of C = L⁻¹ A L⁻ᴴ give V = L⁻ᴴ Y.
+struct eigh_metric : OperationBase {
+  enum Slot { eigenvalues_slot, eigenvectors_slot };
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const int n = group.rows(), kept = group.kept(n);
+    const Matrix<S> a = group.template matrix<S>(n, n), l = group.template matrix<S>(n, n);
+    const Vector<R> w = group.template vector<R>(n);
+    load_hermitian(group, 0, a, Scaling::none);
+    const R b_factor = load_hermitian(group, 1, l, Scaling::moderate).factor;
+    const R a_factor =
+        factor_for_reduction(largest_binade(a), largest_binade(as_row(l.diagonal())));
+    if (any_lane(a_factor != R(1))) scale(a, a_factor);
+    const R minor = group.kernels.cholesky(l);
+    group.fail_with(select(minor != R(0), minor + R(n), minor));
+    if (group.all_failed()) return;
+
+    for_pairs(n, [&](int i, int j) LACLI_LAMBDA { a(j, i) = conj(a(i, j)); });
+    group.kernels.solve_triangular(l, true, false, a);
+    conjugate(l);
+    group.kernels.solve_triangular(l, true, false, a.transposed());
+    // Both inputs are finite, so what the screen finds now is an overflow.
+    const R largest = largest_binade(a);
+    group.overflow(largest > R(LimitsOf<S>::max));
+    const R codes = group.info;
+    const Scale<R> scaled = admit(group, a, largest, Scaling::unit);
+    group.info = codes;
+
+    Matrix<S> v;
+    const int vectors = group.wants(eigenvectors_slot) ? kept : 0;
+    const R stuck = group.kernels.eigh(a, group.options.descending, vectors, w, v);
+    group.retry_or_fail_with(smaller(stuck, R(n)));  // The codes above n speak of B.
+    scaled.undo(as_row(w));
+    scale_by_quotient(as_row(w), b_factor, a_factor);
+    group.store(eigenvalues_slot, as_row(w.slice(0, kept)));
+    if (!vectors) return;
+    group.kernels.solve_triangular(l.transposed(), false, false,
+                                   v.right < 0 ? v.cols_reversed() : v);
+    fix_signs_at_any_length(v);
+    if (any_lane(b_factor != R(1))) scale(v, root(b_factor));
+    group.store(eigenvectors_slot, v);
+  }
+
+ private:
+  // Leaves the lower triangle of the input, whichever triangle holds it.
+  template <class Group, class S>
+  LACLI_FN static Scale<Real<S>> load_hermitian(Group& group, int input, Matrix<S> a,
+                                                Scaling scaling) {
+    group.load(input, group.options.upper ? a.transposed() : a);
+    if (group.options.upper) conjugate(a);
+    return screen_hermitian(group, a, scaling);
+  }
+
+  // C has the size of the eigenvalues. Where they underflow, their vectors must not.
+  template <class R>
+  LACLI_INLINE static R factor_for_reduction(R of_a, R of_b) {
+    using L = LimitsOf<R>;
+    const R lowering = select(of_a > R(L::towering), R(L::drop), R(1));
+    const Mask<R> faint = of_a < R(L::faint) * larger(of_b, R(1));
+    return select(faint, larger(unit_scale(of_a), R(1)), lowering);
+  }
+
+  template <class S>
+  LACLI_FN static void fix_signs_at_any_length(Matrix<S> v) {
+    using R = Real<S>;
+    for (int j = 0; j < v.cols; ++j) {
+      const R square = sum_of_squares(v.col(j));
+      const Mask<S> extreme = square < R(LimitsOf<S>::small) || square > R(LimitsOf<S>::large);
+      const bool rescaled = any_lane(extreme);
+      const Scale<R> scaled{rescaled ? rescale(v.col(j), extreme) : R(1), rescaled};
+      fix_sign(v.col(j));
+      scaled.undo(v.columns(j, 1));
+    }
+  }
+};
+
+}  // namespace lacli::operations

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "frame/systems.hpp"
+
+namespace lacli::operations {
+
+struct inv : OperationBase {
+  enum Slot { inverse_slot, rcond_slot };
+  static constexpr bool has_wide_lanes = false;
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const int n = group.rows();
+    SquareFactors<S> factors(group, false, group.wants(rcond_slot));
+    factors.compute(group);
+    store_number(group, rcond_slot, factors.rcond());
+    if (!group.wants(inverse_slot) || group.all_failed()) return;
+
+    // L U X = P
+    const Vector<R> columns = group.template vector<R>(n), ones = group.template vector<R>(n);
+    for (int i = 0; i < n; ++i) columns[i] = ones[i] = R(i);
+    apply_pivots(as_column(ones), factors.pivots());
+    const Matrix<S> x = group.result(inverse_slot, n, n);
+    for (int i = 0; i < n; ++i) {
+      const R one = ones[i];
+      for (int j = 0; j < n; ++j) x(i, j) = S(select(columns[j] == one, R(1), R(0)));
+    }
+    factors.substitute(group, x);
+    scale_by_quotient(x, factors.factor(), R(1));
+    group.store(inverse_slot, x);
+  }
+};
+
+}  // namespace lacli::operations

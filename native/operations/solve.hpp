@@ -1,0 +1,30 @@
+#pragma once
+
+#include "frame/reuse.hpp"
+#include "frame/systems.hpp"
+
+namespace lacli::operations {
+
+struct solve : OperationBase {
+  enum Slot { x_slot, rcond_slot };
+  static constexpr bool has_wide_lanes = false;
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    SquareFactors<S> factors(group, group.options.positive, group.wants(rcond_slot));
+    if (!obtain_factors(group, factors)) return;
+
+    const Matrix<S> b = group.result(x_slot, group.rows(1), group.cols(1));
+    group.load(1, b);
+    const Scale<Real<S>> scaled = screen(group, b, scaling_for_right_hand_side(group));
+    store_number(group, rcond_slot, factors.rcond());
+    if (!group.wants(x_slot) || b.cols == 0 || group.all_failed()) return;
+    apply_pivots(b, factors.pivots());
+    factors.substitute(group, b);
+    scale_by_quotient(b, factors.factor(), scaled.factor);
+    group.store(x_slot, b);
+  }
+};
+
+}  // namespace lacli::operations

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "algorithms/tridiagonal_solve.hpp"
+#include "frame/systems.hpp"
+
+namespace lacli::operations {
+
+struct tridiagonal_solve : OperationBase {
+  enum Slot { x_slot };
+  static constexpr bool has_wide_lanes = false;
+
+  template <class Group>
+  LACLI_FN static void run(Group& group) {
+    using S = typename Group::Scalar;
+    using R = Real<S>;
+    const int n = group.cols();
+    const Matrix<S> bands = group.arena.template row_major<S>(3, n);
+    const Matrix<S> b = group.result(x_slot, n, group.cols(1));
+    group.load(0, bands);
+    bands(0, 0) = bands(2, n - 1) = constant<S>(0);  // These lie outside A.
+    const Scale<R> a_scale = screen(group, bands, scaling_for_elimination(group));
+    group.load(1, b);
+    const Scale<R> b_scale = screen(group, b, scaling_for_right_hand_side(group));
+
+    lacli::tridiagonal_solve(bands, b);
+    judge_pivots(group, bands.row(1));
+    scale_by_quotient(b, a_scale.factor, b_scale.factor);
+    group.store(x_slot, b);
+  }
+};
+
+}  // namespace lacli::operations
