@@ -9,16 +9,12 @@ namespace lacli::lapack {
 namespace {
 
 // Copies between any two layouts. A transposition goes in tiles whose cache lines are all used.
-template <class S, class Move>
-void move_entries(Matrix<S> from, Matrix<S> to, Move move) {
+template <class S>
+void move_entries(Matrix<S> from, Matrix<S> to) {
   if (to.cols == 1 || (to.rows > 1 && !to.runs_along_rows()))
     from = from.transposed(), to = to.transposed();
   if (from.right == Stride(sizeof(S)) && to.right == Stride(sizeof(S))) {
-    for (int i = 0; i < to.rows; ++i) {
-      const S* const source = from.at(i, 0);
-      S* const target = to.at(i, 0);
-      for (int j = 0; j < to.cols; ++j) target[j] = move(source[j]);
-    }
+    for (int i = 0; i < to.rows; ++i) memcpy(to.at(i, 0), from.at(i, 0), to.cols * sizeof(S));
     return;
   }
   constexpr int side = 64 / sizeof(S) < 8 ? 4 : 8, band = 256;
@@ -28,11 +24,11 @@ void move_entries(Matrix<S> from, Matrix<S> to, Move move) {
       if (top + side <= to.rows) {
         for (int j = start; j < end; ++j) {
           LACLI_UNROLL
-          for (int i = 0; i < side; ++i) to(top + i, j) = move(from(top + i, j));
+          for (int i = 0; i < side; ++i) to(top + i, j) = from(top + i, j);
         }
       } else {
         for (int i = top; i < to.rows; ++i) {
-          for (int j = start; j < end; ++j) to(i, j) = move(from(i, j));
+          for (int j = start; j < end; ++j) to(i, j) = from(i, j);
         }
       }
     }
@@ -43,20 +39,6 @@ template <class S>
 Matrix<S> dense(const char* data, int rows, int cols) {
   return {reinterpret_cast<S*>(const_cast<char*>(data)), rows, cols, cols * Stride(sizeof(S)),
           sizeof(S)};
-}
-
-// Without a branch or a floating-point sum, so that it vectorizes.
-template <class T>
-bool all_finite(const T* x, Stride count) {
-  using Bits = typename Limits<T>::Bits;
-  constexpr Bits exponent = Limits<T>::exponent_bits, lowest = exponent & -exponent;
-  Bits carries = 0;
-  for (Stride k = 0; k < count; ++k) {
-    Bits bits;
-    memcpy(&bits, x + k, sizeof bits);
-    carries |= (bits & exponent) + lowest;
-  }
-  return carries >> (8 * sizeof(Bits) - 1) == 0;
 }
 
 template <class S>
@@ -84,7 +66,7 @@ class SingleGroup : public GroupBase<S> {
   template <class Entry>
   void load(int position, Matrix<Entry> a) {
     const char* const item = this->job.inputs[position].item(matrix_);
-    move_entries(dense<Entry>(item, a.rows, a.cols), a, [](Entry x) { return x; });
+    move_entries(dense<Entry>(item, a.rows, a.cols), a);
   }
 
   template <class Entry>
@@ -92,11 +74,8 @@ class SingleGroup : public GroupBase<S> {
     const Output& output = this->job.outputs[slot];
     if (!output.wanted) return;
     const Matrix<Entry> target = dense<Entry>(output.item(matrix_), a.rows, a.cols);
-    // Adding zero turns -0 into 0, as on the lane path.
-    if (target.data != a.data)
-      move_entries(a, target, [](Entry x) { return x + constant<Entry>(0); });
-    if (!all_finite(reinterpret_cast<R*>(target.data), output.item_bytes / sizeof(R)))
-      this->poison = NAN;
+    if (target.data != a.data) move_entries(a, target);
+    if (largest_binade(target) > LimitsOf<S>::max) this->poison = NAN;
   }
 
   void store_indices(int slot, Vector<R> x) {

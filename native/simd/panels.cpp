@@ -21,15 +21,26 @@ template <bool Into, class S, class Wide>
 LACLI_KERNEL void move_panel(Matrix<S> b, Matrix<Wide> panel) {
   using T = Real<S>;
   constexpr int width = lane_count<Wide>, parts = is_complex<S> ? 2 : 1;
+  if constexpr (!is_complex<S>) {
+    if (b.cols == panel.cols * width && b.right == Stride(sizeof(S))) {
+      typedef T Unaligned __attribute__((vector_size(vector_bytes), aligned(sizeof(T))));
+      for (int i = 0; i < b.rows; ++i) {
+        Unaligned* const row = reinterpret_cast<Unaligned*>(b.at(i, 0));
+        Wide* const lanes = panel.at(i, 0);
+        for (int v = 0; v < panel.cols; ++v) {
+          if constexpr (Into)
+            lanes[v].v = row[v];
+          else
+            row[v] = lanes[v].v;
+        }
+      }
+      return;
+    }
+  }
   for (int i = 0; i < b.rows; ++i) {
     for (int v = 0; v < panel.cols; ++v) {
       const int count = least(width, b.cols - v * width);
       T* const lanes = reinterpret_cast<T*>(panel.at(i, v));
-      if (!is_complex<S> && count == width && b.right == Stride(sizeof(S))) {
-        void* const run = b.at(i, v * width);
-        Into ? memcpy(lanes, run, sizeof(Wide)) : memcpy(run, lanes, sizeof(Wide));
-        continue;
-      }
       if (Into && count < width) panel(i, v) = constant<Wide>(0);
       for (int l = 0; l < count; ++l) {
         T* const entry = reinterpret_cast<T*>(b.at(i, v * width + l));
