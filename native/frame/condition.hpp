@@ -49,7 +49,7 @@ struct Condition {
 
 template <class Group, class Entry>
 LACLI_INLINE void store_number(Group& group, int slot, Entry x) {
-  group.store(slot, as_row(Vector<Entry>{&x, 1}));
+  if (group.wants(slot)) group.store(slot, as_row(Vector<Entry>{&x, 1}));
 }
 
 }  // namespace lacli

@@ -6,7 +6,6 @@ namespace lacli::operations {
 
 struct inv : OperationBase {
   enum Slot { inverse_slot, rcond_slot };
-  static constexpr bool has_wide_lanes = false;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {

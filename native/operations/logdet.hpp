@@ -10,7 +10,6 @@ namespace lacli::operations {
 struct logdet : OperationBase {
   enum Slot { sign_slot, logabsdet_slot };
   static constexpr bool valid_when_singular = true;
-  static constexpr bool has_wide_lanes = false;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {

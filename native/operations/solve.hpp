@@ -7,7 +7,6 @@ namespace lacli::operations {
 
 struct solve : OperationBase {
   enum Slot { x_slot, rcond_slot };
-  static constexpr bool has_wide_lanes = false;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {
@@ -17,12 +16,12 @@ struct solve : OperationBase {
 
     const Matrix<S> b = group.result(x_slot, group.rows(1), group.cols(1));
     group.load(1, b);
-    const Scale<Real<S>> scaled = screen(group, b, scaling_for_right_hand_side(group));
+    const RightHandSide<S> scaled(group, b);
     store_number(group, rcond_slot, factors.rcond());
     if (!group.wants(x_slot) || b.cols == 0 || group.all_failed()) return;
     apply_pivots(b, factors.pivots());
     factors.substitute(group, b);
-    scale_by_quotient(b, factors.factor(), scaled.factor);
+    scaled.unscale(b, factors.factor());
     group.store(x_slot, b);
   }
 };

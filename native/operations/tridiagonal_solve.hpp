@@ -7,7 +7,6 @@ namespace lacli::operations {
 
 struct tridiagonal_solve : OperationBase {
   enum Slot { x_slot };
-  static constexpr bool has_wide_lanes = false;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {
@@ -20,11 +19,11 @@ struct tridiagonal_solve : OperationBase {
     bands(0, 0) = bands(2, n - 1) = constant<S>(0);  // These lie outside A.
     const Scale<R> a_scale = screen(group, bands, scaling_for_elimination(group));
     group.load(1, b);
-    const Scale<R> b_scale = screen(group, b, scaling_for_right_hand_side(group));
+    const RightHandSide<S> scaled(group, b);
 
     lacli::tridiagonal_solve(bands, b);
     judge_pivots(group, bands.row(1));
-    scale_by_quotient(b, a_scale.factor, b_scale.factor);
+    scaled.unscale(b, a_scale.factor);
     group.store(x_slot, b);
   }
 };
