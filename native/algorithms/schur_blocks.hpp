@@ -17,7 +17,7 @@ LACLI_FN Rotation<R> standardize_block(R& a, R& b, R& c, R& d) {
   R unused, half_gap = (a - d) * factor * R(0.5);
 
   // Complex eigenvalues: the diagonal is level after a turn by θ, tan 2θ = (d - a) / (b + c).
-  const Mask<R> level = is_block && discriminant(half_gap) < R(0) && half_gap != R(0);
+  const Mask<R> level = is_block && discriminant(half_gap) < R(0) && a != d;
   const R sum = (b + c) * factor;
   const Rotation<R> twice =
       make_rotation(level, magnitude(sum), times_sign(half_gap * R(-2), sum), unused);

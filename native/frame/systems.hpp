@@ -6,13 +6,6 @@
 
 namespace lacli {
 
-// The products in A X can exceed B by the condition number, so the last attempt leaves all the
-// room there is. The first ones spare the small columns of B.
-template <class Group>
-LACLI_INLINE Scaling scaling_for_right_hand_side(const Group& group) {
-  return group.attempt == last_attempt ? Scaling::unit : scaling_for_elimination(group);
-}
-
 // X = X up / down, for powers of two whose quotient may be out of range.
 template <class S>
 LACLI_FN void scale_by_quotient(Matrix<S> x, Real<S> up, Real<S> down) {
@@ -23,6 +16,37 @@ LACLI_FN void scale_by_quotient(Matrix<S> x, Real<S> up, Real<S> down) {
   scale(x, select(normal, quotient, up));
   if (any_lane(!normal)) scale(x, select(normal, R(1), R(1) / down));
 }
+
+// Screens and scales B, and takes the scaling out of X again. The products in A X can exceed B by
+// the condition number, so the last attempt leaves all the room there is: it brings each column
+// near 1, by a factor of its own, since a common one would flush the small columns.
+template <class S>
+class RightHandSide {
+ public:
+  using R = Real<S>;
+
+  template <class Group>
+  LACLI_INLINE RightHandSide(Group& group, Matrix<S> b) {
+    const bool by_column = group.attempt == last_attempt;
+    common_ = screen(group, b, by_column ? Scaling::none : scaling_for_elimination(group)).factor;
+    if constexpr (decltype(group.kernels)::has_rare_options) {
+      if (!by_column) return;
+      own_ = group.template vector<R>(b.cols).data;
+      for (int j = 0; j < b.cols; ++j)
+        scale(b.columns(j, 1), own_[j] = unit_scale(largest_binade(b.col(j))));
+    }
+  }
+
+  // X solves the system whose A was multiplied by `a_factor`.
+  LACLI_INLINE void unscale(Matrix<S> x, R a_factor) const {
+    if (!own_) return scale_by_quotient(x, a_factor, common_);
+    for (int j = 0; j < x.cols; ++j) scale_by_quotient(x.columns(j, 1), a_factor, own_[j]);
+  }
+
+ private:
+  R common_;
+  R* own_ = nullptr;
+};
 
 // Fails the lanes whose elimination overflowed or met a zero. An overflow anywhere reaches a pivot,
 // and dividing by that could leave a finite, wrong X.

@@ -19,12 +19,12 @@ struct lstsq : OperationBase {
     const Matrix<S> both = group.template matrix<S>(greatest(m, n), columns);
     const Matrix<S> b = both.block(0, 0, m, columns), x = both.block(0, 0, n, columns);
     group.load(1, b);
-    const Scale<Real<S>> scaled = screen(group, b, scaling_for_right_hand_side(group));
+    const RightHandSide<S> scaled(group, b);
     group.store_indices(rank_slot, factors.rank());
     group.store(s_slot, as_row(factors.values()));
     if (!group.wants(x_slot) || columns == 0 || group.all_failed()) return;
     factors.apply(group, both);
-    scale_by_quotient(x, factors.factor(), scaled.factor);
+    scaled.unscale(x, factors.factor());
     group.store(x_slot, x);
   }
 };

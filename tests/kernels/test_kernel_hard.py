@@ -88,3 +88,9 @@ def test_the_pivot_search_tells_the_smallest_numbers_apart(route, dtype):
     step = np.finfo(dtype).smallest_subnormal
     a = np.array([[1, 0], [0.5, step], [0.25, 2 * step]], dtype)
     assert checked("lu", a).lu.tolist() == [[1, 0], [0.25, 2 * step], [0.5, 0.5]]
+
+
+def test_a_block_whose_diagonal_differs_by_next_to_nothing_is_standardized(route):
+    a = np.array([[[0, -2.4e17], [2.2e34, 1.5e-11]]], np.float32)
+    t = checked("schur", a).t[0]
+    assert t[0, 0] == t[1, 1] or t[1, 0] == 0

@@ -237,3 +237,14 @@ def test_logdet_survives_the_worst_growth(route):
 def test_bad_arguments_are_named(name, shapes, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(lacli, name)(*map(np.ones, shapes), **options)
+
+
+def test_scaling_against_overflow_keeps_the_small_columns(route, dtype):
+    # The product a[0, 1] x[1, 1] overflows, although every entry of X fits.
+    unit = 2.0 ** (np.finfo(dtype).maxexp // 8)
+    a = np.array([[unit**6, unit**5], [0, unit**2]], dtype)
+    b = np.array([[unit**-1.5, 0], [0, unit**7]], dtype)
+    expected = np.array([[unit**-7.5, -(unit**4)], [0, unit**5]])
+    result = lacli.solve(a, b)
+    assert result.info == 0
+    assert (result.x == expected).all()
