@@ -48,7 +48,7 @@ def test_a_command_gives_what_its_function_gives_and_passes_the_checks(
 ):
     specs = [f"in.h5:{name}" for name in names.split()]
     metric = [f"in.h5:{options['metric']}"] if "metric" in options else []
-    texts = options | {"metric": spec for spec in metric}
+    texts = options | ({"metric": metric[0]} if metric else {})
     flags = [f"--{key}" if value is True else f"--{key}={value}" for key, value in texts.items()]
     assert cli(command, *specs, "out.h5", *flags, "--memory", "4KiB").code == 0
     keywords = options | ({"metric": data[options["metric"]]} if metric else {})

@@ -143,6 +143,18 @@ def test_any_basis_that_is_orthonormal_in_the_metric_is_the_same():
     assert compare("metric", first, sheared) == [[0, 1, 2], []]
 
 
+def test_keep_may_cut_through_a_degenerate_subspace_of_a_metric():
+    b = positive((1, 4, 4), "float64")
+    whole = vars(call("metric", b, b))
+    first, second = (
+        whole | {"eigenvalues": np.ones((1, 2)), "eigenvectors": whole["eigenvectors"] @ basis}
+        for basis in unitary((2, 4, 2), "float64")
+    )
+    assert compare("metric", first, second, keep=2) == [[], [0]]
+    apart = {"eigenvalues": np.array([[1.0, 2]])}
+    assert compare("metric", first | apart, second | apart, keep=2)[0] == [0]
+
+
 def test_singular_determinants_are_equal():
     first = vars(call("logdet", np.array([np.eye(2), np.ones((2, 2))])))
     assert compare("logdet", first, first) == [[], []]

@@ -33,7 +33,7 @@ def test_any_number_of_columns(route, routine, dtype):
 @pytest.mark.filterwarnings("ignore:.*not Hermitian")
 def test_a_broadcast_a_gives_the_bits_of_its_copies(cpu_route, routine, dtype, of_a, of_b):
     batch, limits = np.broadcast_shapes(of_a, of_b), np.finfo(dtype)
-    for n, columns in (1, 1), (5, 2), (24, 1):
+    for n, columns in (1, 1), (5, 2), (24, 1), *[(131, 1)] * (cpu_route == "lapack" and not of_a):
         a, b = inputs_for(routine, of_a, n, dtype)[0], general((*of_b, n, columns), dtype)
         b[2], b[3] = np.inf, limits.max / 2
         if of_a:

@@ -68,9 +68,9 @@ def eigh(pair: Pair[Eigh]) -> None:
         both = pair.get("eigenvectors")
         noise = np.zeros(pair.count)
         if first.metric and both[0].size:
-            both, condition = _in_orthonormal_coordinates(*both)
-            noise = THRESHOLD * both[0].shape[1] * pair.eps * condition
-        pair.same_angles("eigenvectors", both)
+            both, noise = _in_orthonormal_coordinates(pair, *both)
+        else:
+            pair.same_angles("eigenvectors", both)
         last = values[0][:, :1] if first.descending else values[0][:, -1:]
         vectors = list(map(columns_at, both, orders))
         cut = both[0].shape[2] < both[0].shape[1]
@@ -139,9 +139,11 @@ def _power_sums_apart(first: Array, second: Array, powers: int) -> Array:
     return np.asarray(np.max(sums, axis=0))
 
 
-def _in_orthonormal_coordinates(first: Array, second: Array) -> tuple[list[Array], Array]:
+def _in_orthonormal_coordinates(
+    pair: Pair[Eigh], first: Array, second: Array
+) -> tuple[list[Array], Array]:
     """Vectors that are orthonormal in an unknown metric B, in coordinates in which the first are
-    columns of the identity. Also estimates the condition number of B."""
+    columns of the identity. Compares their angles, and says how much rounding may differ."""
     _, n, k = first.shape
     of_rows = column_exponents(np.concatenate([first, second], axis=2).mT, np.finfo(float).tiny).mT
     first, second = shifted(first, -of_rows), shifted(second, -of_rows)
@@ -149,8 +151,15 @@ def _in_orthonormal_coordinates(first: Array, second: Array) -> tuple[list[Array
     s = np.maximum(s, 1e-20)
     parts = adjoint(u) @ second
     inside = adjoint(vh) @ (parts[:, :k] / s[:, :, None])
-    coordinates = np.concatenate([inside, parts[:, k:] / s[:, :1, None]], axis=1)
-    return [np.broadcast_to(np.eye(n, k), first.shape), coordinates], (s[:, 0] / s[:, -1]) ** 2
+    outside = parts[:, k:] / s[:, :1, None]
+    # Beyond --keep B is unknown, so of a vector that reaches there only the leak can be judged.
+    stays = lengths(outside)[:, None] <= pair.rtol
+    both = [
+        np.broadcast_to(np.eye(n, k), first.shape),
+        np.concatenate([np.where(stays, inside, np.eye(k)), outside], axis=1),
+    ]
+    pair.same_angles("eigenvectors", [vectors * stays for vectors in both])
+    return both, THRESHOLD * n * pair.eps * (s[:, 0] / s[:, -1]) ** 2
 
 
 def _sorted_values(pair: Pair[Op], name: str) -> tuple[list[Array], list[Array]]:
