@@ -69,6 +69,11 @@ struct DirectKernels : Routines<S> {
     const bool left = is_column_major(b), as_stored = is_column_major(t);
     if (!left) b = b.transposed();
     if (!as_stored) t = t.transposed();
+    if (left && b.cols == 1) {
+      // trsm would first pack T, which takes longer than solving for one column.
+      return blas({"trsv"}, lower == as_stored ? 'L' : 'U', as_stored ? 'N' : 'T',
+                  unit_diagonal ? 'U' : 'N', b.rows, t, leading(t), b, 1);
+    }
     blas({"trsm"}, left ? 'L' : 'R', lower == as_stored ? 'L' : 'U', left == as_stored ? 'N' : 'T',
          unit_diagonal ? 'U' : 'N', b.rows, b.cols, constant<S>(1), t, leading(t), b, leading(b));
   }
