@@ -1,26 +1,31 @@
 """Fast batch factorizations of dense matrices, with one LAPACK info code per matrix."""
 
-from lacli.api import (
-    Result,
-    cholesky,
-    cholesky_update,
-    eig,
-    eigh,
-    hessenberg,
-    householder_product,
-    inv,
-    logdet,
-    lstsq,
-    lu,
-    qr,
-    schur,
-    solve,
-    svd,
-    tridiagonal,
-    tridiagonal_solve,
-    trsm,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from lacli.version import __version__
+
+if TYPE_CHECKING:
+    from lacli.api import (
+        Result,
+        cholesky,
+        cholesky_update,
+        eig,
+        eigh,
+        hessenberg,
+        householder_product,
+        inv,
+        logdet,
+        lstsq,
+        lu,
+        qr,
+        schur,
+        solve,
+        svd,
+        tridiagonal,
+        tridiagonal_solve,
+        trsm,
+    )
 
 __all__ = [
     "Result",
@@ -43,3 +48,16 @@ __all__ = [
     "tridiagonal_solve",
     "trsm",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports NumPy only on first use, so that the command can set up its signals before."""
+        if name not in __all__:
+            raise AttributeError(f"module 'lacli' has no attribute {name!r}")
+        return getattr(import_module("lacli.api"), name)
