@@ -15,7 +15,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 if(LACLI_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DLACLI_SANITIZE")
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -fno-inline -DLACLI_SANITIZE")
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all")
 endif()
 

@@ -9,6 +9,15 @@
 #define LACLI_LAMBDA
 #define LACLI_UNROLL _Pragma("unroll")
 #define LACLI_COPY_BY_FIELD(Type, fields)
+#elif defined(LACLI_SANITIZE)
+// Instrumenting everything after it has been inlined and unrolled would take an hour.
+#define LACLI_FN inline
+#define LACLI_INLINE inline
+#define LACLI_KERNEL
+#define LACLI_RARE
+#define LACLI_LAMBDA
+#define LACLI_UNROLL
+#define LACLI_COPY_BY_FIELD(Type, fields)
 #else
 #define LACLI_FN inline
 #define LACLI_INLINE [[gnu::always_inline]] inline

@@ -12,7 +12,11 @@
 #include "simd/baseline.hpp"
 #endif
 
+#if defined(LACLI_SANITIZE)
+#define LACLI_FRIEND friend
+#else
 #define LACLI_FRIEND [[gnu::always_inline]] friend inline
+#endif
 
 namespace lacli::simd {
 
