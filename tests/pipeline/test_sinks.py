@@ -207,3 +207,13 @@ def test_special_files_are_never_replaced():
     for output, word in [("out.npy", "regular"), ("out.h5", "folder"), ("out.npy/", "not a")]:
         with pytest.raises(InputError, match=word):
             save(output, 1, force=True)
+
+
+@pytest.mark.parametrize("compress", [None, "gzip"])
+@pytest.mark.parametrize("dtype", ["int32", *DTYPES])
+def test_a_number_without_batch_axes_is_stored(dtype, compress):
+    items = {"a": Item((), np.dtype(dtype)), "info": ITEMS["info"]}
+    with open_sink("out.h5", (), items, ATTRIBUTES, compress=compress) as sink:
+        sink.write(0, {"a": np.array([7], dtype), "info": np.array([3], np.int32)})
+        sink.commit()
+    assert (load("out.h5"), load("out.h5", "info")) == (7, 3)

@@ -39,16 +39,9 @@ class Hdf5Sink(Sink):
         threads: int,
     ) -> None:
         super().__init__(destination.label, contents)
-        self._items = {
-            name: item._replace(shape=item.shape[::-1]) if contents.column_major else item
-            for name, item in contents.arrays.items()
-        }
+        self._items = stored_items(contents)
         if any(len(contents.batch + item.shape) > _MOST_AXES for item in self._items.values()):
             raise InputError(f"HDF5 holds at most {_MOST_AXES} axes; write to .npz or a folder")
-        self._attributes = {
-            key: value if isinstance(value, str | int) else json.dumps(value)
-            for key, value in contents.attributes.items()
-        }
         self._chunking = None
         self._inherited = resume
         with self._opening(), signals_deferred():
@@ -87,6 +80,10 @@ class Hdf5Sink(Sink):
                     info = self._file["info"][grid.region(start)]
                 yield start, np.ravel(info)[: done - start]
 
+    @property
+    def _attributes(self) -> dict[str, str | int]:
+        return root_attributes(self.contents)
+
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, write in self._writers.items():
             transposed = self.contents.column_major and arrays[name].ndim == 3
@@ -94,10 +91,12 @@ class Hdf5Sink(Sink):
         self._journal.raise_failure()
 
     def _commit(self) -> None:
-        if self._staged.replaces():
+        if self._staged.replaces() or self._staged.durable:
             # The long wait for the disk comes while the file can still be resumed.
             disk.sync(self._staged.descriptor)
         with signals_deferred():
+            for key in self._attributes.keys() - self._file.attrs.keys():
+                self._file.attrs[key] = self._attributes[key]
             del self._file.attrs[UNFINISHED]
             self._file.close()
             self._journal.settle(durable=self._chunking is not None and self._staged.keep)
@@ -131,7 +130,11 @@ class Hdf5Sink(Sink):
         for name, item in self._items.items():
             shape = self.contents.batch + item.shape
             layout = self._keywords(item) or {"dcpl": _allocated_at_once()}
-            self._file.create_dataset(name, shape, _stored_dtype(item), track_times=False, **layout)
+            dtype = stored_dtype(item)
+            dataset = self._file.create_dataset(name, shape, dtype, track_times=False, **layout)
+            if not shape:
+                # h5py drops the creation properties of a scalar; only a write gives it storage.
+                dataset[()] = np.zeros((), dtype)
         self._file.flush()
         self._journal.settle()
         disk.reserve(self._staged.descriptor, self._journal.size)
@@ -180,8 +183,23 @@ class Hdf5Sink(Sink):
             from lacli.formats.sinks.chunks import ChunkWriter
 
             return ChunkWriter(dataset, item, self._chunking)
-        descriptor, offset = self._staged.descriptor, dataset.id.get_offset() or 0
+        descriptor = self._staged.descriptor
+        offset = dataset.id.get_offset() if dataset.size else 0
         return lambda start, items: disk.write_at(descriptor, items, offset + start * item.nbytes)
+
+
+def stored_items(contents: Contents) -> dict[str, Item]:
+    return {
+        name: item._replace(shape=item.shape[::-1]) if contents.column_major else item
+        for name, item in contents.arrays.items()
+    }
+
+
+def root_attributes(contents: Contents) -> dict[str, str | int]:
+    return {
+        key: value if isinstance(value, str | int) else json.dumps(value)
+        for key, value in contents.attributes.items()
+    }
 
 
 def is_result(path: Path) -> bool:
@@ -201,7 +219,7 @@ def _allocated_at_once() -> h5py.h5p.PropDCID:
     return properties
 
 
-def _stored_dtype(item: Item) -> np.dtype[Any]:
+def stored_dtype(item: Item) -> np.dtype[Any]:
     """Complex is the {r, i} compound, whatever h5py comes to prefer."""
     if item.dtype.kind != "c":
         return item.dtype
