@@ -1,6 +1,6 @@
 """Writing stacks. A file or folder appears whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +40,15 @@ def open_sink(
     column_major: bool = False,
     resume: bool = False,
     threads: int = 1,
+    durable: bool = False,
+    parts: Sequence[tuple[Path, Shape]] | None = None,
 ) -> Sink:
     """The sink for OUTPUT. Refuses at once what it could not write, or may not replace.
 
     `arrays` is all that will be written, `info` included. `attributes` (command, options, inputs,
     device) make it a result; the format's version and the layout are added here. None writes
-    plain data. The `protected` files are never replaced, and `threads` compress.
+    plain data. The `protected` files are never replaced, and `threads` compress. A `durable`
+    output is on the disk before it appears. With `parts`, an HDF5 output only points at those.
     """
     kind = output_kind(output)
     if kind != "hdf5":
@@ -53,7 +56,11 @@ def open_sink(
             if given:
                 raise InputError(f"{option} needs an HDF5 output; end OUTPUT in .h5")
     contents = Contents.of(batch, arrays, attributes, column_major and kind == "hdf5")
-    destination = Destination(output, force, tuple(protected))
+    destination = Destination(output, force, tuple(protected), durable)
+    if parts is not None:
+        from lacli.formats.sinks.virtual import VirtualSink
+
+        return VirtualSink(destination, contents, parts)
     if kind == "hdf5":
         from lacli.formats.sinks.hdf5 import Hdf5Sink
 

@@ -38,7 +38,7 @@ class Contents:
             return cls(batch, arrays, {}, column_major)
         versions = {"lacli_format": FORMAT_VERSION, "lacli_version": __version__}
         layout = {"layout": "column-major" if column_major else "row-major"}
-        return cls(batch, arrays, own | versions | layout, column_major)
+        return cls(batch, arrays, versions | own | layout, column_major)
 
     def nbytes(self, *names: str) -> int:
         """The size of these arrays, or of all."""
@@ -71,6 +71,10 @@ class Sink(ABC):
         """Writes flat items from `start` on; each array is `(count, *shape)`."""
         with self._machine_errors():
             self._write(start, arrays)
+
+    def annotate(self, attributes: Mapping[str, Any]) -> None:
+        """Adds attributes that are known only at the end, just before `commit`."""
+        self.contents.attributes.update(attributes)
 
     def commit(self) -> None:
         """Makes the output appear."""

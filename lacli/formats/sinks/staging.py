@@ -23,6 +23,15 @@ class Destination(NamedTuple):
     label: str
     force: bool
     protected: tuple[Path, ...]
+    #: Whether it is synced although it replaces nothing.
+    durable: bool = False
+
+
+class OutputInUse(InputError):
+    def __init__(self, label: str) -> None:
+        super().__init__(
+            f"another lacli run is writing {label}; wait for it or choose another OUTPUT"
+        )
 
 
 class StagedFile:
@@ -32,11 +41,11 @@ class StagedFile:
         self, destination: Destination, is_result: Callable[[Path], bool], *, reuse: bool = False
     ) -> None:
         """`is_result` recognizes an earlier result. `reuse` keeps what a killed run left."""
-        self.label, self._force, self._protected = destination
+        self.label, self._force, self._protected, self.durable = destination
         self._is_result = is_result
         # Behind a symbolic link, the file is replaced and the link stays.
         self.target = Path(os.path.realpath(self.label))
-        self.path = _beside(self.target, ".lacli-partial")
+        self.path = beside(self.target, ".lacli-partial")
         #: Whether closing leaves the unfinished file for --resume.
         self.keep = reuse
         try:
@@ -72,8 +81,9 @@ class StagedFile:
     def publish(self) -> None:
         """Renames. An earlier output goes only once the new one is safely on disk."""
         replacing = self.replaces()
-        if replacing:
+        if replacing or self.durable:
             self._sync()
+        if replacing:
             with suppress(PermissionError):  # not every file system has modes
                 shutil.copymode(self.target, self.path)
         if not self._is_ours():
@@ -100,10 +110,7 @@ class StagedFile:
                 fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 os.close(self.descriptor)
-                raise InputError(
-                    f"another lacli run is writing {self.label}; wait for it or choose another "
-                    "OUTPUT"
-                ) from None
+                raise OutputInUse(self.label) from None
             except OSError:
                 pass  # NFS and Lustre may refuse locks; `publish` still notices a second run.
             if self._is_ours():
@@ -184,7 +191,7 @@ class StagedFolder(StagedFile):
             disk.sync_path(path)
 
     def _rename(self, replacing: bool) -> None:
-        earlier = _beside(self.target, ".lacli-earlier")
+        earlier = beside(self.target, ".lacli-earlier")
         shutil.rmtree(earlier, ignore_errors=True)
         if not replacing:
             self.path.rename(self.target)
@@ -200,7 +207,7 @@ class StagedFolder(StagedFile):
         shutil.rmtree(self.path)
 
 
-def _beside(target: Path, suffix: str) -> Path:
+def beside(target: Path, suffix: str) -> Path:
     name = os.fsencode(target.name)
     if len(name) + len(suffix) > _LONGEST_NAME:
         return target.parent / f"{target.name[:50]}-{zlib.crc32(name):08x}{suffix}"

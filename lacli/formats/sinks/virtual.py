@@ -1,0 +1,86 @@
+"""An HDF5 result whose datasets are virtual: they point at the shards, and copy nothing."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.formats.sinks import disk
+from lacli.formats.sinks.base import Contents, Sink
+from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
+from lacli.formats.sinks.journal import signals_deferred
+from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.operations import Array, Item, Shape
+
+#: What other programs read in the place of a missing part. Zero would pass for success in `info`.
+_FILL = {"i": -1, "f": np.nan, "c": complex(np.nan, np.nan)}
+
+
+class VirtualSink(Sink):
+    """`parts` are HDF5 results with their batch shapes, in the order of the first batch axis."""
+
+    def __init__(
+        self, destination: Destination, contents: Contents, parts: Sequence[tuple[Path, Shape]]
+    ) -> None:
+        super().__init__(destination.label, contents)
+        self._parts = [(path, batch) for path, batch in parts if 0 not in batch]
+        with self._opening():
+            self._staged = self._resources.enter_context(StagedFile(destination, is_result))
+
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        """The parts hold the items already."""
+
+    def _commit(self) -> None:
+        image = io.BytesIO()
+        links = [self._link(path) for path, _ in self._parts]
+        with signals_deferred(), h5py.File(image, "w", libver=("v110", "v110")) as file:
+            file.attrs.update(root_attributes(self.contents))
+            for name, item in stored_items(self.contents).items():
+                shape = self.contents.batch + item.shape
+                mapping = None if 0 in shape else self._mapping(name, item, links)
+                file.create_dataset(
+                    name, shape, stored_dtype(item), dcpl=mapping, track_times=False
+                )
+        disk.write_at(self._staged.descriptor, image.getvalue(), 0)
+        self._staged.publish()
+
+    def _mapping(self, name: str, item: Item, links: Sequence[bytes]) -> Any:
+        properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        fill = np.array([_FILL[item.dtype.kind]], item.dtype)
+        properties.set_fill_value(fill.view(stored_dtype(item)))
+        region = h5py.h5s.create_simple(self.contents.batch + item.shape)
+        row = 0
+        for (_, batch), link in zip(self._parts, links, strict=True):
+            shape = batch + item.shape
+            if batch:
+                zeros = (0,) * (len(shape) - 1)
+                region.select_hyperslab((row, *zeros), (1,) * len(shape), block=shape)
+                row += batch[0]
+            properties.set_virtual(region, link, name.encode(), h5py.h5s.create_simple(shape))
+        return properties
+
+    def _link(self, part: Path) -> bytes:
+        """HDF5 counts a relative name from the virtual file's folder, and expands % in it."""
+        name = os.path.relpath(part.resolve(), self._staged.target.parent)
+        try:
+            return name.replace("%", "%%").encode()
+        except UnicodeEncodeError:
+            raise InputError(f"--virtual needs names in UTF-8; rename {name!r}") from None
+
+
+def linked_files(path: Path) -> set[Path]:
+    """The parts of the virtual result at `path`; none if there is anything else, or nothing."""
+    if not path.is_file() or not is_result(path):
+        return set()
+    with signals_deferred(), path.open("rb") as stream, h5py.File(stream) as file:
+        info = file.get("info")
+        if not isinstance(info, h5py.Dataset) or not info.is_virtual:
+            return set()
+        properties = info.id.get_create_plist()
+        names = map(properties.get_virtual_filename, range(properties.get_virtual_count()))
+        return {path.parent / name.replace("%%", "%") for name in names}
