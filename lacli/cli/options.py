@@ -8,6 +8,7 @@ import typer
 from lacli.errors import InputError
 
 READING, COMPUTING, WRITING = "Reading", "Computing", "Writing"
+SPREADING = "Several machines"
 
 SPEC_HELP = "FILE, FILE:NAME, or - for NPY on standard input."
 
@@ -58,6 +59,9 @@ Force = Annotated[
         "--force", help="Replace an OUTPUT that is not a lacli result.", rich_help_panel=WRITING
     ),
 ]
+AllowFailures = Annotated[
+    bool, typer.Option("--allow-failures", help="Exit 0 although some info is not 0.")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bar and no summary.")]
 
 _INTEGER = r"\s*([-+]?[0-9]{1,30})\s*"
@@ -69,6 +73,15 @@ def parse_axes(text: str | None) -> tuple[int, int] | None:
     if match := re.fullmatch(f"{_INTEGER},{_INTEGER}", text):
         return int(match[1]), int(match[2])
     raise InputError(f"--axes is two axis numbers such as 0,1, not {text!r}")
+
+
+def parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(f"{_INTEGER}/{_INTEGER}", text)
+    if match and 0 <= int(match[1]) < int(match[2]):
+        return int(match[1]), int(match[2])
+    raise InputError(f"--shard is I/N with I from 0 to N - 1, such as 0/8 or 7/8, not {text!r}")
 
 
 def parse_select(text: str | None) -> tuple[int | None, int | None] | None:

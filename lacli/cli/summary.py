@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lacli.operations import Operation, Shape
 from lacli.pipeline import Inputs, Job, Outcome
 
 _CODES_EXPLAINED = 3
@@ -10,20 +11,32 @@ _CODES_EXPLAINED = 3
 def summary(job: Job, inputs: Inputs, outcome: Outcome, device: str, seconds: float) -> str:
     problem = inputs.problem
     shape = "×".join(map(str, problem.operands[0].shape))
-    noun = "matrix" if outcome.matrices == 1 else "matrices"
-    target = "standard output" if job.output == "-" else job.output
-    line = (
-        f"{job.operation.name}: {outcome.matrices:,} {noun} ({shape} {problem.dtype}) "
-        f"in {seconds:.2f} s on {device} → {target}"
+    return (
+        f"{job.operation.name}: {counted(outcome.matrices)} ({shape} {problem.dtype}) "
+        f"in {seconds:.2f} s on {device} → {target(job.output)}"
+        f"{failures(problem.operation, outcome, inputs.batch)}"
     )
+
+
+def counted(matrices: int) -> str:
+    return "1 matrix" if matrices == 1 else f"{matrices:,} matrices"
+
+
+def target(output: str) -> str:
+    return "standard output" if output == "-" else output
+
+
+def failures(operation: Operation, outcome: Outcome, batch: Shape) -> str:
+    """The end of the line."""
     if not outcome.failed:
-        return line
+        return ""
     causes = []
-    explained = outcome.codes.most_common(_CODES_EXPLAINED)
+    explained = sorted(outcome.codes.items(), key=lambda c: (-c[1], outcome.first[c[0]]))
+    del explained[_CODES_EXPLAINED:]
     for code, count in explained:
-        index = [int(i) for i in np.unravel_index(outcome.first[code], inputs.batch)]
+        index = [int(i) for i in np.unravel_index(outcome.first[code], batch)]
         place = f", {'first ' if count > 1 else ''}at {index}" if index else ""
-        causes.append(f"{count:,} with info {code} ({problem.operation.explain(code)}{place})")
+        causes.append(f"{count:,} with info {code} ({operation.explain(code)}{place})")
     if others := outcome.failed - sum(count for _, count in explained):
         causes.append(f"{others:,} with other codes, which `lacli check` explains")
-    return f"{line}; {outcome.failed:,} failed: {', '.join(causes)}"
+    return f"; {outcome.failed:,} failed: {', '.join(causes)}"

@@ -19,6 +19,10 @@ _PATIENCE_SECONDS = 0.3
 _SIGNAL_POLL_SECONDS = 0.1
 
 
+def ignore(*arguments: object) -> None:
+    """The callback that does nothing."""
+
+
 class _Stopped(Exception):
     """Another thread has failed."""
 
@@ -64,11 +68,18 @@ class Crew(Generic[T]):
             self._changed.notify_all()
 
     def run(
-        self, work: Callable[[], None], threads: int, cancel: Callable[[], None], *, piped: bool
+        self,
+        work: Callable[[], None],
+        threads: int,
+        cancel: Callable[[], None],
+        *,
+        piped: bool,
+        watch: Callable[[], None] = ignore,
     ) -> None:
         """Runs `work` on each thread, and raises the first failure, after calling `cancel`.
 
-        The calling thread only waits, so it answers a signal at once.
+        The calling thread only waits, so it answers a signal at once. Meanwhile it calls `watch`,
+        which may raise to stop the work.
         """
         crew = [
             threading.Thread(target=self._work, args=(work,), daemon=True) for _ in range(threads)
@@ -79,6 +90,7 @@ class Crew(Generic[T]):
                 thread.start()
             with self._changed:
                 while self._working and not self._error:
+                    watch()
                     self._changed.wait(_SIGNAL_POLL_SECONDS)
         except RuntimeError as error:
             self._fail(MachineError(f"{error}; raise the limit on processes or on memory"))

@@ -11,7 +11,7 @@ from lacli.backends import Block
 from lacli.errors import InputError
 from lacli.formats import Stack, open_stack
 from lacli.operations import Array, Operation, Problem, bind
-from lacli.pipeline.job import Selection
+from lacli.pipeline.job import Selection, shard_rows
 from lacli.pipeline.readers import Allocate, Reader, open_reader
 
 
@@ -92,8 +92,7 @@ class Inputs:
             if not rows:
                 self.warnings.append(f"--select leaves nothing of a first batch axis of {extent:,}")
         if shard:
-            part, parts = shard
-            rows = rows[len(rows) * part // parts : len(rows) * (part + 1) // parts]
+            rows = shard_rows(rows, shard)
         self.batch = (len(rows), *others)
         self.offset = rows.start * prod(others)
 

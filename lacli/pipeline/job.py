@@ -9,6 +9,12 @@ from lacli.operations import Operation
 Selection = tuple[int | None, int | None]
 
 
+def shard_rows(rows: range, shard: tuple[int, int]) -> range:
+    """Part i of n. The parts differ by at most one row, and may be empty."""
+    part, parts = shard
+    return rows[len(rows) * part // parts : len(rows) * (part + 1) // parts]
+
+
 @dataclass(frozen=True)
 class Job:
     """The fields after `output` are the options of every factorization."""

@@ -31,3 +31,11 @@ class Outcome:
                     self.codes[code] += count
                     self.first.setdefault(code, self.matrices + position)
         self.matrices += len(info)
+
+    def extend(self, following: "Outcome") -> None:
+        """Counts the matrices of the next part."""
+        for code, position in following.first.items():
+            self.first.setdefault(code, self.matrices + position)
+        self.codes += following.codes
+        self.contradictions += following.contradictions
+        self.matrices += following.matrices

@@ -1,0 +1,60 @@
+"""`lacli merge`."""
+
+import time
+from dataclasses import fields
+from typing import Annotated
+
+import typer
+
+from lacli.cli import options, terminal
+from lacli.cli.summary import counted, failures, target
+from lacli.operations import OPERATIONS
+from lacli.pipeline.merge import Merge
+
+
+def merge(
+    shards: Annotated[
+        list[str],
+        typer.Argument(metavar="SHARD...", help="Results of --shard I/N, in any order."),
+    ],
+    output: options.Output,
+    virtual: Annotated[
+        bool,
+        typer.Option(
+            "--virtual",
+            help="Copy nothing: write HDF5 datasets that point at the shards.",
+            rich_help_panel=options.WRITING,
+        ),
+    ] = False,
+    compress: options.Compress = None,
+    force: options.Force = False,
+    allow_failures: options.AllowFailures = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Join shards into the result of a single run.
+
+    Refuses gaps, overlaps, and shards of other inputs, options or versions of lacli.
+
+    Examples:
+      lacli merge part-*.h5 out.h5
+      lacli merge parts/*.h5 out.h5 --virtual
+    """
+    started = time.perf_counter()
+    whole = Merge(shards)
+    for text in whole.warnings:
+        terminal.warn(text)
+    with whole.open_output(output, virtual=virtual, compress=compress, force=force) as (sink,):
+        with terminal.progress(whole.count, "merge", quiet) as advance:
+            outcome = whole.copy([sink], only_info=virtual, advance=advance)
+        sink.commit()
+    kind, recorded = OPERATIONS[whole.attributes["command"]], whole.attributes["options"]
+    operation = kind(**{f.name: recorded[f.name] for f in fields(kind) if f.name in recorded})
+    if outcome.contradictions:
+        terminal.warn(operation.triangle_warning(outcome.contradictions))
+    if not quiet:
+        terminal.say(
+            f"merge: {counted(outcome.matrices)} of {operation.name} from {len(shards):,} "
+            f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s → "
+            f"{target(output)}{failures(operation, outcome, whole.batch)}"
+        )
+    return 1 if outcome.failed and not allow_failures else 0

@@ -1,0 +1,186 @@
+"""What a Dask worker executes."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from lacli.backends import open_solver, usable_cores
+from lacli.errors import InputError, MachineError
+from lacli.formats import open_result
+from lacli.formats.sinks.staging import OutputInUse
+from lacli.operations import Problem
+from lacli.pipeline import Job, Outcome, open_run
+from lacli.pipeline.merge import Merge, stream
+from lacli.pipeline.run import inputs_of
+from lacli.pipeline.shards import Shard
+
+T = TypeVar("T")
+
+#: Under this topic, workers tell the client [run, part, matrices done].
+PROGRESS = "lacli-progress"
+_REPORT_SECONDS = 0.25
+#: How long a cancelled or lost attempt at a file may take to let go of it.
+_LOCK_SECONDS = 60.0
+_SHARED = "the inputs and OUTPUT have to be on a shared file system, under the same paths"
+
+#: A part uses all threads of its worker, so the worker takes one at a time.
+_turn = threading.Lock()
+
+
+class Profile(NamedTuple):
+    threads: int
+    #: Workers that agree in this see the same GPUs under the same numbers.
+    place: tuple[str, str | None]
+    #: How many GPUs it sees, if it would compute on one; else 0.
+    gpus: int
+
+
+class Order(NamedTuple):
+    #: With absolute paths.
+    job: Job
+    #: The inputs as the client sees them.
+    inputs: list[dict[str, Any]]
+
+
+class Report(NamedTuple):
+    outcome: Outcome
+    device: str
+
+
+def probe(worker: Any, order: Order) -> Profile:
+    """Refuses a worker that cannot take part."""
+    job, threads = order.job, _threads(worker)
+    problem, gpus = _problem(order), 0
+    if job.device != "cpu" and open_solver(problem, job.device, threads).device != "cpu":
+        from lacli.backends.cuda_devices import gpu_count
+
+        gpus = gpu_count()
+    return Profile(threads, (socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")), gpus)
+
+
+def compute(worker: Any, order: Order, gpus: Mapping[str, int]) -> Report:
+    """Writes one part, unless an earlier attempt has. `gpus` tells each worker its own."""
+    job = replace(order.job, threads=order.job.threads or _threads(worker))
+    if job.device == "cuda":
+        job = replace(job, device=f"cuda:{gpus.get(worker.address, 0)}")
+    with _task(worker) as check:
+        _problem(order)
+        if not os.access(folder := Path(job.output).parent, os.W_OK):
+            raise MachineError(f"cannot write to {folder}; {_SHARED}")
+        return _patiently(lambda: _compute(worker, job, check), check)
+
+
+def join(worker: Any, order: Order, paths: Sequence[Path], virtual: bool) -> list[str]:
+    """Makes the result of the parts. Returns what ran on the host in the place of a GPU."""
+    job = order.job
+    with _task(worker) as check, ExitStack() as resources:
+        whole = Merge([str(path) for path in paths])
+        if whole.attributes["inputs"] != order.inputs:
+            raise InputError("the input changed during the run; run again once its writer is done")
+        output = partial(
+            whole.open_output,
+            job.output,
+            virtual=virtual,
+            info=job.info,
+            compress=None if virtual else job.compress,
+            force=job.force,
+            threads=_threads(worker),
+        )
+        try:
+            sinks = _patiently(lambda: resources.enter_context(output()), check)
+        except InputError as error:
+            # The client has tried the output. The parts are good, and stay for --resume.
+            raise MachineError(str(error)) from None
+        if not virtual or job.info is not None:
+            whole.copy(sinks, only_info=virtual, watch=check)
+        check()
+        for sink in sinks:
+            sink.commit()
+    return list(whole.attributes.get("host_steps", ()))
+
+
+def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
+    if os.path.exists(job.output):
+        return _recount(job.output, check)
+    with ExitStack() as resources:
+        try:
+            run = resources.enter_context(open_run(replace(job, resume=True)))
+        except InputError:
+            # What another worker began on another GPU cannot be continued.
+            run = resources.enter_context(open_run(replace(job, resume=False)))
+        done, reported = run.resumed_at, time.monotonic()
+
+        def advance(matrices: int) -> None:
+            nonlocal done, reported
+            done += matrices
+            if time.monotonic() - reported >= _REPORT_SECONDS:
+                reported = time.monotonic()
+                path = Path(job.output)
+                worker.log_event(PROGRESS, [path.parent.name, int(path.stem), done])
+
+        return Report(run.execute(advance, check), run.device)
+
+
+def _recount(path: str, check: Callable[[], None]) -> Report:
+    with open_result(path) as stored:
+        shard = Shard.of(stored)
+    outcome = Outcome(contradictions=shard.attributes.get("contradictions", 0))
+    stream(shard, ["info"], lambda arrays: outcome.add(arrays["info"]), check)
+    return Report(outcome, shard.attributes["device"])
+
+
+def _problem(order: Order) -> Problem:
+    """Refuses to go on unless this worker sees the client's files."""
+    try:
+        with inputs_of(order.job) as inputs:
+            seen, problem = inputs.describe(), inputs.problem
+    except InputError as error:
+        raise MachineError(f"cannot read the input ({error}); {_SHARED}") from None
+    for own, wanted in zip(seen, order.inputs, strict=True):
+        if own != wanted:
+            raise MachineError(
+                f"{wanted['path']} is not the file that the run began with; it must not change, "
+                f"and {_SHARED}"
+            )
+    return problem
+
+
+def _threads(worker: Any) -> int:
+    return min(int(worker.state.nthreads), usable_cores())
+
+
+@contextmanager
+def _task(worker: Any) -> Iterator[Callable[[], None]]:
+    """Waits for the worker's turn. Yields a function that raises once the task is cancelled."""
+    from distributed import Reschedule
+
+    key = worker.get_current_task()
+
+    def check() -> None:
+        # Dask cannot stop a thread. It only marks the task, also when the client is killed.
+        task = worker.state.tasks.get(key)
+        if task is None or task.state == "cancelled" or worker.status.name.startswith("clos"):
+            raise Reschedule  # if it is still wanted, it goes to another worker
+
+    with _turn:
+        check()
+        yield check
+
+
+def _patiently(attempt: Callable[[], T], check: Callable[[], None]) -> T:
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            return attempt()
+        except OutputInUse as error:
+            if time.monotonic() > deadline:
+                raise MachineError(str(error)) from None
+        check()
+        time.sleep(0.2)

@@ -1,0 +1,174 @@
+"""Joins shards into the result that a single run would have written."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lacli.backends import usable_cores
+from lacli.errors import InputError
+from lacli.formats import Stack, open_result
+from lacli.formats.sinks import Compression, Sink, open_sink, output_kind
+from lacli.operations import Array
+from lacli.pipeline.crew import Crew, ignore
+from lacli.pipeline.outcome import Outcome
+from lacli.pipeline.shards import Shard, in_order
+
+_BLOCK_BYTES = 8 << 20
+#: One block is read while another is written.
+_SLOTS = 2
+
+
+class Merge:
+    """Shards that fit together."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        found = []
+        for label in labels:
+            with open_result(label) as stored:
+                found.append(Shard.of(stored))
+        self.shards = in_order(found)
+        first = self.shards[0]
+        #: The batch axes of the result.
+        self.batch = first.batch and (sum(s.batch[0] for s in self.shards), *first.batch[1:])
+        self.count = prod(self.batch)
+        self.attributes = _joined([shard.attributes for shard in self.shards])
+        self.warnings = []
+        if any(each["modified_ns"] is None for each in first.attributes["inputs"]):
+            self.warnings.append("the shards were read from pipes, which may have held other data")
+        if "," in self.attributes["device"]:
+            self.warnings.append(
+                f"the shards were computed on {self.attributes['device']}, which round differently"
+            )
+
+    @contextmanager
+    def open_output(
+        self,
+        output: str,
+        *,
+        virtual: bool = False,
+        info: str | None = None,
+        compress: Compression | None = None,
+        force: bool = False,
+        threads: int | None = None,
+    ) -> Iterator[list[Sink]]:
+        """The sink for OUTPUT and, if asked for, the one for --info."""
+        if virtual:
+            check_virtual_output(output)
+            if compress:
+                raise InputError("--virtual copies nothing; give --compress to the shards instead")
+        arrays, options = self.shards[0].arrays, self.attributes["options"]
+        protected = [path for shard in self.shards for path in shard.paths]
+        protected += [Path(each["path"]) for each in self.attributes["inputs"]]
+        shared: dict[str, Any] = {"force": force, "protected": protected}
+        with ExitStack() as resources:
+            sink = open_sink(
+                output,
+                self.batch,
+                arrays,
+                self.attributes,
+                compress=compress,
+                column_major=bool(options.get("column_major")),
+                threads=threads or usable_cores(),
+                parts=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
+                **shared,
+            )
+            sinks = [resources.enter_context(sink)]
+            if info is not None:
+                codes = {"info": arrays["info"]}
+                sink = open_sink(info, self.batch, codes, self.attributes, **shared)
+                sinks.append(resources.enter_context(sink))
+            yield sinks
+
+    def copy(
+        self,
+        sinks: Sequence[Sink],
+        *,
+        only_info: bool = False,
+        advance: Callable[[int], None] = ignore,
+        watch: Callable[[], None] = ignore,
+    ) -> Outcome:
+        """Streams the shards into the sinks, if there are any, and counts their codes."""
+        outcome = Outcome()
+
+        def write(arrays: Mapping[str, Array]) -> None:
+            for sink in sinks:
+                sink.write(outcome.matrices, arrays)
+            outcome.add(arrays["info"])
+            advance(len(arrays["info"]))
+
+        for shard in self.shards:
+            stream(shard, ["info"] if only_info else list(shard.arrays), write, watch)
+            outcome.contradictions += shard.attributes.get("contradictions", 0)
+        return outcome
+
+
+def check_virtual_output(output: str) -> None:
+    if output_kind(output) != "hdf5":
+        raise InputError("--virtual needs an HDF5 output; end OUTPUT in .h5")
+
+
+def stream(
+    shard: Shard,
+    names: Sequence[str],
+    write: Callable[[Mapping[str, Array]], None],
+    watch: Callable[[], None],
+) -> None:
+    """Gives `write` these arrays of the shard, block by block and in order."""
+    count, items = prod(shard.batch), {name: shard.arrays[name] for name in names}
+    size = max(1, min(count, _BLOCK_BYTES // sum(item.nbytes for item in items.values())))
+    crew = Crew(range(0, count, size))
+
+    def work(stacks: Mapping[str, Stack]) -> None:
+        buffers = {name: np.empty((size, *item.shape), item.dtype) for name, item in items.items()}
+        for number, start in crew.tasks():
+            arrays = {name: buffer[: count - start] for name, buffer in buffers.items()}
+            with crew.stage("read", number):
+                for name, array in arrays.items():
+                    stacks[name].read(start, array)
+            with crew.stage("write", number):
+                write(arrays)
+
+    with open_result(shard.label) as stored:
+        if Shard.of(stored) != shard:
+            raise InputError(f"{shard.label} was replaced meanwhile; merge once all are done")
+        crew.run(lambda: work(stored.arrays), _SLOTS, ignore, piped=False, watch=watch)
+        for name in names:
+            stored.arrays[name].finish()
+
+
+def _joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The attributes of the whole."""
+    first = parts[0]
+    devices = {str(part.get("device")) for part in parts}
+    attributes = {
+        "command": first["command"],
+        "options": first["options"] | {"shard": None},
+        "inputs": first["inputs"],
+        "device": joined_devices(devices),
+        "lacli_version": first.get("lacli_version"),
+    }
+    recorded = [part.get("host_steps", []) for part in parts]  # JSON text in HDF5
+    steps = sorted(set().union(*(json.loads(s) if isinstance(s, str) else s for s in recorded)))
+    return attributes | ({"host_steps": steps} if steps else {})
+
+
+def joined_devices(devices: set[str]) -> str:
+    """Several GPUs are just `cuda`."""
+    if len(devices) > 1:
+        devices = {device.partition(":")[0] for device in devices}
+    return ", ".join(sorted(devices))
+
+
+def _hdf5_path(shard: Shard) -> Path:
+    import h5py
+
+    if not h5py.is_hdf5(shard.label):
+        raise InputError(
+            f"--virtual needs shards in HDF5, and {shard.label} is not; leave out --virtual"
+        )
+    return Path(shard.label)
