@@ -19,6 +19,9 @@ class Case(NamedTuple):
 def stage_report(path: str, protected: Iterable[Path]) -> StagedFile:
     """Claims the file before the work starts. Only an earlier report is replaced."""
 
+    if path in ("", "-"):
+        raise InputError(f"--junit takes the name of a file, such as report.xml, not {path!r}")
+
     def is_report(existing: Path) -> bool:
         with existing.open("rb") as file:
             start = file.read(1024)

@@ -22,6 +22,12 @@ def info_of(stored: StoredResult) -> Stack | None:
     info = stored.arrays.get("info")
     if info is not None and info.dtype.kind not in "iu":
         raise InputError(f"{info.label} has dtype {info.dtype}; info codes are integers")
+    if info is not None and info.has_gaps:
+        # The fill value is usually 0, which would pass for success.
+        raise InputError(
+            f"{info.label} was not written for every matrix, so the result is unfinished; "
+            "run the program that made it again, and have it write every code"
+        )
     return info
 
 
@@ -48,7 +54,8 @@ class Claim:
         name = stored.attributes.get("command", command)
         if name is None:
             raise InputError(
-                f"{self.label} does not record the command that made it; name that with --command"
+                f"{self.label} is taken as a result, and does not record the command that made "
+                "it; name that with --command"
             )
         if not isinstance(name, str) or name not in OPERATIONS:
             raise InputError(f"the command is one of {', '.join(OPERATIONS)}, not {name!r}")
@@ -61,6 +68,10 @@ class Claim:
         if unknown and not self.own:
             known = ", ".join((*self._fields, *COMMON_OPTIONS))
             raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
+        flags = ["column_major", *(own.name for own in fields(self.kind) if own.default is False)]
+        for key in flags:
+            if not isinstance(self.options.get(key, False), int):
+                raise InputError(f"the option {key} is true or false, not {self.options[key]!r}")
         self.info = info_of(stored)
         if self.own and self.info is None:
             raise InputError(f"{self.label} has lost its info codes; compute it again")

@@ -40,7 +40,7 @@ def diff(
         raise InputError("only one result can come from standard input")
     given = verdicts.parse_options(options)
     with open_comparison(first, second, command, given, rtol) as comparison:
-        verdicts.warn_of_ignored(comparison.claims, given)
+        verdicts.warn_about(comparison.claims, given)
         with terminal.progress(comparison.count, "diff", quiet) as advance:
             tally = comparison.run(usable_cores(), advance)
 

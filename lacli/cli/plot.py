@@ -24,5 +24,7 @@ def plot(
 
     with open_result(result) as stored:
         drawing = Picture(stored)
+        for warning in stored.warnings:
+            terminal.warn(warning)
         with terminal.progress(drawing.work, "plot", quiet) as advance:
             drawing.save(picture, force, advance)

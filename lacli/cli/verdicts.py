@@ -50,10 +50,12 @@ def parse_options(text: str | None) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in options.items()}
 
 
-def warn_of_ignored(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
+def warn_about(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
     if options and all(claim.own for claim in claims):
         terminal.warn("--options is ignored: a result of lacli records its own")
     for claim in claims:
+        for warning in claim.stored.warnings:
+            terminal.warn(warning)
         if claim.ignored:
             terminal.warn(
                 f"{claim.label} also holds {', '.join(claim.ignored)}, which was not looked at: "

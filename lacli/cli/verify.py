@@ -49,7 +49,7 @@ def verify(
         claim = verification.claim
         for warning in verification.inputs.warnings:
             terminal.warn(warning)
-        verdicts.warn_of_ignored([claim], given)
+        verdicts.warn_about([claim], given)
         with terminal.progress(verification.inputs.count, "verify", quiet) as advance:
             tally = verification.run(threshold, usable_cores(), advance)
         notes = [f"not checked in {matrices(n)}: {text}" for text, n in tally.remarks.items()]

@@ -2,8 +2,9 @@
 
 from typing import Any, Self
 
+from lacli.errors import InputError
 from lacli.formats.candidates import all_entries
-from lacli.formats.sources import open_source
+from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Source
 from lacli.formats.stack import Stack
 
@@ -16,6 +17,10 @@ class StoredResult:
         self.attributes: dict[str, Any] = source.attributes
         #: Every numeric array, `info` among them, with matrices row-major.
         self.arrays = arrays
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(w for stack in self.arrays.values() for w in stack.warnings))
 
     def close(self) -> None:
         for stack in self.arrays.values():
@@ -37,7 +42,10 @@ def open_result(
     In another program's column-major file, `batch_axes` tells matrices from vectors. By default it
     is the rank of `info`; without one, the arrays with the most axes are the matrices.
     """
-    source = open_source(path)
+    file, name = split_spec(path)
+    if name is not None:
+        raise InputError(f"a result is read whole; give {file}, without :{name}")
+    source = open_source(file)
     try:
         source.check_result()
         entries = {entry.name.lstrip("/"): entry for entry in all_entries(source) if entry.open}

@@ -47,6 +47,7 @@ class Stack:
         #: Chunks, filters and the like, in words.
         self.storage = storage.description
         self.warnings = [*source.warnings, *(f"{self.label} {w}" for w in storage.warnings)]
+        self.has_gaps = storage.has_gaps
         #: A pipe or a compressed stream: reads have to come in order.
         self.sequential = storage.sequential
         #: Cores for decompression.

@@ -97,3 +97,36 @@ def test_junit_replaces_no_other_file(cli, stack, result):
         before = victim.read_bytes()
         assert cli("check", result, "--junit", victim).code == 2
         assert victim.read_bytes() == before
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "chunked", "virtual", "virtual of chunked"])
+def test_codes_that_were_never_written_do_not_pass_for_zeros(cli, tmp_path, layout):
+    with h5py.File(tmp_path / "theirs.h5", "w") as file:
+        if layout == "contiguous":
+            file.create_dataset("info", (4,), "i4")
+        else:
+            file.create_dataset("part", (4,), "i4", chunks=(2,))[:2] = 0
+            file["whole"] = np.zeros(2, "i4")
+        if layout == "chunked":
+            file.move("part", "info")
+        elif layout != "contiguous":
+            source = h5py.VirtualSource(file["whole" if layout == "virtual" else "part"])
+            mapping = h5py.VirtualLayout((4,), "i4")
+            mapping[: source.shape[0]] = source
+            file.create_virtual_dataset("info", mapping)
+    done = cli("check", tmp_path / "theirs.h5")
+    assert done.code == 2 and "not written for every matrix" in done.stderr
+
+
+def test_slips_are_named(cli, result):
+    for arguments, words in [
+        ([f"{result}:info"], "without :info"),
+        ([""], "shell variable"),
+        ([result, "--junit", "-"], "name of a file"),
+    ]:
+        done = cli("check", *arguments)
+        assert done.code == 2 and words in done.stderr
+    with h5py.File(result, "r+") as file:
+        file.attrs["options"] = 3
+    done = cli("check", result)
+    assert done.code == 2 and "`options` is not a JSON object" in done.stderr

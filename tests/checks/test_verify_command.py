@@ -199,3 +199,25 @@ def test_misuse_is_refused_in_words(cli, line, words):
     done = cli(*line.split())
     assert (done.code, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+def test_a_flag_in_options_is_not_guessed_from_text(cli):
+    np.save("a.npy", np.eye(2))
+    np.savez("theirs.npz", eigenvalues=np.ones(2))
+    for flag in ("descending", "column_major"):
+        options = json.dumps({flag: "false"})
+        done = cli("verify", "a.npy", "theirs.npz", "--command", "eigh", "--options", options)
+        assert done.code == 2 and f"{flag} is true or false" in done.stderr
+
+
+def test_factors_that_were_never_written_get_a_warning(cli):
+    with h5py.File("theirs.h5", "w") as file:
+        file.create_dataset("s", (4, 2), "f8")
+    done = cli("diff", "theirs.h5", "theirs.h5", "--command", "svd")
+    assert "theirs.h5:/s was never written" in done.stderr
+
+
+def test_a_matrix_that_underflows_under_dtype_does_not_count_as_checked(cli):
+    np.save("a.npy", np.multiply.outer([1, 1e-50, 0], [[2, 1], [1, 3]]))
+    cli("eigh", "a.npy", "out.h5", "--dtype", "float32")
+    assert json.loads(cli("verify", "a.npy", "out.h5", "--json").stdout)["unchecked"] == 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lacli.checks.arithmetic import all_finite, everywhere, widened
+from lacli.checks.arithmetic import all_finite, everywhere, peak, widened
 from lacli.checks.factors import copies_of_factors, disagreement, finite_form, holds_factors
 from lacli.checks.findings import Findings, selected
 from lacli.checks.ratios import generalized, orthogonal, symmetric, systems, triangular, unsymmetric
@@ -79,6 +79,10 @@ def measure_ratios(
     rounded = [widened(x.astype(precision, copy=False)) for x in read]
     if not all(np.can_cast(x.dtype, precision) for x in read):
         finite = all_finite(rounded, findings.count)
+        for x in read:
+            size = peak(x) if x.dtype.kind in "fc" else np.zeros(findings.count)
+            lost = (size > 0) & (size < np.finfo(precision).tiny)
+            findings.leave_undecided(f"the input as stored, which underflows in {precision}", lost)
 
     def evidence(mask: Array, factors: Mapping[str, Array]) -> Evidence:
         chosen = [selected(x, mask) for x in rounded]

@@ -30,7 +30,7 @@ class Destination(NamedTuple):
 class OutputInUse(InputError):
     def __init__(self, label: str) -> None:
         super().__init__(
-            f"another lacli run is writing {label}; wait for it or choose another OUTPUT"
+            f"another lacli run is writing {label}; wait for it or choose another path"
         )
 
 
@@ -60,14 +60,14 @@ class StagedFile:
                 raise
             missing = error.errno == errno.ENOENT
             cause = f"the folder {self.target.parent} does not exist" if missing else error.strerror
-            raise InputError(f"cannot write {self.label}: {cause}; choose another OUTPUT") from None
+            raise InputError(f"cannot write {self.label}: {cause}; choose another path") from None
 
     def replaces(self) -> bool:
         """Whether something is at the output. Refuses if that may not be replaced."""
         for path in self._protected:
             if self._holds(self.target, path) or self._holds(self.path, path):
                 raise InputError(
-                    f"writing {self.label} would replace the input {path}; choose another OUTPUT"
+                    f"writing {self.label} would replace the input {path}; choose another path"
                 )
         if not os.path.lexists(self.target):
             return False
@@ -128,7 +128,7 @@ class StagedFile:
 
     def _check_kind(self) -> None:
         if self.target.is_dir():
-            raise InputError(f"{self.label} is a folder; choose another OUTPUT")
+            raise InputError(f"{self.label} is a folder; choose another path")
         if not self.target.is_file():
             raise InputError(f"{self.label} is not a regular file; give - to write to a pipe")
 
@@ -165,7 +165,7 @@ class StagedFolder(StagedFile):
 
     def _check_kind(self) -> None:
         if not self.target.is_dir():
-            raise InputError(f"{self.label} is a file, not a folder; choose another OUTPUT")
+            raise InputError(f"{self.label} is a file, not a folder; choose another path")
         members = self._members(self.target)
         for entry in sorted(self.target.iterdir()):
             if entry.name not in members or entry.is_dir():

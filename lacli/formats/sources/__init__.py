@@ -51,6 +51,8 @@ def open_source(file: str) -> Source:
     """Opens a path, or standard input for "-", as the format that its content shows."""
     if file == "-":
         return _standard_input()
+    if not file:
+        raise InputError("the name of an input is empty; is a shell variable not set?")
     path = Path(file)
     with reading(file):
         try:

@@ -134,6 +134,8 @@ class Source(ABC):
             key: json.loads(value) if key in ("options", "inputs") and type(value) is str else value
             for key, value in stored.items()
         }
+        if not isinstance(self.attributes.get("options", {}), dict):
+            raise ValueError("its attribute `options` is not a JSON object")
 
     def check_result(self) -> None:
         """Refuses a result of lacli whose numbers cannot be trusted."""

@@ -32,6 +32,8 @@ class Storage(ABC):
         #: Files that hold its data, besides the one that was named.
         self.paths: list[Path] = []
         self.warnings: list[str] = []
+        #: Whether some of it was never written, and reads as a fill value.
+        self.has_gaps = False
         #: Chunks, filters and the like, in words.
         self.description: str | None = None
 

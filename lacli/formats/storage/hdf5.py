@@ -72,6 +72,7 @@ def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0)
 
         storage = chunked(label, library)
     elif dataset.size and not dataset.id.get_storage_size():
+        storage.has_gaps = True
         storage.warnings.append(
             f"was never written, and reads as {library.fill_value()} throughout"
         )

@@ -75,6 +75,7 @@ def check_virtual(label: str, library: Library, depth: int) -> None:
     library.description = f"virtual, of {len(shapes):,} parts"
     _allow_open_files(label, len(library.paths))
     if covered < dataset.size:
+        library.has_gaps = True
         library.warnings.append(
             f"is a virtual dataset that maps only {covered:,} of its {dataset.size:,} elements; "
             f"the others were never written, and read as {library.fill_value()}"
@@ -142,6 +143,7 @@ def _check_part(
             )
         storage = open_dataset(part_label, part, resources, depth + 1)
         library.paths += storage.paths
+        library.has_gaps |= storage.has_gaps
         if len(library.warnings) < 3:
             library.warnings += [f"reads {part_label}, which {w}" for w in storage.warnings]
         # A part may leave out leading axes, as when each file holds one matrix.
