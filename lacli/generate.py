@@ -59,6 +59,11 @@ class Recipe:
         """Whether rounding to the dtype moves the smallest singular value by over a percent."""
         return bool(self.cond and self.cond * float(np.finfo(self.dtype).eps) > 0.01)
 
+    @property
+    def work_bytes(self) -> int:
+        """The least memory that one matrix takes to make: five arrays in double precision."""
+        return 5 * self.rows * self.columns * (16 if self.dtype.kind == "c" else 8)
+
     def matrices(self, start: int, stop: int) -> Array:
         """Matrices start..stop of the stack."""
         return self._in_double(start, stop).astype(self.dtype, order="C")

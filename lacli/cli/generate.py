@@ -12,6 +12,7 @@ from lacli.blocks import map_blocks
 from lacli.cli import terminal
 from lacli.cli.verdicts import NoProgress
 from lacli.errors import InputError
+from lacli.formats.faults import check_fits
 from lacli.formats.sinks import open_sink
 from lacli.formats.stack import MOST_AXES
 from lacli.generate import Kind, Recipe
@@ -49,6 +50,10 @@ def generate(
     if recipe.blurred:
         terminal.warn(f"--cond {cond:g} is more than {dtype} can hold; rounding will change it")
     count, item = prod(batch), Item((rows, columns), recipe.dtype)
+    if count:
+        check_fits(
+            f"making one {rows}×{columns} matrix", recipe.work_bytes, "give a smaller --shape"
+        )
     with (
         open_sink(output, tuple(batch), {"a": item}, None, force=force) as sink,
         terminal.progress(count, "generate", quiet) as advance,

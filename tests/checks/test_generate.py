@@ -117,3 +117,8 @@ def test_refusals(cli, tmp_path, line, words):
     done = cli("generate", kind, tmp_path / "a.h5", *options)
     assert (done.code, list(tmp_path.iterdir())) == (2, [])
     assert words in done.stderr
+
+
+def test_a_matrix_beyond_memory_is_refused_before_any_output(cli):
+    done = cli("generate", "general", "-", "--shape", "4000000,4000000")
+    assert (done.code, done.data) == (2, b"") and "of memory" in done.stderr
