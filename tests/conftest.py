@@ -31,7 +31,7 @@ class Finished:
 def _in_process(*arguments, stdin=None):
     with (
         tempfile.TemporaryFile("w+") as source,
-        tempfile.TemporaryFile("w+", encoding="utf-8") as target,
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as target,
         mock.patch("sys.stdin", source),
         redirect_stdout(target),
         redirect_stderr(io.StringIO()) as messages,

@@ -13,6 +13,7 @@ def main() -> NoReturn:
     # After `>&-` writing data has to fail; after `2>&-` messages must not land among the data.
     sys.stdout = sys.stdout or open(os.devnull)  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Importing makes many objects and no garbage; collecting meanwhile only delays the start.
     gc.set_threshold(100_000)
     try:

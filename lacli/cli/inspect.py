@@ -32,8 +32,7 @@ def inspect(
     lines = [f"{report['file']}: {report['format']}", "", *_table(report["arrays"])]
     if report["result"]:
         lines += ["", *_provenance(report["result"])]
-    # Names are bytes to the file system and to HDF5, and need not be text.
-    print("\n".join(lines).encode(errors="backslashreplace").decode())
+    print("\n".join(lines))
     for warning in report["warnings"]:
         terminal.warn(warning)
 

@@ -93,3 +93,11 @@ def test_sizes():
     for text in ("", "-1", "2 gigs", "1e400", "GiB"):
         with pytest.raises(InputError, match="--memory"):
             parse_size(text, "--memory")
+
+
+def test_text_that_the_terminal_cannot_encode_is_escaped(cli_process, tmp_path):
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    done = cli_process("cholesky", "--help", env=latin)
+    assert done.code == 0 and rb"\u1d34" in done.data
+    np.save(path := tmp_path / os.fsdecode(b"caf\xe9.npy"), np.eye(2))
+    assert r"caf\udce9.npy" in cli_process("inspect", path).stdout
