@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
@@ -81,7 +81,6 @@ def _recorded_operation(stored: StoredResult) -> Operation | None:
     kind = OPERATIONS.get(str(stored.attributes.get("command")))
     if kind is None:
         return None
-    options = stored.attributes.get("options", {})
     with suppress(InputError):
-        return kind(**{own.name: options[own.name] for own in fields(kind) if own.name in options})
+        return kind.recorded(stored.attributes.get("options", {}))
     return kind()

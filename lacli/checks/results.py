@@ -62,11 +62,11 @@ class Claim:
         if command not in (None, name):
             raise InputError(f"{self.label} is a result of {name}, not of {command}")
         self.kind = OPERATIONS[name]
-        self._fields = [field.name for field in fields(self.kind)]
+        own_options = [field.name for field in fields(self.kind)]
         self.options = dict(stored.attributes.get("options", {}) if self.own else options)
-        unknown = [key for key in self.options if key not in (*self._fields, *COMMON_OPTIONS)]
+        unknown = [key for key in self.options if key not in (*own_options, *COMMON_OPTIONS)]
         if unknown and not self.own:
-            known = ", ".join((*self._fields, *COMMON_OPTIONS))
+            known = ", ".join((*own_options, *COMMON_OPTIONS))
             raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
         flags = ["column_major", *(own.name for own in fields(self.kind) if own.default is False)]
         for key in flags:
@@ -100,7 +100,6 @@ class Claim:
 
         Options that show in the arrays need not be given for another program's result.
         """
-        given = {key: value for key, value in self.options.items() if key in self._fields}
         guesses: list[dict[str, Any]] = [{}]
         if not self.own:
             shown = {
@@ -114,8 +113,7 @@ class Claim:
         operations, errors = [], []
         for guess in guesses:
             try:
-                known = {key: value for key, value in guess.items() if key in self._fields}
-                operations.append(self.kind(**known | given))
+                operations.append(self.kind.recorded(guess | self.options))
             except InputError as error:
                 errors.append(error)
         if not operations:

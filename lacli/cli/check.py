@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lacli.cli import terminal, verdicts
-from lacli.cli.verdicts import index_text, matrices
+from lacli.cli.verdicts import index_text
+from lacli.operations.base import matrices
 
 if TYPE_CHECKING:
     from lacli.checks.codes import Census, Code

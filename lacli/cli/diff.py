@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from lacli.cli import terminal, verdicts
-from lacli.cli.verdicts import matrices
 from lacli.errors import InputError
+from lacli.operations.base import matrices
 
 
 def diff(

@@ -1,14 +1,14 @@
 """`lacli merge`."""
 
 import time
-from dataclasses import fields
 from typing import Annotated
 
 import typer
 
 from lacli.cli import options, terminal
-from lacli.cli.summary import counted, failures, target
+from lacli.cli.summary import failures, target
 from lacli.operations import OPERATIONS
+from lacli.operations.base import matrices
 from lacli.pipeline.merge import Merge
 
 
@@ -47,13 +47,12 @@ def merge(
         with terminal.progress(whole.count, "merge", quiet) as advance:
             outcome = whole.copy([sink], only_info=virtual, advance=advance)
         sink.commit()
-    kind, recorded = OPERATIONS[whole.attributes["command"]], whole.attributes["options"]
-    operation = kind(**{f.name: recorded[f.name] for f in fields(kind) if f.name in recorded})
+    operation = OPERATIONS[whole.attributes["command"]].recorded(whole.attributes["options"])
     if outcome.contradictions:
         terminal.warn(operation.triangle_warning(outcome.contradictions))
     if not quiet:
         terminal.say(
-            f"merge: {counted(outcome.matrices)} of {operation.name} from {len(shards):,} "
+            f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "
             f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s → "
             f"{target(output)}{failures(operation, outcome, whole.batch)}"
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lacli.operations import Operation, Shape
+from lacli.operations.base import matrices
 from lacli.pipeline import Inputs, Job, Outcome
 
 _CODES_EXPLAINED = 3
@@ -12,14 +13,10 @@ def summary(job: Job, inputs: Inputs, outcome: Outcome, device: str, seconds: fl
     problem = inputs.problem
     shape = "×".join(map(str, problem.operands[0].shape))
     return (
-        f"{job.operation.name}: {counted(outcome.matrices)} ({shape} {problem.dtype}) "
+        f"{job.operation.name}: {matrices(outcome.matrices)} ({shape} {problem.dtype}) "
         f"in {seconds:.2f} s on {device} → {target(job.output)}"
         f"{failures(problem.operation, outcome, inputs.batch)}"
     )
-
-
-def counted(matrices: int) -> str:
-    return "1 matrix" if matrices == 1 else f"{matrices:,} matrices"
 
 
 def target(output: str) -> str:

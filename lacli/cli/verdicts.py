@@ -77,10 +77,6 @@ def junit_cases(path: str | None, suite: str, protected: Iterable[Path]) -> Iter
         write_report(file, suite, cases)
 
 
-def matrices(count: int) -> str:
-    return "1 matrix" if count == 1 else f"{count:,} matrices"
-
-
 def index_text(index: Sequence[int]) -> str:
     return f"[{','.join(map(str, index))}]" if index else "the only matrix"
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lacli.cli import terminal, verdicts
-from lacli.cli.verdicts import index_text, matrices, score_text
+from lacli.cli.verdicts import index_text, score_text
 from lacli.errors import InputError
+from lacli.operations.base import matrices
 
 if TYPE_CHECKING:
     from lacli.checks.junit import Case

@@ -1,7 +1,7 @@
 """What every factorization declares. Shapes, allocation, sinks and help derive from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -39,6 +39,11 @@ class Operation:
     valid_when_singular: ClassVar[bool] = False
     #: Whether large matrices go to BLAS, whose threads can share the work on one.
     uses_blas: ClassVar[bool] = True
+
+    @classmethod
+    def recorded(cls, options: Mapping[str, Any]) -> Self:
+        """The operation of a result whose attribute `options` is this."""
+        return cls(**{own.name: options[own.name] for own in fields(cls) if own.name in options})
 
     @property
     def kernel(self) -> str:
@@ -124,8 +129,12 @@ class Operation:
         return rows
 
 
+def matrices(count: int) -> str:
+    return "1 matrix" if count == 1 else f"{count:,} matrices"
+
+
 def matrices_are(count: int) -> str:
-    return "1 matrix is" if count == 1 else f"{count:,} matrices are"
+    return f"{matrices(count)} {'is' if count == 1 else 'are'}"
 
 
 def check_choice(option: str, value: object, choices: object) -> None:

@@ -11,6 +11,7 @@ from lacli.checks.results import files_of
 from lacli.errors import InputError
 from lacli.formats import StoredResult
 from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.operations.base import matrices
 from lacli.plot.summaries import FailureMap, Values, values_of
 
 if TYPE_CHECKING:
@@ -96,8 +97,7 @@ class Picture:
         name = printable(Path(self.stored.label).name)
         count = self.census.matrices if self.census else self.values.count if self.values else 0
         command = self.stored.attributes.get("command")
-        title = f"{name}: {f'{command} of ' if command else ''}{count:,} "
-        title += "matrix" if count == 1 else "matrices"
+        title = f"{name}: {f'{command} of ' if command else ''}{matrices(count)}"
         if self.census:
             title += f", {self.census.failed:,} failed" if self.census.failed else ", none failed"
         return title
