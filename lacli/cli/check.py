@@ -41,6 +41,8 @@ def check(
         with open_result(path) as stored:
             censuses.append(census := Census(stored))
             paths += files_of(stored)
+            for warning in stored.warnings:
+                terminal.warn(warning)
             with terminal.progress(census.matrices, "check", quiet) as advance:
                 census.count(advance)
     failed = sum(census.failed for census in censuses)

@@ -130,3 +130,12 @@ def test_slips_are_named(cli, result):
         file.attrs["options"] = 3
     done = cli("check", result)
     assert done.code == 2 and "`options` is not a JSON object" in done.stderr
+
+
+def test_a_folder_that_has_lost_an_array_gets_a_warning(cli, stack):
+    folder = f"{stack.parent}/out/"
+    cli("svd", stack, folder)
+    assert cli("check", folder).stderr == ""
+    (stack.parent / "out/u.npy").unlink()
+    assert "has lost u.npy" in cli("check", folder).stderr
+    assert "has lost u.npy" in cli("verify", stack, folder).stderr

@@ -21,6 +21,12 @@ class Folder(NpyFile):
             raise InputError(f"{label} is a folder with no .npy file in it; give a file")
         if (record := path / "lacli.json").is_file():
             self.set_attributes(json.loads(record.read_bytes()))
+        present = {file.stem for file in self._members}
+        if lost := [name for name in self.attributes.get("arrays", ()) if name not in present]:
+            self.warnings.append(
+                f"{label} has lost {', '.join(f'{name}.npy' for name in lost)}; "
+                "copy it again, unless you removed that"
+            )
 
     def scan(self) -> Iterator[Entry]:
         return map(self._member, self._members)
