@@ -145,13 +145,13 @@ class Jax(Peer):
     name, module = "JAX", "jax"
     compiles = True
 
-    def __init__(self) -> None:
+    def __init__(self, platform: str = "cpu") -> None:
         import jax
         import scipy.linalg  # noqa: F401  (JAX's LAPACK)
         from jax.lax import linalg
 
         jax.config.update("jax_enable_x64", True)
-        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_platforms", platform)
         self._jax = jax
         jnp, cholesky = jax.numpy, partial(linalg.cholesky, symmetrize_input=False)
 

@@ -3,16 +3,15 @@
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from math import prod
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lacli.backends import Block, open_solver
-from lacli.errors import InputError
-from lacli.operations import OPERATIONS, Array, Problem, bind
+from lacli.backends import borrow_if_on_gpu, open_solver
+from lacli.errors import HostStepWarning, InputError
+from lacli.operations import OPERATIONS, Array, bind
 from lacli.operations.base import Uplo
 from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume
@@ -274,23 +273,20 @@ def _compute(
     threads: int | None,
     **options: Any,
 ) -> Result:
-    arrays = [_as_array(stack) for stack in inputs]
+    arrays = [borrow_if_on_gpu(stack) or _as_array(stack) for stack in inputs]
+    gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
     try:
         operation = OPERATIONS[name](**{key: _plain(value) for key, value in options.items()})
         problem = bind(operation, arrays, only.split(",") if isinstance(only, str) else only)
-        solver = open_solver(problem, device, _plain(threads))
+        solver = open_solver(problem, device, _plain(threads), gpus)
     except InputError as error:
         raise InputError(_as_keywords(str(error))) from None
-    outputs = {
-        key: np.empty((problem.count, *item.shape), item.dtype)
-        for key, item in problem.outputs.items()
-    }
-    contradictions = solver.solve(_blocks(problem, arrays), outputs)
+    outputs, contradictions = solver.solve_whole(arrays)
+    for notice in solver.notices():
+        warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=3)
     if contradictions:
         warnings.warn(_as_keywords(operation.triangle_warning(contradictions)), stacklevel=3)
-    return Result(
-        **{key: array.reshape(problem.batch + array.shape[1:]) for key, array in outputs.items()}
-    )
+    return Result(**outputs)
 
 
 def _as_array(stack: ArrayLike) -> Array:
@@ -302,16 +298,6 @@ def _as_array(stack: ArrayLike) -> Array:
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _blocks(problem: Problem, arrays: Sequence[Array]) -> list[Block]:
-    return [
-        Block(
-            array.reshape(prod(operand.batch), *operand.shape),
-            problem.broadcast_index(position, 0, problem.count),
-        )
-        for position, (array, operand) in enumerate(zip(arrays, problem.operands, strict=True))
-    ]
 
 
 def _as_keywords(message: str) -> str:

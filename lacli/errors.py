@@ -17,3 +17,7 @@ class MachineError(LacliError, RuntimeError):
     """The device, the disk, an allocation or the cluster failed; nothing was replaced."""
 
     exit_code = 3
+
+
+class HostStepWarning(RuntimeWarning):
+    """A GPU was asked for, and a part of the work ran on the host."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ class Block(NamedTuple):
     """Items of one input, `(items, *shape)`. Matrix i uses item i, or `index[i]` if broadcast."""
 
     items: Array
-    index: Array | None = None
+    index: Array | None = None  # type: ignore[assignment]  # Hides tuple.index.
 
 
 class Solver(ABC):
@@ -26,13 +27,19 @@ class Solver(ABC):
     granule: int
     #: About how much host memory it needs beside the blocks.
     workspace_bytes: int
-    #: What the user should know about the route taken.
-    notices: tuple[str, ...] = ()
     #: How many `solve` calls may run at once, from different threads.
     concurrency: int = 1
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+
+    def host_steps(self) -> list[str]:
+        """What has run on the host in the place of the device, for the result's attributes."""
+        return []
+
+    def notices(self) -> list[str]:
+        """What the user should know about the route taken so far."""
+        return []
 
     def allocate(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
         """A host buffer of the kind that this back end reads and writes fastest."""
@@ -50,11 +57,26 @@ class Solver(ABC):
             return 0
         dtype = self.problem.dtype
         with np.errstate(over="ignore"):
-            cast = [Block(np.require(items, dtype, "CA"), index) for items, index in inputs]
+            cast = [Block(np.require(items, dtype, ("C", "A")), index) for items, index in inputs]
         contradictions = self._solve(cast, outputs)
         if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):
             self._mark_overflow(inputs, outputs["info"])
         return contradictions
+
+    def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], int]:
+        """`solve` on whole inputs. Returns new arrays with the batch's axes, and its count."""
+        problem = self.problem
+        blocks = [
+            Block(
+                np.asarray(stack).reshape(prod(operand.batch), *operand.shape),
+                problem.broadcast_index(position, 0, problem.count),
+            )
+            for position, (stack, operand) in enumerate(zip(stacks, problem.operands, strict=True))
+        ]
+        outputs = problem.empty_outputs(problem.count)
+        contradictions = self.solve(blocks, outputs)
+        shaped = {key: out.reshape(problem.batch + out.shape[1:]) for key, out in outputs.items()}
+        return shaped, contradictions
 
     @abstractmethod
     def cancel(self) -> None:

@@ -12,7 +12,7 @@ from _lacli import host
 from lacli.backends.base import Block, Solver
 from lacli.backends.cores import usable_cores
 from lacli.backends.cutoffs import cutoff
-from lacli.backends.reuse import KeptFactors
+from lacli.backends.reuse import KEPT_FACTORS_SLOT, KeptFactors
 from lacli.errors import InputError, MachineError
 from lacli.operations import Array, Problem
 
@@ -24,8 +24,6 @@ ALWAYS_THREADED_FROM = 2048
 CHUNK_WORK = 100_000
 #: Workspace in units of the largest array of one matrix; divide and conquer needs the most.
 WORKSPACE_FACTOR = {"svd": 7, "eig": 5, "eigh": 4, "eigh_metric": 5, "lstsq": 9, "inv": 3}
-#: The output slot that takes the factors of a broadcast A: Job::kept_factors.
-KEPT_FACTORS_SLOT = 6
 
 
 @cache

@@ -7,6 +7,8 @@ import numpy as np
 
 from lacli.operations import Array, Problem
 
+#: The output slot that takes the records: Job::kept_factors.
+KEPT_FACTORS_SLOT = 6
 #: Room in each record for the info code, the scale and the padding between its parts.
 _SPARE_ENTRIES = 32
 

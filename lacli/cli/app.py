@@ -43,6 +43,7 @@ COMMANDS = {
     "generate": "generate",
     "inspect": "inspect",
     "show": "show",
+    "devices": "devices",
 }
 _HELP = ["-h", "--help"]
 

@@ -120,12 +120,15 @@ def factorize(
     with open_run(job) as run:
         for text in run.inputs.warnings:
             terminal.warn(text)
-        for text in run.solver.notices:
+        notices = run.solver.notices()
+        for text in notices:
             terminal.warn(text)
         if run.resumed_at:
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
         with terminal.progress(run.inputs.count, name, quiet, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
+    for text in run.solver.notices()[len(notices) :]:
+        terminal.warn(text)
     if outcome.contradictions:
         terminal.warn(job.operation.triangle_warning(outcome.contradictions))
     if not quiet:

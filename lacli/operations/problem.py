@@ -66,6 +66,11 @@ class Problem:
         """The arrays to write, and `info`."""
         return self.arrays | {"info": Item((), np.dtype(np.int32))}
 
+    def empty_outputs(self, count: int) -> dict[str, Array]:
+        """Room for the outputs of `count` matrices."""
+        items = self.outputs.items()
+        return {name: np.empty((count, *item.shape), item.dtype) for name, item in items}
+
     def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
         """Which items of an input the matrices start..stop use; None if it is items start..stop."""
         own = self.operands[position].batch

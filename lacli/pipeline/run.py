@@ -113,6 +113,8 @@ class Run:
         threads = min(plan.slots, -(-(inputs.count - self.resumed_at) // plan.size))
         piped = self._piped or self.job.output == "-"
         crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped)
+        if steps := self.solver.host_steps():
+            self._sink.annotate({"host_steps": steps})
         self._sink.commit()
         if self._info_sink:
             self._info_sink.commit()

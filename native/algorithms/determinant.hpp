@@ -55,6 +55,14 @@ LACLI_FN Unbounded<S> determinant(Vector<S> diagonal, Vector<Real<S>> pivots) {
   return product;
 }
 
+// Whether some entry that is not zero is smaller than `bound`.
+template <class S>
+LACLI_RARE Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
+  Mask<S> found = no_lanes<S>();
+  for_entries(a, [&](S& x) LACLI_LAMBDA { found = found || (!is_zero(x) && abs1(x) < bound); });
+  return found;
+}
+
 // The same elimination with an exponent for every entry, so that nothing overflows or underflows.
 // It is slow, and for one matrix. Overwrites A; returns the place of the first zero pivot, or 0.
 template <class S>

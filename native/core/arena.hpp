@@ -9,18 +9,23 @@ namespace lacli {
 struct Arena {
   char* next;
   char* end;
-  // Gives the arena at least so many bytes, or does not return.
+  // Gives the arena at least so many bytes. On a GPU it ends the thread instead.
   void (*extend)(Arena&, std::size_t) = nullptr;
 
   template <class S>
   LACLI_INLINE S* take(std::size_t count) {
 #if defined(__CUDA_ARCH__)
     const std::size_t bytes = (count * sizeof(S) + 7) / 8 * 8;
+    if (bytes > std::size_t(end - next)) {
+      Arena spent = *this;  // A copy, so that this one can stay in registers.
+      extend(spent, bytes);
+      __builtin_unreachable();
+    }
 #else
     const std::size_t bytes = (count * sizeof(S) + 63) / 64 * 64;
-#endif
     if (bytes > std::size_t(end - next)) [[unlikely]]
       extend(*this, bytes);
+#endif
     S* const taken = reinterpret_cast<S*>(next);
     next += bytes;
     return taken;

@@ -7,6 +7,33 @@
 
 namespace lacli {
 
+// ‖unit · A‖₁ of a square A of about 1 / unit, or of the `hermitian` one that its lower triangle
+// gives.
+template <class S>
+LACLI_INLINE Real<S> scaled_norm(Arena& arena, Matrix<S> a, Real<S> unit, bool hermitian) {
+  using R = Real<S>;
+  R norm(0);
+  const Vector<R> sums = arena.vector<R>(a.cols);
+  fill(sums, 0);
+  const bool by_rows = a.runs_along_rows();
+  for (int outer = 0; outer < a.rows; ++outer) {
+    for (int inner = 0; inner < a.rows; ++inner) {
+      const int i = by_rows ? outer : inner, j = by_rows ? inner : outer;
+      const S x = a(i, j) * unit;
+      const R size = is_complex<S> ? root(abs2(x)) : abs1(x);
+      sums[j] = sums[j] + size;
+      if (hermitian && i > j) sums[i] = sums[i] + size;
+    }
+  }
+  for (int j = 0; j < a.cols; ++j) norm = larger(norm, sums[j]);
+  return norm;
+}
+
+template <class S>
+LACLI_INLINE void scale_lower(Matrix<S> a, Real<S> factor) {
+  for_lower_entries(a, 0, [&](S& x) LACLI_LAMBDA { x = x * factor; });
+}
+
 template <class S>
 struct Condition {
   using R = Real<S>;
@@ -18,19 +45,7 @@ struct Condition {
   // Before A is factored.
   LACLI_KERNEL void measure(Arena& arena, Matrix<S> a) {
     unit = unit_scale(largest_binade(a));
-    const Vector<R> sums = arena.vector<R>(a.cols);
-    fill(sums, 0);
-    const bool by_rows = a.runs_along_rows();
-    for (int outer = 0; outer < a.rows; ++outer) {
-      for (int inner = 0; inner < a.rows; ++inner) {
-        const int i = by_rows ? outer : inner, j = by_rows ? inner : outer;
-        const S x = a(i, j) * unit;
-        const R size = is_complex<S> ? root(abs2(x)) : abs1(x);
-        sums[j] = sums[j] + size;
-        if (positive && i > j) sums[i] = sums[i] + size;
-      }
-    }
-    for (int j = 0; j < a.cols; ++j) norm = larger(norm, sums[j]);
+    norm = scaled_norm(arena, a, unit, positive);
   }
 
   template <class Group>
@@ -38,8 +53,7 @@ struct Condition {
     const Matrix<S> scaled = group.template matrix<S>(factors.rows, factors.cols);
     copy(factors, scaled);
     const R factor = positive ? root(unit) : unit;
-    for_lower_entries(positive ? scaled : scaled.transposed(), 0,
-                      [&](S& x) LACLI_LAMBDA { x = x * factor; });
+    scale_lower(positive ? scaled : scaled.transposed(), factor);
     const Mask<S> regular = first_zero(scaled.diagonal()) == R(0);
     const R value = R(1) / (norm * group.kernels.inverse_norm(scaled, positive));
     // An inverse that overflows leaves 0 or NaN.

@@ -42,6 +42,9 @@ struct GroupBase {
   LACLI_INLINE bool wants(int slot) const { return job.outputs[slot].wanted; }
   LACLI_INLINE int kept(int available) const { return options.keep ? options.keep : available; }
 
+  // Whether the kernels are as fast on a `result` as on a `matrix`, and that saves a copy.
+  LACLI_INLINE bool prefers_results() const { return false; }
+
   template <class Entry>
   LACLI_INLINE Vector<Entry> vector(int size) {
     return arena.template vector<Entry>(size);

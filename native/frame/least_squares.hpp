@@ -8,6 +8,20 @@
 namespace lacli {
 
 template <class S>
+LACLI_INLINE void copy_lanes(Matrix<S> from, Mask<S> lanes, Matrix<S> to) {
+  for (int j = 0; j < to.cols; ++j) {
+    for (int i = 0; i < to.rows; ++i) to(i, j) = select(lanes, from(i, j), to(i, j));
+  }
+}
+
+template <class S>
+LACLI_INLINE Real<S> upper_sum_of_squares(Matrix<S> a) {
+  Real<S> sum(0);
+  for (int j = 0; j < a.cols; ++j) sum = sum + sum_of_squares(a.col(j).slice(0, j + 1));
+  return sum;
+}
+
+template <class S>
 class LeastSquaresFactors {
  public:
   using R = Real<S>;
@@ -65,11 +79,9 @@ class LeastSquaresFactors {
       group.kernels.multiply_transposed(vh_, y, x);
     }
     if (any_lane(!truncated)) group.kernels.solve_triangular(t(), wide_, false, top);
-    for (int j = 0; j < x.cols; ++j) {
-      for (int i = 0; i < k_; ++i) top(i, j) = select(truncated, x(i, j), top(i, j));
-    }
+    if (x) copy_lanes(x, truncated, top);
     if (wide_) {
-      for_entries(b.from(k_, 0), [](S& entry) LACLI_LAMBDA { entry = constant<S>(0); });
+      clear_lanes(b.from(k_, 0), !no_lanes<S>());
       conjugate(b);
       group.kernels.apply_q(a_, tau_, false, b);
       conjugate(b);
@@ -94,11 +106,7 @@ class LeastSquaresFactors {
   LACLI_FN Mask<S> has_full_rank(Group& group, R rtol) const {
     const Matrix<S> inverse = u_;
     group.kernels.invert_upper(r(), inverse);
-    R of_t(0), of_inverse(0);
-    for (int j = 0; j < k_; ++j) {
-      of_t = of_t + sum_of_squares(a_.col(j).slice(0, j + 1));
-      of_inverse = of_inverse + sum_of_squares(inverse.col(j).slice(0, j + 1));
-    }
+    const R of_t = upper_sum_of_squares(r()), of_inverse = upper_sum_of_squares(inverse);
     const R floor = larger(rtol, R(k_ * LimitsOf<S>::eps));
     return first_zero(a_.diagonal()) == R(0) && of_t * of_inverse * floor * floor < R(0.25);
   }

@@ -25,7 +25,8 @@ LACLI_INLINE bool obtain_factors(Group& group, Factors& factors) {
     Stride offset = 0;
     const auto move = [&]<class Entry>(Matrix<Entry>& view) LACLI_LAMBDA {
       keeps ? group.keep(offset, view) : group.recall(offset, view);
-      const Stride bytes = Stride(view.rows) * view.cols * (sizeof(Entry) / lane_count<R>);
+      constexpr Stride entry_bytes = sizeof(Element<R>) * (is_complex<Entry> ? 2 : 1);
+      const Stride bytes = entry_bytes * view.rows * view.cols;
       offset += (bytes + 15) / 16 * 16;
     };
     Matrix<R> verdict = as_row(group.template vector<R>(2));

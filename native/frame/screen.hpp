@@ -111,6 +111,12 @@ LACLI_INLINE void for_pairs(int n, Visit visit) {
   }
 }
 
+// Completes a Hermitian matrix from its lower triangle.
+template <class S>
+LACLI_INLINE void mirror_lower(Matrix<S> a) {
+  for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA { a(j, i) = conj(a(i, j)); });
+}
+
 // Notes the lanes whose ignored triangle `differs` from what it is taken for, unless they fail.
 template <class Group, class R>
 LACLI_INLINE void note_contradiction(Group& group, Mask<R> differs, R largest) {

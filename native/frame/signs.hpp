@@ -1,7 +1,8 @@
 // The sign convention, which makes vectors comparable between paths and devices.
 #pragma once
 
-#include "core/matrix.hpp"
+#include "algorithms/householder.hpp"
+#include "frame/screen.hpp"
 
 namespace lacli {
 
@@ -47,6 +48,20 @@ LACLI_KERNEL void fix_signs(Matrix<S> vectors, Matrix<S> follower = {}) {
     const S back = conj(fix_sign(vectors.col(j)));
     if (j >= follower.rows) continue;
     for (int k = 0; k < follower.cols; ++k) follower(j, k) = follower(j, k) * back;
+  }
+}
+
+// The same for columns of any length.
+template <class S>
+LACLI_FN void fix_signs_at_any_length(Matrix<S> v) {
+  using R = Real<S>;
+  for (int j = 0; j < v.cols; ++j) {
+    const R square = sum_of_squares(v.col(j));
+    const Mask<S> extreme = square < R(LimitsOf<S>::small) || square > R(LimitsOf<S>::large);
+    const bool rescaled = any_lane(extreme);
+    const Scale<R> scaled{rescaled ? rescale(v.col(j), extreme) : R(1), rescaled};
+    fix_sign(v.col(j));
+    scaled.undo(v.columns(j, 1));
   }
 }
 

@@ -56,6 +56,19 @@ LACLI_FN void judge_pivots(Group& group, Vector<S> pivots) {
   group.fail_with(first_zero(pivots));
 }
 
+// The P of an LU factorization.
+template <class S>
+LACLI_INLINE void set_permutation(Arena& arena, Vector<Real<S>> pivots, Matrix<S> p) {
+  using R = Real<S>;
+  const Vector<R> columns = arena.vector<R>(p.rows), ones = arena.vector<R>(p.rows);
+  for (int i = 0; i < p.rows; ++i) columns[i] = ones[i] = R(i);
+  apply_pivots(as_column(ones), pivots);
+  for (int i = 0; i < p.rows; ++i) {
+    const R one = ones[i];
+    for (int j = 0; j < p.cols; ++j) p(i, j) = S(select(columns[j] == one, R(1), R(0)));
+  }
+}
+
 // P A = L U or A = L Lᴴ, of the first input times `factor()`.
 template <class S>
 class SquareFactors {

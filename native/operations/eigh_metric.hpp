@@ -1,6 +1,5 @@
 #pragma once
 
-#include "algorithms/householder.hpp"
 #include "frame/signs.hpp"
 #include "frame/systems.hpp"
 
@@ -26,7 +25,7 @@ struct eigh_metric : OperationBase {
     group.fail_with(select(minor != R(0), minor + R(n), minor));
     if (group.all_failed()) return;
 
-    for_pairs(n, [&](int i, int j) LACLI_LAMBDA { a(j, i) = conj(a(i, j)); });
+    mirror_lower(a);
     group.kernels.solve_triangular(l, true, false, a);
     conjugate(l);
     group.kernels.solve_triangular(l, true, false, a.transposed());
@@ -69,19 +68,6 @@ struct eigh_metric : OperationBase {
     const R lowering = select(of_a > R(L::towering), R(L::drop), R(1));
     const Mask<R> faint = of_a < R(L::faint) * larger(of_b, R(1));
     return select(faint, larger(unit_scale(of_a), R(1)), lowering);
-  }
-
-  template <class S>
-  LACLI_FN static void fix_signs_at_any_length(Matrix<S> v) {
-    using R = Real<S>;
-    for (int j = 0; j < v.cols; ++j) {
-      const R square = sum_of_squares(v.col(j));
-      const Mask<S> extreme = square < R(LimitsOf<S>::small) || square > R(LimitsOf<S>::large);
-      const bool rescaled = any_lane(extreme);
-      const Scale<R> scaled{rescaled ? rescale(v.col(j), extreme) : R(1), rescaled};
-      fix_sign(v.col(j));
-      scaled.undo(v.columns(j, 1));
-    }
   }
 };
 

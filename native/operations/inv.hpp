@@ -18,14 +18,8 @@ struct inv : OperationBase {
     if (!group.wants(inverse_slot) || group.all_failed()) return;
 
     // L U X = P
-    const Vector<R> columns = group.template vector<R>(n), ones = group.template vector<R>(n);
-    for (int i = 0; i < n; ++i) columns[i] = ones[i] = R(i);
-    apply_pivots(as_column(ones), factors.pivots());
     const Matrix<S> x = group.result(inverse_slot, n, n);
-    for (int i = 0; i < n; ++i) {
-      const R one = ones[i];
-      for (int j = 0; j < n; ++j) x(i, j) = S(select(columns[j] == one, R(1), R(0)));
-    }
+    set_permutation(group.arena, factors.pivots(), x);
     factors.substitute(group, x);
     scale_by_quotient(x, factors.factor(), R(1));
     group.store(inverse_slot, x);

@@ -62,13 +62,6 @@ struct logdet : OperationBase {
     }
     return product;
   }
-
-  template <class S>
-  LACLI_RARE static Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
-    Mask<S> found = no_lanes<S>();
-    for_entries(a, [&](S& x) LACLI_LAMBDA { found = found || (!is_zero(x) && abs1(x) < bound); });
-    return found;
-  }
 };
 
 }  // namespace lacli::operations

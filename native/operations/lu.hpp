@@ -15,7 +15,9 @@ struct lu : OperationBase {
     using S = typename Group::Scalar;
     using R = Real<S>;
     const int m = group.rows(), n = group.cols(), k = least(m, n);
-    const Matrix<S> a = group.template matrix<S>(m, n);
+    const bool in_result = group.prefers_results() && !group.wants(u_slot);
+    const Matrix<S> a =
+        in_result ? group.result(packed_slot, m, n) : group.template matrix<S>(m, n);
     const Vector<R> pivots = group.template vector<R>(k);
     group.load(0, a);
     const Scale<R> scaled = screen(group, a, scaling_for_elimination(group));

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lacli.backends import cpu, open_solver
+from lacli.backends import cpu, cuda_routes, open_solver
 from lacli.backends.cutoffs import Cutoff
 from lacli.errors import MachineError
 from lacli.operations import OPERATIONS, bind
@@ -11,7 +11,13 @@ from lacli.operations import OPERATIONS, bind
 ISAS = ("baseline", "avx2", "avx512")
 FORCED = {"narrow": Cutoff(0, 999), "wide": Cutoff(999, 999), "lapack": Cutoff(0, 0)}
 CPU_ROUTES = (*ISAS, *FORCED)
-ROUTES = (*CPU_ROUTES, "cuda")
+#: Settings of cuda_routes that send small matrices the way of larger ones.
+CUDA_ROUTES = {
+    "cuda": {},
+    "cuda-batch": {"THREAD_BYTES": 0},
+    "cuda-libraries": {"THREAD_BYTES": 0, "BATCH_ORDER": 0},
+}
+ROUTES = (*CPU_ROUTES, *CUDA_ROUTES)
 
 
 def solver_for(name, *inputs, threads=None):
@@ -20,7 +26,7 @@ def solver_for(name, *inputs, threads=None):
 
 def take_route(route, monkeypatch):
     """Sends every later call along the route, or skips the test if this machine lacks it."""
-    monkeypatch.setenv("LACLI_DEVICE", "cuda" if route == "cuda" else "cpu")
+    monkeypatch.setenv("LACLI_DEVICE", "cuda" if route in CUDA_ROUTES else "cpu")
     monkeypatch.delenv("LACLI_ISA", raising=False)
     if route in FORCED:
         monkeypatch.setattr(cpu, "cutoff", lambda *_: FORCED[route])
@@ -29,6 +35,8 @@ def take_route(route, monkeypatch):
             pytest.skip(f"this processor has no {route}")
         monkeypatch.setenv("LACLI_ISA", route)
     else:
+        for setting, value in CUDA_ROUTES[route].items():
+            monkeypatch.setattr(cuda_routes, setting, value)
         try:
             solver_for("lu", np.eye(2))
         except MachineError as error:

@@ -1,0 +1,152 @@
+// The loops of the frame, as kernels. Each has the signature of its namesake in core/, frame/ or
+// algorithms/, and is chosen over it because it is constrained to Batched scalars.
+#pragma once
+
+#include "cuda/batch/lanes.hpp"
+#include "cuda/kernels/entries.hpp"
+#include "cuda/kernels/unsymmetric.hpp"
+#include "frame/eigenvectors.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli::cuda {
+
+template <class S>
+using EntriesOf = Entries<Number<S>>;
+
+template <Batched S>
+void zero_lower(Matrix<S> a, int first_subdiagonal = 1) {
+  EntriesOf<S>::fill_lower(stack(a), first_subdiagonal, 0);
+}
+
+template <Batched S>
+void fill(Vector<S> x, Element<S> value) {
+  EntriesOf<S>::fill_lower(stack(x), -x.size, value);
+}
+
+template <Batched S>
+void set_identity(Matrix<S> a) {
+  EntriesOf<S>::set_identity(stack(a));
+}
+
+template <Batched S, class Factor>
+void scale(Matrix<S> a, Factor factor) {
+  const Real<S> real_part = real(factor), imaginary_part = imag(factor);
+  EntriesOf<S>::scale(stack(a), stack(real_part),
+                      is_complex<Factor> ? stack(imaginary_part) : Stack<Element<S>>{});
+}
+
+template <Batched S>
+void conjugate(Matrix<S> a) {
+  if (is_complex<S>) EntriesOf<S>::copy(stack(a), stack(a), true);
+}
+
+template <Batched From, class To>
+void copy(Matrix<From> from, Matrix<To> to) {
+  if constexpr (std::is_same_v<From, To>) {
+    EntriesOf<From>::copy(stack(from), stack(to));
+  } else {
+    EntriesOf<From>::promote(stack(from), stack(to));
+  }
+}
+
+template <Batched S>
+void clear_lanes(Matrix<S> a, Mask<S> lanes) {
+  EntriesOf<S>::clear(stack(a), stack(lanes.truth));
+}
+
+template <Batched S>
+Real<S> largest_binade(Matrix<S> a) {
+  return measured<S>([&](auto largest) { EntriesOf<S>::largest_binade(stack(a), largest); });
+}
+
+template <Batched S>
+Real<S> one_norm(Matrix<S> a) {
+  return measured<S>([&](auto norm) { EntriesOf<S>::one_norm(stack(a), norm); });
+}
+
+template <Batched S>
+Real<S> first_zero(Vector<S> x) {
+  return measured<S>([&](auto place) { EntriesOf<S>::first_zero(stack(x), place); });
+}
+
+template <class Group, Batched S>
+Scale<Real<S>> screen(Group& group, Matrix<S> a, Scaling scaling) {
+  return admit(group, a, group.was_just_loaded(a) ? group.loaded_binade : largest_binade(a),
+               scaling);
+}
+
+template <class Group, Batched S>
+Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scaling) {
+  const Real<S> largest, peak, mismatch;
+  EntriesOf<S>::measure_hermitian(stack(a), stack(largest), stack(peak), stack(mismatch));
+  const Mask<S> differs =
+      mismatch > peak * Real<S>(hermitian_tolerance) || mismatch > Real<S>(LimitsOf<S>::max);
+  note_contradiction(group, differs, largest);
+  return admit(group, a, largest, scaling);
+}
+
+template <class Group, Batched S>
+Scale<Real<S>> screen_triangular(Group& group, Matrix<S> a, Scaling scaling) {
+  const Real<S> largest, mismatch;
+  EntriesOf<S>::measure_triangular(stack(a), stack(largest), stack(mismatch));
+  note_contradiction(group, mismatch != Real<S>(0), largest);
+  return admit(group, a, largest, scaling);
+}
+
+template <Batched S>
+void apply_pivots(Matrix<S> a, Vector<Real<S>> pivots) {
+  EntriesOf<S>::apply_pivots(stack(a), stack(pivots));
+}
+
+template <Batched R>
+void pivots_to_permutation(Vector<R> pivots, Vector<R> permutation) {
+  EntriesOf<R>::pivots_to_permutation(stack(pivots), stack(permutation));
+}
+
+template <Batched From, class To>
+void scatter_columns(Matrix<From> from, Vector<Real<From>> places, Matrix<To> to) {
+  EntriesOf<From>::scatter_columns(stack(from), stack(places), stack(to));
+}
+
+template <Batched S>
+void fix_signs(Matrix<S> vectors, Matrix<S> follower = {}) {
+  EntriesOf<S>::fix_signs(stack(vectors), stack(follower));
+}
+
+template <Batched S>
+void fix_signs_at_any_length(Matrix<S> v) {
+  fix_signs(v);
+}
+
+template <Batched S>
+Mask<S> balance(Matrix<S> a, Vector<Real<S>> d) {
+  return {
+      measured<S>([&](auto changed) { Schur<Number<S>>::balance(stack(a), stack(d), changed); })};
+}
+
+template <Batched S>
+void schur_eigenvalues(Matrix<S> t, Vector<Complex<Real<S>>> w) {
+  Schur<Number<S>>::eigenvalues(stack(t), stack(w));
+}
+
+template <bool RealMatrix, Batched R>
+void normalize_eigenvectors(Matrix<Complex<R>> v, Vector<Complex<R>> w) {
+  using Entry = std::conditional_t<RealMatrix, R, Complex<R>>;
+  Eigenvectors<Number<Entry>>::normalize(stack(v), stack(w));
+}
+
+// The excess of each column is of use only to kernels that repair vectors, and these do not.
+template <class Group, Batched S, class C>
+Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v, Vector<C> w,
+                            Vector<Real<S>>) {
+  return group.kernels.eigenvector_residual(a, v, w) <= norm * Real<S>(residual_bound<S>(a.rows));
+}
+
+template <Batched R>
+Vector<R> eigenvalue_places(Arena& arena, Vector<Complex<R>> w, Sort sort) {
+  const Vector<R> places = arena.vector<R>(w.size);
+  Eigenvectors<Number<R>>::sorted_places(stack(w), sort, stack(places));
+  return places;
+}
+
+}  // namespace lacli::cuda

@@ -1,0 +1,78 @@
+// As frame.hpp, for the loops of the solvers, determinants and updates.
+#pragma once
+
+#include "algorithms/determinant.hpp"
+#include "cuda/batch/frame.hpp"
+#include "cuda/kernels/systems.hpp"
+
+namespace lacli::cuda {
+
+template <class S>
+using SystemsOf = Systems<Number<S>>;
+
+template <Batched S>
+void mirror_lower(Matrix<S> a) {
+  SystemsOf<S>::mirror_lower(stack(a));
+}
+
+template <Batched S>
+void scale_lower(Matrix<S> a, Real<S> factor) {
+  SystemsOf<S>::scale_lower(stack(a), stack(factor));
+}
+
+template <Batched S>
+void copy_lanes(Matrix<S> from, Mask<S> lanes, Matrix<S> to) {
+  SystemsOf<S>::copy_lanes(stack(from), stack(lanes.truth), stack(to));
+}
+
+template <Batched S>
+void set_permutation(Arena&, Vector<Real<S>> pivots, Matrix<S> p) {
+  SystemsOf<S>::set_permutation(stack(pivots), stack(p));
+}
+
+template <Batched S>
+Real<S> scaled_norm(Arena&, Matrix<S> a, Real<S> unit, bool hermitian) {
+  return measured<S>(
+      [&](auto norm) { SystemsOf<S>::scaled_norm(stack(a), stack(unit), hermitian, norm); });
+}
+
+template <Batched S>
+Real<S> upper_sum_of_squares(Matrix<S> a) {
+  return measured<S>([&](auto sum) { SystemsOf<S>::upper_sum_of_squares(stack(a), sum); });
+}
+
+template <Batched S>
+Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
+  return {measured<S>(
+      [&](auto found) { SystemsOf<S>::has_entry_below(stack(a), stack(bound), found); })};
+}
+
+template <Batched S>
+Unbounded<S> determinant(Vector<S> diagonal, Vector<Real<S>> pivots) {
+  const Real<S> re, im, exponent;
+  SystemsOf<S>::determinant(stack(diagonal), stack(pivots), stack(re), stack(im), stack(exponent));
+  if constexpr (is_complex<S>) {
+    return {S(re, im), exponent};
+  } else {
+    return {re, exponent};
+  }
+}
+
+}  // namespace lacli::cuda
+
+// The operations of these names have to qualify their calls, which then look nowhere else.
+namespace lacli {
+
+template <bool Downdate, cuda::Batched S>
+Real<S> cholesky_update(Arena&, Matrix<S> l, Vector<S> v) {
+  return cuda::measured<S>([&](auto failure) {
+    cuda::SystemsOf<S>::cholesky_update(stack(l), stack(v), Downdate, failure);
+  });
+}
+
+template <cuda::Batched S>
+void tridiagonal_solve(Matrix<S> bands, Matrix<S> b) {
+  cuda::SystemsOf<S>::tridiagonal_solve(stack(bands), stack(b));
+}
+
+}  // namespace lacli

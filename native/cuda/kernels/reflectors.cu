@@ -1,0 +1,249 @@
+#include "algorithms/householder.hpp"
+#include "cuda/kernels/entries.hpp"
+#include "cuda/kernels/reflectors.hpp"
+#include "cuda/kernels/team.cuh"
+
+namespace lacli::cuda {
+namespace {
+
+// As lacli::make_reflector, which does the work on (x₀, ‖tail‖). Leaves all of v in `buffer`.
+template <class S>
+__device__ S make_reflector(const Team& team, Vector<S> x, Vector<S> buffer) {
+  using R = Real<S>;
+  using L = LimitsOf<S>;
+  S* const v = buffer.data;
+  team.assign(buffer.slice(0, x.size), [&](int i) { return x[i]; });
+  team.sync();
+  const Share warp = team.warp();
+  R factor = 1;
+  const auto tail_square = [&] {
+    return warp.sum<R>(x.size - 1, [&](int i, R sum) { return add_abs2(v[i + 1] * factor, sum); });
+  };
+  R square = tail_square();
+  if (const R all = add_abs2(v[0], square); all < L::small_square || all > L::large_square) {
+    R largest = 0;
+    for (int i = warp.rank; i < x.size; i += warp.size) largest = larger(largest, binade(v[i]));
+    factor = unit_scale(warp_max(largest));
+    square = tail_square();
+  }
+  const S alpha = v[0] * factor;
+  S pair[2] = {alpha, S(root(square))};
+  const S tau = lacli::make_reflector(Vector<S>{pair, 2});
+  const S inverse_gap = is_zero(tau) ? tau : reciprocal(alpha - pair[0]);
+  team.sync();
+  for (int i = team.rank; i < x.size; i += team.size) {
+    v[i] = i == 0 ? constant<S>(1) : v[i] * factor * inverse_gap;
+    x[i] = i == 0 ? pair[0] * (factor == 1 ? factor : 1 / factor) : v[i];
+  }
+  team.sync();
+  return tau;
+}
+
+// x = (I - τ v vᴴ) x, by the threads that share x.
+template <class S, class Entry>
+__device__ inline void reflect_column(Share share, Entry v, S tau, Vector<S> x) {
+  const S weight =
+      tau * share.sum<S>(x.size, [&](int i, S sum) { return conj_mul_add(v(i), x[i], sum); });
+  share.assign(x, [&](int i) { return mul_sub(v(i), weight, x[i]); });
+}
+
+template <bool Conjugated = false, class S>
+__device__ void reflect(const Team& team, Vector<S> buffer, S tau, Matrix<S> x) {
+  const S* const v = buffer.data;
+  team.each_column(x, [&](Vector<S> column, int, Share share) {
+    reflect_column(share, [&](int i) { return Conjugated ? conj(v[i]) : v[i]; }, tau, column);
+  });
+  team.sync();
+}
+
+template <class S>
+__device__ S reduce_column(const Team& team, Matrix<S> a, Vector<S> buffer) {
+  const S tau = make_reflector(team, a.col(0), buffer);
+  reflect(team, buffer, conj(tau), a.from(0, 1));
+  return tau;
+}
+
+}  // namespace
+
+// Runs reduce(team, lane, matrix, buffer) on each matrix, with a buffer of `buffer_size` entries.
+template <class S, class Reduce>
+struct Reduction {
+  Stack<S> a;
+  Reduce reduce;
+  int buffer_size;
+  bool fits;
+
+  __device__ void operator()(char* memory) const {
+    Team team(memory);
+    const Vector<S> buffer = team.vector<S>(buffer_size);
+    // Compiled twice, since addresses that are known to be shared are much cheaper.
+    if (!fits) return reduce(team, blockIdx.x, a[blockIdx.x], buffer);
+    const Matrix<S> x = team.stage(a[blockIdx.x], true);
+    reduce(team, blockIdx.x, x, buffer);
+    team.unstage(x, a[blockIdx.x]);
+  }
+};
+
+template <class S, class Reduce>
+void launch_reduction(const char* name, Stack<S> a, int buffer_size, Reduce reduce) {
+  SharedMemory shared;
+  shared.add_vector<S>(buffer_size);
+  const bool fits = shared.try_matrix<S>(a.rows, a.cols);
+  launch(name, Session::current().count, team_size(a.rows, a.cols), shared.bytes,
+         Reduction<S, Reduce>{a, reduce, buffer_size, fits});
+}
+
+template <class S>
+void Reflectors<S>::qr(Stack<S> a, Stack<S> tau) {
+  launch_reduction("qr", a, a.rows,
+                   [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
+                     for (int k = 0; k < tau.cols; ++k) {
+                       const S factor = reduce_column(team, x.from(k, k), v);
+                       if (team.rank == 0) tau(lane, 0, k) = factor;
+                     }
+                   });
+}
+
+template <class S>
+void Reflectors<S>::hessenberg(Stack<S> a, int low, int high, Stack<S> tau) {
+  launch_reduction("hessenberg", a, a.rows,
+                   [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
+                     for (int k = 0; k < tau.cols; ++k) {
+                       S factor = constant<S>(0);
+                       if (const int size = high - k - 1; k >= low && size > 0) {
+                         factor = reduce_column(team, x.block(k + 1, k, size, x.cols - k), v);
+                         // (A H)ᵀ = (I - τ conj(v) vᵀ) Aᵀ
+                         reflect<true>(team, v, factor, x.block(0, k + 1, high, size).transposed());
+                       }
+                       if (team.rank == 0) tau(lane, 0, k) = factor;
+                     }
+                   });
+}
+
+// Both triangles are kept, so that every thread has a whole column to work on.
+template <class S>
+void Reflectors<S>::tridiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau) {
+  const int n = a.rows;
+  launch_reduction(
+      "tridiagonalize", a, 4 * n,
+      [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> buffer) {
+        const auto each_upper_entry = [&](auto visit) {
+          for (int i = team.rank / warp_size; i < n; i += team.size / warp_size) {
+            for (int j = i + 1 + team.warp().rank; j < n; j += warp_size) visit(i, j);
+          }
+          team.sync();
+        };
+        each_upper_entry([&](int i, int j) { x(i, j) = conj(x(j, i)); });
+        // Hᴴ A H = A - v wᴴ - w vᴴ, with w = τ A v - |τ|² (vᴴ A v) v / 2. The pass that multiplies
+        // by one step's v makes the update of the step before, whose vectors start a row higher.
+        team.assign(buffer, [](int) { return constant<S>(0); });
+        team.sync();
+        for (int k = 0; k < n; ++k) {
+          S *const v = buffer.data + k % 2 * 2 * n, *const w = v + n;
+          const S *const old_v = buffer.data + (k + 1) % 2 * 2 * n, *const old_w = old_v + n;
+          const auto updated = [&](S entry, int i, S vj, S wj) {
+            return conj_mul_sub(vj, old_w[i], conj_mul_sub(wj, old_v[i], entry));
+          };
+          const Vector<S> first = x.col(k).from(k);
+          team.assign(first, [&](int i) { return updated(first[i], i, old_v[0], old_w[0]); });
+          team.sync();
+          if (k + 1 == n) break;
+          const S t = make_reflector(team, first.from(1), Vector<S>{v, n});
+          if (team.rank == 0) tau(lane, 0, k) = t;
+          team.each_column(x.from(k + 1, k + 1), [&](Vector<S> column, int j, Share share) {
+            const S vj = column.size ? old_v[j + 1] : S{}, wj = column.size ? old_w[j + 1] : S{};
+            S product = constant<S>(0);
+            share.each(
+                0, column.size, [&](int i) { return updated(column[i], i + 1, vj, wj); },
+                [&](int i, S entry) { product = conj_mul_add(column[i] = entry, v[i], product); });
+            product = warp_sum(product, share.size);
+            if (column.size && share.rank == 0) w[j] = product;
+          });
+          team.sync();
+          const int size = n - k - 1;
+          const S form =
+              team.warp().sum<S>(size, [&](int i, S sum) { return conj_mul_add(v[i], w[i], sum); });
+          const R correction = abs2(t) * real(form) * R(0.5);
+          team.sync();
+          // A change of phase leaves one diagonal entry as it is.
+          for (int i = team.rank; i < size; i += team.size) {
+            w[i] = size == 1 ? constant<S>(0) : mul_sub(correction, v[i], w[i] * t);
+          }
+          team.sync();
+        }
+        each_upper_entry([&](int i, int j) { x(i, j) = constant<S>(0); });
+        for (int k = team.rank; k < n; k += team.size) {
+          x(k, k) = S(d(lane, 0, k) = real(x(k, k)));
+          if (k + 1 < n) e(lane, 0, k) = real(x(k + 1, k));
+        }
+      });
+}
+
+template <class S>
+void Reflectors<S>::bidiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau_left,
+                                  Stack<S> tau_right) {
+  launch_reduction("bidiagonalize", a, a.rows,
+                   [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
+                     // Reducing a row is reducing a column of the transpose.
+                     for (int step = 0; step < 2 * x.cols - 1; ++step) {
+                       const int k = step / 2;
+                       const bool row = step % 2;
+                       const Matrix<S> rest = row ? x.from(k, k + 1).transposed() : x.from(k, k);
+                       const S factor = reduce_column(team, rest, v);
+                       if (team.rank != 0) continue;
+                       (row ? tau_right(lane, 0, k) : tau_left(lane, 0, k)) = factor;
+                       (row ? e(lane, 0, k) : d(lane, 0, k)) = real(rest(0, 0));
+                     }
+                   });
+}
+
+// The columns of X are independent, so a team takes a strip of them that fits in shared memory.
+template <class S>
+void Reflectors<S>::apply_q(Stack<S> v, Stack<S> tau, Stack<S> x, Product product) {
+  const bool form = product == Product::on_identity, adjoint = product == Product::adjoint;
+  const int m = x.rows, count = tau.cols;
+  if (m == 0 || x.cols == 0) return;
+  // Whole reflectors, each in one piece.
+  const Stack<S> vectors = Stack<S>::column_major(m, count);
+  assign("apply_q", vectors, [=] __device__(int lane, int i, int k) {
+    return i > k ? v(lane, i, k) : constant<S>(i == k);
+  });
+  int width = 32;
+  while (width > 1 && std::size_t(m) * width * sizeof(S) > (36 << 10)) width /= 2;
+  width = least(width, x.cols);
+  const int strips = divide_up(x.cols, width);
+  SharedMemory shared;
+  const bool fits = shared.try_matrix<S>(m, width);
+  const auto kernel = [=] __device__(char* memory) {
+    Team team(memory);
+    const int lane = blockIdx.x / strips, left = blockIdx.x % strips * width;
+    const Matrix<S> strip = x[lane].columns(left, least(width, x.cols - left));
+    const auto reflect_all = [&](Matrix<S> staged) {
+      if (form)
+        team.assign_entries(staged, [&](int i, int j) { return constant<S>(i == left + j); });
+      team.sync();
+      // Reflector k leaves the columns of the identity before k alone.
+      const int last = (form ? least(count, left + strip.cols) : count) - 1;
+      team.each_column(staged, [&](Vector<S> column, int, Share share) {
+        for (int step = 0; step <= last; ++step) {
+          const int k = adjoint ? step : last - step;
+          const S factor = adjoint ? conj(tau(lane, 0, k)) : tau(lane, 0, k);
+          const S* const reflector = &vectors(lane, k, k);
+          reflect_column(share, [&](int i) { return reflector[i]; }, factor, column.from(k));
+          __syncwarp();
+        }
+      });
+    };
+    if (!fits) return reflect_all(strip);
+    const Matrix<S> staged = form ? team.matrix<S>(m, strip.cols) : team.stage(strip, true);
+    reflect_all(staged);
+    team.unstage(staged, strip);
+  };
+  launch("apply_q", std::int64_t(Session::current().count) * strips,
+         least(2 * team_size(m, width), warp_size * power_of_two_above(width)), shared.bytes,
+         kernel);
+}
+
+LACLI_FOR_EACH_DTYPE(Reflectors)
+
+}  // namespace lacli::cuda

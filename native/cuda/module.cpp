@@ -1,0 +1,150 @@
+// _lacli.cuda: GPUs, arrays on them, and runners.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+#include <sys/mman.h>
+
+#include "cuda/array.hpp"
+#include "cuda/libraries/loader.hpp"
+#include "cuda/runtime/runner.hpp"
+#include "host/bind_job.hpp"
+
+namespace lacli::cuda {
+namespace {
+
+int device_count() {
+  int count;
+  LACLI_CHECKED(cudaGetDeviceCount, &count);
+  return count;
+}
+
+// Without starting the GPU.
+nb::dict describe_device(int index) {
+  cudaDeviceProp properties;
+  LACLI_CHECKED(cudaGetDeviceProperties, &properties, index);
+  nb::dict facts;
+  facts["name"] = static_cast<const char*>(properties.name);
+  facts["memory"] = properties.totalGlobalMem;
+  return facts;
+}
+
+std::pair<int, int> capability(int index) {
+  int major, minor;
+  LACLI_CHECKED(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, index);
+  LACLI_CHECKED(cudaDeviceGetAttribute, &minor, cudaDevAttrComputeCapabilityMinor, index);
+  return {major, minor};
+}
+
+// As 1000 major + 10 minor; 0 without a driver.
+int driver_version() {
+  int version;
+  LACLI_CHECKED(cudaDriverGetVersion, &version);
+  return version;
+}
+
+// Bytes that the GPU can copy while it computes. Pinning mapped huge pages takes a tenth of the
+// time of cudaMallocHost.
+nb::ndarray<nb::numpy, std::uint8_t> pinned(int device, std::size_t bytes) {
+  constexpr std::size_t huge_page = 1 << 21;
+  const std::size_t rounded = (bytes / huge_page + 1) * huge_page;
+  std::unique_ptr<void, decltype(&std::free)> memory(std::aligned_alloc(huge_page, rounded),
+                                                     std::free);
+  if (!memory) throw std::bad_alloc();
+  {
+    const nb::gil_scoped_release released;
+    madvise(memory.get(), rounded, MADV_HUGEPAGE);
+    const Device::Scope scope(device);
+    LACLI_CHECKED(cudaHostRegister, memory.get(), bytes / 4096 * 4096 + 4096,
+                  cudaHostRegisterPortable);
+  }
+  const nb::capsule owner(memory.get(), [](void* data) noexcept {
+    cudaHostUnregister(data);
+    std::free(data);
+  });
+  return {memory.release(), {bytes}, owner};
+}
+
+nb::dlpack::dtype dlpack_type(std::pair<int, int> code_and_bits) {
+  return {std::uint8_t(code_and_bits.first), std::uint8_t(code_and_bits.second), 1};
+}
+
+struct BoundRunner : Runner {
+  BoundRunner(int device, const std::string& symbol, nb::handle operation, nb::handle dtype,
+              nb::handle route)
+      : Runner(device, symbol, host::enumerator<Route>(route, {"threads", "batch", "libraries"})) {
+    job.dtype = host::read_dtype(dtype);
+    job.options = host::read_options(operation);
+  }
+
+  // Returns how many matrices contradict their triangle, and how many are left for the host.
+  nb::tuple solve(nb::list inputs, nb::list outputs, nb::handle info,
+                  std::vector<std::int64_t> items, bool resident) {
+    Job bound = job;
+    host::bind_arrays<nb::ndarray<nb::ro, nb::c_contig>>(bound, inputs, outputs, info);
+    ItemCounts counts{};
+    std::copy_n(items.begin(), std::min(items.size(), counts.size()), counts.begin());
+    Tally tally;
+    {
+      const nb::gil_scoped_release released;
+      tally = run(bound, counts, resident, [] {
+        const nb::gil_scoped_acquire acquired;
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      });
+    }
+    return nb::make_tuple(tally.contradictions, tally.retries);
+  }
+
+  Job job;
+};
+
+}  // namespace
+}  // namespace lacli::cuda
+
+NB_MODULE(cuda, module) {
+  using namespace lacli::cuda;
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  nb::set_leak_warnings(false);
+  const nb::exception<Failure> failure(module, "Failure");
+  nb::exception<OutOfMemory>(module, "OutOfMemory", failure);
+
+  module.attr("runtime_version") = CUDART_VERSION;
+  module.attr("architectures") = LACLI_ARCHITECTURES;
+  module.def("driver_version", &driver_version);
+  module.def("device_count", &device_count, Released());
+  module.def("describe_device", &describe_device);
+  module.def("capability", &capability);
+  module.def("start", [](int device) { return Device::get(device).memory; }, Released());
+  module.def("pinned", &pinned);
+  module.def("set_library_folder", &set_library_folder);
+  module.def("library_version", [](nb::handle name) {
+    return library_version(lacli::host::enumerator<Library>(name, {"cublas", "cusolver"}));
+  });
+
+  nb::class_<Array>(module, "Array")
+      .def(nb::init<nb::ndarray<nb::ro>>())
+      .def_static("empty",
+                  [](int device, Shape shape, std::pair<int, int> dtype) {
+                    return Array(device, shape, dlpack_type(dtype));
+                  })
+      .def_ro("device", &Array::device)
+      .def_ro("shape", &Array::shape)
+      .def_prop_ro(
+          "dtype",
+          [](const Array& self) { return std::pair<int, int>(self.dtype.code, self.dtype.bits); })
+      .def("converted",
+           [](const Array& self, Shape shape, std::pair<int, int> dtype) {
+             return self.converted(shape, dlpack_type(dtype));
+           })
+      .def("capsule", &Array::capsule, nb::rv_policy::reference)
+      .def("transfer", &Array::transfer);
+
+  nb::class_<BoundRunner>(module, "Runner")
+      .def(nb::init<int, const std::string&, nb::handle, nb::handle, nb::handle>())
+      .def_prop_rw(
+          "chunk", [](const BoundRunner& self) { return self.chunk.load(); },
+          [](BoundRunner& self, std::int64_t chunk) { self.chunk = chunk; })
+      .def_prop_rw(
+          "arena_bytes", [](const BoundRunner& self) { return self.arena_bytes.load(); },
+          [](BoundRunner& self, int bytes) { self.arena_bytes = bytes; })
+      .def("cancel", [](BoundRunner& self) { self.cancel(); })
+      .def("run", &BoundRunner::solve);
+}

@@ -1,0 +1,117 @@
+#include "cuda/runtime/runner.hpp"
+
+#include <algorithm>
+#include <memory>
+
+namespace lacli::cuda {
+
+Runner::Runner(int device, const std::string& operation, Route route)
+    : device_(Device::get(device)), entry_(Entry::of(operation)), route_(route) {
+  if (!entry_.in_batch)
+    throw Failure("the CUDA module has no " + operation + "; install lacli again");
+}
+
+Tally Runner::run(const Job& job, ItemCounts items, bool resident,
+                  const std::function<void()>& poll) {
+  const Device::Scope scope(device_.index);
+  std::unique_lock turn(device_.library_turn, std::defer_lock);
+  if (route_ == Route::libraries) turn.lock();
+  // Arrays that come by DLPack have been made ready for the legacy stream.
+  const cudaStream_t stream = resident ? cudaStreamLegacy : device_.borrow_stream();
+  const std::shared_ptr<void> at_exit(nullptr, [&](void*) {
+    // After a failure, copies may still be using the caller's arrays.
+    cudaStreamSynchronize(stream);
+    if (!resident) device_.return_stream(stream);
+  });
+
+  Tally tally;
+  for (std::int64_t first = 0; first < job.count && !cancelled_;) {
+    if (first > 0) poll();
+    Job part = job;
+    part.count = std::min<std::int64_t>(chunk, job.count - first);
+    try {
+      const Counters counters = run_part(part, first, items, resident, stream);
+      tally.contradictions += counters.contradictions, tally.retries += counters.retries;
+      first += part.count;
+    } catch (const OutOfMemory&) {
+      if (part.count == 1) throw;
+      chunk = part.count / 2;
+      LACLI_CHECKED(cudaStreamSynchronize, stream);
+      LACLI_CHECKED(cudaMemPoolTrimTo, device_.pool, 0);
+    }
+  }
+  return tally;
+}
+
+Counters Runner::run_part(Job job, std::int64_t first, ItemCounts items, bool resident,
+                          cudaStream_t stream) {
+  Session session(device_, stream, job.count, route_ == Route::libraries);
+  const auto upload = [&]<class T>(const T*& data, std::size_t bytes) {
+    char* const copy = session.allocate(bytes);
+    session.copy(copy, data, bytes);
+    data = reinterpret_cast<const T*>(copy);
+  };
+  for (int position = 0; position < Job::max_inputs; ++position) {
+    Input& input = job.inputs[position];
+    if (input.index) {
+      upload(input.index += first, job.count * sizeof *input.index);
+    } else if (!input.shared) {
+      input.data += first * input.item_bytes;
+      items[position] = job.count;
+    }
+    if (!resident && input.item_bytes) upload(input.data, items[position] * input.item_bytes);
+  }
+  // A job that keeps factors writes nothing else; its other slots only say what will be wanted.
+  const bool keeps = job.outputs[Job::kept_factors].wanted;
+  for (int slot = 0; slot < Job::kept_factors && keeps; ++slot) job.outputs[slot].item_bytes = 0;
+  for (Output& output : job.outputs) output.data = output.item(first);
+  job.info += first;
+  if (resident) return compute(job);
+
+  const Job host = job;
+  for (Output& output : job.outputs) {
+    if (output.wanted) output.data = session.allocate(job.count * output.item_bytes);
+  }
+  job.info = reinterpret_cast<std::int32_t*>(session.allocate(job.count * sizeof *job.info));
+  const Counters counters = compute(job);
+  for (int slot = 0; slot < Job::max_outputs; ++slot) {
+    session.copy(host.outputs[slot].data, job.outputs[slot].data,
+                 job.count * job.outputs[slot].item_bytes);
+  }
+  session.fetch(host.info, job.info, job.count * sizeof *job.info);
+  return counters;
+}
+
+Counters Runner::compute(const Job& job) {
+  if (route_ == Route::threads) {
+    Counters counters;
+    int bytes = arena_bytes;
+    if (bytes == 0) {
+      Job sample = job;
+      sample.count = 1;
+      run_in_threads(sample, bytes, counters);
+      Session::current().reset_counters();
+    }
+    if (run_in_threads(job, bytes, counters)) {
+      arena_bytes = bytes;
+      return counters;
+    }
+  }
+  return entry_.in_batch(job);
+}
+
+// Raises `bytes` until every thread has enough. False if shared memory cannot hold that much.
+bool Runner::run_in_threads(const Job& job, int& bytes, Counters& counters) {
+  Session& session = Session::current();
+  // An odd number of words puts the same entry of neighbouring threads in different banks.
+  for (bytes |= 8; 32 * std::size_t(bytes) <= device_.shared_limit;
+       bytes = (bytes + counters.missing_bytes) | 8) {
+    entry_.in_threads(job, bytes);
+    counters = session.fetch_counters();
+    if (counters.missing_bytes == 0) return true;
+    session.reset_counters();
+  }
+  return false;
+}
+
+}  // namespace lacli::cuda

@@ -1,0 +1,58 @@
+#include "cuda/runtime/session.hpp"
+
+#include <map>
+#include <string>
+#include <utility>
+
+namespace lacli::cuda {
+namespace {
+
+thread_local Session* current_session = nullptr;
+
+}  // namespace
+
+Session::Session(Device& device, cudaStream_t stream, int count, bool use_libraries)
+    : device(device), count(count), use_libraries(use_libraries), stream_(stream) {
+  counters_ = reinterpret_cast<Counters*>(allocate(sizeof(Counters)));
+  reset_counters();
+  current_session = this;
+}
+
+Session::~Session() { current_session = nullptr; }
+
+Session& Session::current() { return *current_session; }
+
+cudaStream_t Session::stream() {
+  if (deferred) std::exchange(deferred, nullptr)();
+  return stream_;
+}
+
+char* Session::allocate(std::size_t bytes) {
+  return buffers_.emplace_back(device, stream_, bytes).data();
+}
+
+void Session::copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes) LACLI_CHECKED(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream());
+}
+
+void Session::fetch(void* to, const void* from, std::size_t bytes) {
+  copy(to, from, bytes);
+  LACLI_CHECKED(cudaStreamSynchronize, stream());
+}
+
+Counters Session::fetch_counters() {
+  Counters counters;
+  fetch(&counters, counters_, sizeof counters);
+  return counters;
+}
+
+void Session::reset_counters() {
+  LACLI_CHECKED(cudaMemsetAsync, counters_, 0, sizeof(Counters), stream());
+}
+
+Entry& Entry::of(const std::string& operation) {
+  static std::map<std::string, Entry> entries;
+  return entries[operation];
+}
+
+}  // namespace lacli::cuda

@@ -1,0 +1,68 @@
+// One job on one stream: what every kernel launch of the calling thread belongs to.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/job.hpp"
+#include "cuda/runtime/device.hpp"
+
+namespace lacli::cuda {
+
+// What kernels report to the host.
+struct Counters {
+  unsigned contradictions, retries;
+  bool some_failed;
+  // The number of the last `any_lane` whose answer was yes.
+  unsigned affirmed;
+  // How much more workspace a thread with a matrix of its own has asked for.
+  unsigned missing_bytes;
+};
+
+class Session {
+ public:
+  Session(Device& device, cudaStream_t stream, int count, bool use_libraries);
+  ~Session();
+  static Session& current();
+
+  // The stream, for work that has to follow all that was asked for before.
+  cudaStream_t stream();
+  // Device memory until the session ends.
+  char* allocate(std::size_t bytes);
+  // Copies in any direction. `fetch` waits for the stream and for the copy.
+  void copy(void* to, const void* from, std::size_t bytes);
+  void fetch(void* to, const void* from, std::size_t bytes);
+
+  Counters* counters() const { return counters_; }
+  Counters fetch_counters();
+  void reset_counters();
+
+  Device& device;
+  // How many matrices the job has.
+  const int count;
+  // Whether factorizations go to cuSOLVER and cuBLAS.
+  const bool use_libraries;
+  // Launches work that has been held back to be merged.
+  std::function<void()> deferred;
+  unsigned launches = 0;
+
+ private:
+  cudaStream_t stream_;
+  std::vector<Buffer> buffers_;
+  Counters* counters_;
+};
+
+// The two ways to compute a job whose arrays are on the device. Each operation has both.
+struct Entry {
+  // A thread per matrix. It has to be repeated if Counters::missing_bytes is not 0.
+  void (*in_threads)(const Job& job, int arena_bytes) = nullptr;
+  // Step by step over the whole batch.
+  Counters (*in_batch)(const Job& job) = nullptr;
+
+  static Entry& of(const std::string& operation);
+};
+
+#define LACLI_QUOTE(text) #text
+#define LACLI_NAME_OF(macro) LACLI_QUOTE(macro)
+
+}  // namespace lacli::cuda

@@ -1,0 +1,100 @@
+// The thread route: a GPU thread is a lane of width 1, and runs the CPU's own algorithms on a
+// matrix in shared memory. Compiled once for each operation.
+#include "algorithms/kernels.hpp"
+#include "cuda/threads/transfer.cuh"
+#include "frame/group.hpp"
+#include LACLI_OPERATION_HEADER
+
+namespace lacli::cuda {
+namespace LACLI_ENTRY {
+
+using Operation = operations::LACLI_OPERATION;
+
+// A thread cannot get more. It says how much is missing, and the host starts over with that. The
+// word after an arena says where to.
+__device__ void give_up(Arena& arena, std::size_t bytes) {
+  Counters* const counters = *reinterpret_cast<Counters**>(arena.end);
+  atomicMax(&counters->missing_bytes, unsigned(bytes - (arena.end - arena.next)));
+  exit_thread();
+}
+
+template <class S>
+class ThreadGroup : public GroupBase<S> {
+ public:
+  using R = Real<S>;
+
+  OwnKernels<S> kernels;
+
+  __device__ ThreadGroup(const Job& job, Arena& arena, Place place)
+      : GroupBase<S>(job, arena, 0), kernels{arena}, place_(place) {}
+
+  template <class Entry>
+  LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
+    return this->arena.template row_major<Entry>(rows, cols);
+  }
+  LACLI_INLINE Matrix<S> result(int, int rows, int cols) { return matrix<S>(rows, cols); }
+
+  template <class Entry>
+  __device__ __forceinline__ void load(int position, Matrix<Entry> a) {
+    load_matrix(this->job.inputs[position], position, place_, a);
+  }
+
+  template <class Entry>
+  __device__ __forceinline__ void store(int slot, Matrix<Entry> a) {
+    if (!this->wants(slot)) return;
+    if (!store_matrix<Entry>(this->job.outputs[slot], slot, place_, a)) this->poison = R(NAN);
+  }
+
+  __device__ __forceinline__ void store_indices(int slot, Vector<R> x) {
+    if (this->wants(slot))
+      store_matrix<std::int32_t>(this->job.outputs[slot], slot, place_, as_row(x));
+  }
+
+  __device__ void finish(Counters& counters) {
+    const int code = this->job.info[place_.matrix] = int(this->template final_info<Operation>());
+    if (code == info::retry) {
+      atomicAdd(&counters.retries, 1u);
+    } else if (this->contradicted) {
+      atomicAdd(&counters.contradictions, 1u);
+    }
+    if (is_failure<Operation>(code)) fill_failure<R>(this->job, place_.matrix);
+  }
+
+ private:
+  Place place_;
+};
+
+template <class S>
+struct Kernel {
+  Job job;
+  int arena_bytes;
+  Counters* counters;
+
+  __device__ void operator()(char* shared) const {
+    const int matrix = blockIdx.x * warp_size + threadIdx.x;
+    if (matrix >= job.count) return;
+    char* const start = shared + threadIdx.x * arena_bytes;
+    Arena arena{start, start + arena_bytes - sizeof counters, give_up};
+    *reinterpret_cast<Counters**>(arena.end) = counters;
+    ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
+    Operation::run(group);
+    group.finish(*counters);
+  }
+};
+
+template <class S>
+void run(const Job& job, int arena_bytes) {
+  launch<warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
+                    warp_size * arena_bytes,
+                    Kernel<S>{job, arena_bytes, Session::current().counters()});
+}
+
+[[maybe_unused]] const auto entry =
+    Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).in_threads = [](const Job& job, int arena_bytes) {
+      constexpr void (*by_dtype[])(const Job&, int) = {run<float>, run<double>, run<Complex<float>>,
+                                                       run<Complex<double>>};
+      by_dtype[int(job.dtype)](job, arena_bytes);
+    };
+
+}  // namespace LACLI_ENTRY
+}  // namespace lacli::cuda
