@@ -43,6 +43,7 @@ COMMANDS = {
     "generate": "generate",
     "inspect": "inspect",
     "show": "show",
+    "merge": "merge",
     "devices": "devices",
 }
 _HELP = ["-h", "--help"]

@@ -3,17 +3,22 @@
 import inspect
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import wraps
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from lacli.cli import options, terminal
-from lacli.cli.options import COMPUTING, WRITING
+from lacli.cli.options import COMPUTING, SPREADING, WRITING
 from lacli.cli.summary import summary
-from lacli.pipeline import Job, open_run
+from lacli.errors import InputError
+from lacli.pipeline import Job, Run, open_run
 from lacli.sizes import parse_size
+
+if TYPE_CHECKING:
+    from lacli.cluster import ClusterRun
 
 
 def factorization(describe: Callable[..., Job]) -> Callable[..., int]:
@@ -94,9 +99,31 @@ def factorize(
             rich_help_panel=WRITING,
         ),
     ] = False,
-    allow_failures: Annotated[
-        bool, typer.Option("--allow-failures", help="Exit 0 although some info is not 0.")
+    shard: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N",
+            help="Compute part I, from 0, of N of the first batch axis; `lacli merge` joins them.",
+            rich_help_panel=SPREADING,
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Run on the Dask cluster there, such as tcp://node1:8786.",
+            rich_help_panel=SPREADING,
+        ),
+    ] = None,
+    virtual: Annotated[
+        bool,
+        typer.Option(
+            "--virtual",
+            help="Leave the cluster's parts in place, behind virtual HDF5 datasets.",
+            rich_help_panel=SPREADING,
+        ),
     ] = False,
+    allow_failures: options.AllowFailures = False,
     quiet: options.Quiet = False,
 ) -> int:
     started = time.perf_counter()
@@ -108,6 +135,7 @@ def factorize(
         column_major=column_major,
         packed=packed,
         select=options.parse_select(select),
+        shard=options.parse_shard(shard),
         device=device,
         threads=threads,
         memory=None if memory is None else parse_size(memory, "--memory"),
@@ -117,21 +145,33 @@ def factorize(
         resume=resume,
     )
     name = job.operation.name
-    with open_run(job) as run:
+    with _open(job, scheduler, virtual) as run:
         for text in run.inputs.warnings:
             terminal.warn(text)
-        notices = run.solver.notices()
+        notices = run.notices()
         for text in notices:
             terminal.warn(text)
         if run.resumed_at:
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
         with terminal.progress(run.inputs.count, name, quiet, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
-    for text in run.solver.notices()[len(notices) :]:
+    for text in run.notices()[len(notices) :]:
         terminal.warn(text)
     if outcome.contradictions:
         terminal.warn(job.operation.triangle_warning(outcome.contradictions))
     if not quiet:
         seconds = time.perf_counter() - started
-        terminal.say(summary(job, run.inputs, outcome, run.solver.device, seconds))
+        terminal.say(summary(job, run.inputs, outcome, run.device, seconds))
     return 1 if outcome.failed and not allow_failures else 0
+
+
+def _open(
+    job: Job, scheduler: str | None, virtual: bool
+) -> AbstractContextManager["Run | ClusterRun"]:
+    if scheduler is not None:
+        from lacli.cluster import open_cluster_run
+
+        return open_cluster_run(job, scheduler, virtual)
+    if virtual:
+        raise InputError("--virtual needs --scheduler; for shards, give it to `lacli merge`")
+    return open_run(job)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from lacli.backends import open_solver, usable_cores
 from lacli.errors import InputError
 from lacli.formats.sinks import Checkpoint, Sink, open_sink, output_kind
 from lacli.operations import Array
-from lacli.pipeline.crew import Crew
+from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
 from lacli.pipeline.job import Job
 from lacli.pipeline.memory import check_fit
@@ -25,15 +25,23 @@ CHECKPOINT_SECONDS = 1.0
 @contextmanager
 def open_run(job: Job) -> Iterator["Run"]:
     """Refuses all that can be known to fail. Leaving before `execute` has ended writes nothing."""
+    check_outputs(job)
+    with inputs_of(job) as inputs, ExitStack() as resources:
+        yield Run(job, inputs, resources)
+
+
+def check_outputs(job: Job) -> None:
     output_kind(job.output)
     if job.info is not None:
         if not job.info.lower().endswith(".npy"):
             raise InputError(f"--info takes the name of a .npy file, not {job.info}")
         if Path(os.path.realpath(job.info)).is_relative_to(os.path.realpath(job.output)):
             raise InputError("--info cannot be OUTPUT or lie inside it; give another name")
+
+
+def inputs_of(job: Job) -> AbstractContextManager[Inputs]:
     reading = (job.axes, job.column_major, job.packed, job.only, job.dtype, job.select, job.shard)
-    with open_inputs(job.operation, job.inputs, *reading) as inputs, ExitStack() as resources:
-        yield Run(job, inputs, resources)
+    return open_inputs(job.operation, job.inputs, *reading)
 
 
 def result_attributes(job: Job, inputs: Inputs, device: str) -> dict[str, Any]:
@@ -66,6 +74,7 @@ class Run:
         check_fit(inputs, limit)
         # The whole problem, not the selection: its count decides the route, and so the bits.
         self.solver = open_solver(inputs.problem, job.device, job.threads)
+        self.device, self.notices = self.solver.device, self.solver.notices
         check_fit(inputs, limit, self.solver.workspace_bytes)
         threads = min(job.threads or usable_cores(), usable_cores())
         for stack in inputs.stacks:
@@ -94,6 +103,8 @@ class Run:
             column_major=job.column_major,
             resume=job.resume,
             threads=threads,
+            # A node that goes down must not leave a shard that only looks whole.
+            durable=job.shard is not None,
             **shared,
         )
         self._sink = resources.enter_context(sink)
@@ -102,8 +113,13 @@ class Run:
         self._outcome = Outcome(contradictions=sink.resumed.contradictions)
         self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
 
-    def execute(self, advance: Callable[[int], None] = lambda matrices: None) -> Outcome:
-        """Computes and commits the output. `advance` hears of each block, on another thread."""
+    def execute(
+        self, advance: Callable[[int], None] = ignore, watch: Callable[[], None] = ignore
+    ) -> Outcome:
+        """Computes and commits the output. `advance` hears of each block, on another thread.
+
+        `watch` is called several times a second, and may raise to stop the run.
+        """
         inputs, plan = self.inputs, self._plan
         for start, info in self._sink.resumed_info():
             self._record(start, info)
@@ -112,9 +128,12 @@ class Run:
         crew = Crew(plan.blocks(self.resumed_at, inputs, self._sink.boundary))
         threads = min(plan.slots, -(-(inputs.count - self.resumed_at) // plan.size))
         piped = self._piped or self.job.output == "-"
-        crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped)
+        crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped, watch=watch)
         if steps := self.solver.host_steps():
             self._sink.annotate({"host_steps": steps})
+        if self.job.shard and self._outcome.contradictions:
+            # For the warning about the whole, when the shards are joined.
+            self._sink.annotate({"contradictions": self._outcome.contradictions})
         self._sink.commit()
         if self._info_sink:
             self._info_sink.commit()

@@ -1,0 +1,334 @@
+"""Runs on a real `dask scheduler` with two `dask worker` processes, all bound to loopback."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from sharding import contents, names, save_inputs
+
+from lacli.cluster.roster import share_gpus
+from lacli.cluster.worker import Profile
+
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+TIMEOUT = "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+SVD = ["svd", "z.h5"]
+
+
+def until(condition):
+    deadline = time.monotonic() + 90
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+def text_of(path):
+    return Path(path).read_text() if Path(path).exists() else ""
+
+
+class Cluster:
+    """It runs in a folder of its own, so relative paths would not work."""
+
+    def __init__(self, folder):
+        self._folder, self.workers = folder, []
+        self._start_scheduler()
+
+    def _start_scheduler(self):
+        file = self._folder / "scheduler.json"
+        file.unlink(missing_ok=True)
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        self.address = until(lambda: re.search(r"tcp://127.0.0.1:\d+(?=\")", text_of(file)))[0]
+        self.option = ["--scheduler", self.address]
+
+    def _start(self, *words):
+        command = [sys.executable, "-P", "-m", "dask", *words, *LOOPBACK]
+        with (self._folder / "log").open("a") as log:
+            return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+
+    def client(self):
+        return distributed.Client(self.address, set_as_default=False, timeout=60)
+
+    def staff(self):
+        """Replaces what a test has killed."""
+        if self.scheduler.poll() is not None:
+            self.close()
+            self._start_scheduler()
+        self.workers = [worker for worker in self.workers if worker.poll() is None]
+        controls = Path(__file__).with_name("worker_controls.py")
+        own = ["--nthreads", "1", "--no-nanny", "--memory-limit", "0", "--preload", controls]
+        own += ["--local-directory", self._folder]
+        while len(self.workers) < 2:
+            self.workers.append(self._start("worker", self.address, *own))
+        with self.client() as client:
+            until(lambda: len(client.nthreads()) == 2)
+
+    def close(self):
+        for process in (*self.workers, self.scheduler):
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("dask"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    shared_cluster.staff()
+    return shared_cluster
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(TIMEOUT, "60s")
+    save_inputs()
+    np.save("many.npy", np.random.default_rng(1).standard_normal((19, 4, 4)))
+    yield
+    (tmp_path / "hold").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def half_way(lacli_command, cluster):
+    """Yields a run of four parts, in which 0 and 1 are finished and both workers are mid-part."""
+
+    @contextmanager
+    def start(*words):
+        Path("hold").write_text("2 3")
+        command = [*lacli_command, *words, *cluster.option]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+            try:
+                until(lambda: (text_of("held-2") and text_of("held-3")) or run.poll() is not None)
+                assert run.poll() is None, run.stderr.read()
+                yield run
+            finally:
+                run.kill()
+
+    return start
+
+
+def computed():
+    """The part, process and threads of each computation."""
+    return sorted(tuple(map(int, line.split())) for line in text_of("log").splitlines())
+
+
+def ending(done):
+    """The exit code, the warnings and the summary without its time and its output."""
+    return done.code, re.sub(r"in \S+ s|single|out", "", done.stderr)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eigh a.npy {}.h5 --compress gzip",
+        "eig a.npy {}.h5 --select 1:-1 --compress gzip --virtual",
+        "solve a.npy b.npy {}/ --allow-failures",
+        "svd z.h5:z {}.h5 --column-major --virtual",
+        "qr z.h5 {}.npz --column-major",
+        "svd a.npy {}.npy --only s --info {}-info.npy",
+        "lu a.npy {}.h5 --virtual --info {}-info.npy",
+        "lu one.npy {}.h5 --virtual",
+        "lu none.npy {}.h5",
+    ],
+)
+def test_the_bits_and_the_ending_of_a_single_run(cli, cluster, command):
+    single = cli(*command.replace("{}", "single").replace("--virtual", "").split())
+    spread = cli(*command.replace("{}", "out").split(), *cluster.option)
+    assert ending(spread) == ending(single)
+    outputs = [word for word in command.split() if "{}" in word]
+    for output in outputs:
+        assert contents(output.format("out")) == contents(output.format("single"))
+    left = [name for name in names() if name.startswith("out")]
+    assert len(left) == len(outputs) + ("--virtual" in command)
+
+
+@pytest.mark.parametrize("threads", [[], ["--threads", "2"]])
+def test_large_matrices_have_the_bits_of_a_run_with_as_many_threads(cli, cluster, threads):
+    np.save("large.npy", np.random.default_rng(1).standard_normal((1, 300, 300)))
+    cli("qr", "large.npy", "single.h5", *threads or ["--threads", "1"])
+    done = cli("qr", "large.npy", "out.h5", *threads, *cluster.option)
+    assert done.code == 0, done.stderr
+    assert contents("out.h5") == contents("single.h5")
+
+
+def test_the_tools_take_both_kinds_of_result(cli, cluster):
+    assert cli(*SVD, "out.h5", *cluster.option).code == 0
+    assert cli(*SVD, "virtual.h5", "--virtual", *cluster.option).code == 0
+    for out, other in (("out.h5", "virtual.h5"), ("virtual.h5", "out.h5")):
+        tools = (["check", out], ["verify", "z.h5", out], ["diff", out, other])
+        for words in tools:
+            done = cli(*words, "--json")
+            assert (done.code, json.loads(done.stdout)["matrices"]) == (0, 7)
+    next(Path("virtual.h5.lacli-parts").glob("*/1.h5")).unlink()
+    for words in tools:
+        done = cli(*words)
+        assert (done.code, "missing" in done.stderr) == (2, True)
+
+
+def test_the_part_of_a_killed_worker_is_redone(cli, cluster, half_way):
+    cli("svd", "many.npy", "single.h5")
+    with half_way("svd", "many.npy", "out.h5") as run:
+        sockets = psutil.Process(run.pid).net_connections()
+        assert {each.status for each in sockets} == {psutil.CONN_ESTABLISHED}
+        assert "another lacli run" in cli("svd", "many.npy", "out.h5", *cluster.option).stderr
+        [victim] = [worker for worker in cluster.workers if str(worker.pid) == text_of("held-2")]
+        victim.kill()
+        victim.wait()
+        os.remove("hold")
+        assert run.wait(90) == 0, run.stderr.read()
+    assert contents("out.h5") == contents("single.h5")
+    assert [(part, threads) for part, _, threads in computed()] == [(i, 1) for i in range(4)]
+    assert computed()[2][1] != victim.pid
+    assert [name for name in names() if name.startswith("out")] == ["out.h5"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_stops_keeps_the_earlier_result_and_resumes(
+    cli, cluster, half_way, number
+):
+    command = ["eigh", "many.npy", "out.h5", "--virtual"]
+    single = cli("eigh", "many.npy", "single.h5")
+    cli("lu", "many.npy", "out.h5", "--virtual", *cluster.option)
+    earlier = contents("out.h5")
+    os.remove("log")
+    with half_way(*command) as run:
+        run.send_signal(number)
+        if run.wait(90) != -signal.SIGKILL:
+            message = "lacli: stopped by SIGINT; add --resume to continue\n"
+            assert (run.returncode, run.stderr.read()) == (130, message)
+    with cluster.client() as client:
+        until(
+            lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+        )
+    assert [part for part, *_ in computed()] == [0, 1]
+    assert contents("out.h5") == earlier
+
+    os.remove("hold")
+    other = cli(*command, "--resume", "--descending", *cluster.option)
+    assert (other.code, "--descending" in other.stderr) == (2, True)
+    resumed = cli(*command, "--resume", *cluster.option)
+    assert resumed.stderr.startswith("lacli: resumed at matrix 9\n")
+    resumed.stderr = resumed.stderr.partition("\n")[2]
+    assert ending(resumed) == ending(single)
+    assert contents("out.h5") == contents("single.h5")
+    assert [part for part, *_ in computed()] == [0, 1, 2, 3]
+    assert len(names("out.h5.lacli-parts")) == 1
+
+
+def test_only_the_parts_of_the_replaced_result_are_removed(cli, cluster):
+    cli(*SVD, "out.h5", "--virtual", *cluster.option)
+    before = contents("out.h5")
+    os.rename("out.h5", "kept.h5")
+    cli("qr", "z.h5", "out.h5", "--virtual", *cluster.option)
+    assert len(names("out.h5.lacli-parts")) == 2
+    cli("lu", "z.h5", "out.h5", *cluster.option)
+    assert len(names("out.h5.lacli-parts")) == 1
+    assert contents("kept.h5") == before
+
+
+def failed(done, *words):
+    assert done.code == 3, done.stderr
+    assert all(word in done.stderr for word in words), done.stderr
+    assert done.stderr.count("\n") == 1
+    assert not any(name.startswith("out") for name in names())
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "cause"),
+    [
+        ("lacli.__version__", "'0.0.1'", "runs lacli 0.0.1"),
+        ("lacli.pipeline.inputs.open_stack", "lambda *a, **k: open_stack('gone/z.h5')", "no such"),
+        ("lacli.formats.Stack.identity", "lambda stack: {}", "is not the file"),
+    ],
+)
+def test_an_unfit_worker(cli, cluster, target, value, cause):
+    patch = f"""
+from unittest import mock
+from lacli.formats import open_stack
+mock.patch({target!r}, {value}).start()"""
+    with cluster.client() as client:
+        worker = min(client.nthreads())
+        client.run(lambda: exec(patch, {}), workers=[worker])
+        try:
+            failed(cli(*SVD, "out.h5", *cluster.option), worker, cause)
+        finally:
+            client.run(lambda: exec("from unittest import mock; mock.patch.stopall()", {}))
+
+
+def test_bad_usage_is_refused_before_any_work(cli, cluster, monkeypatch):
+    with h5py.File("other.h5", "w"):
+        pass
+    for words, cause in (
+        ("z.h5 other.h5", "--force"),
+        ("z.h5 z.h5 --force", "would replace"),
+        ("z.h5 nowhere/out.h5", "does not exist"),
+        ("z.h5 out.npy", "--only"),
+        ("z.h5 out.npz --virtual", "HDF5"),
+        ("z.h5 out.h5 --shard 0/2", "--select"),
+        ("z.h5 out.h5 --device tpu", "--device"),
+        ("z.h5 out.h5 --threads 0", "--threads"),
+        ("z.h5 out.h5 --memory 10", "--memory"),
+        ("z.h5 - --only s", "pipe"),
+        ("- out.h5", "pipe"),
+        ("z.h5 out.h5 --scheduler=", "address"),
+    ):
+        done = cli("svd", *cluster.option, *words.split())
+        assert (done.code, cause in done.stderr) == (2, True), done.stderr
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    done = cli(*SVD, "out.h5", *cluster.option)
+    assert (done.code, "extra `cluster`" in done.stderr) == (2, True)
+    assert computed() == []
+    assert not any(name.startswith("out") for name in names())
+
+
+def test_an_unreachable_scheduler(cli_process, monkeypatch):
+    monkeypatch.setenv(TIMEOUT, "0.5s")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = "tcp://{}:{}".format(*closed.getsockname())
+        failed(cli_process(*SVD, "out.h5", "--scheduler", address), "cannot reach", address)
+
+
+def test_a_cluster_without_workers(cli, tmp_path_factory, monkeypatch):
+    empty = Cluster(tmp_path_factory.mktemp("empty"))
+    try:
+        empty.client().close()
+        monkeypatch.setenv(TIMEOUT, "2s")
+        failed(cli(*SVD, "out.h5", *empty.option), "no workers")
+    finally:
+        empty.close()
+
+
+def test_each_worker_gets_a_gpu_of_its_own():
+    shared, alone = Profile(4, ("node1", None), 3), Profile(4, ("node2", "5"), 1)
+    profiles = {"a": shared, "b": shared, "c": shared, "d": alone, "e": Profile(4, ("n", None), 0)}
+    gpus = share_gpus(profiles, {})
+    assert gpus == {"a": 0, "b": 1, "c": 2, "d": 0}
+    profiles["restarted"] = profiles.pop("b")
+    assert share_gpus(profiles, gpus) == {"a": 0, "restarted": 1, "c": 2, "d": 0}
+
+
+def test_a_scheduler_that_dies(half_way, cluster, monkeypatch):
+    monkeypatch.setenv(TIMEOUT, "3s")
+    with half_way("svd", "many.npy", "out.h5") as run:
+        cluster.scheduler.kill()
+        assert run.wait(90) == 3
+        [message] = run.stderr.readlines()
+    assert "lost the Dask scheduler" in message
+    assert "--resume" in message
