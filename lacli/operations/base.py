@@ -147,7 +147,7 @@ def kept(keep: int | None, available: int) -> int:
     """How many of the `available` values `--keep` leaves."""
     if keep is None:
         return available
-    if not isinstance(keep, int) or not 1 <= keep <= available:
+    if type(keep) is not int or not 1 <= keep <= available:
         raise InputError(
             f"--keep {keep} does not fit: these matrices have {available} values, "
             "so give a whole number from 1 to that"

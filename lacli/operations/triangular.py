@@ -150,8 +150,8 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("side", self.side, Side)
-        check_choice("trans", self.trans, Trans)
+        check_choice("side", str(self.side), Side)
+        check_choice("trans", str(self.trans), Trans)
         try:
             alpha = complex(self.alpha)
         except (TypeError, ValueError):
