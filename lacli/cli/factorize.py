@@ -155,7 +155,7 @@ def factorize(
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
         with terminal.progress(run.inputs.count, name, quiet, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
-    for text in run.notices()[len(notices) :]:
+    for text in (*run.notices()[len(notices) :], *run.inputs.late_warnings()):
         terminal.warn(text)
     if outcome.contradictions:
         terminal.warn(job.operation.triangle_warning(outcome.contradictions))

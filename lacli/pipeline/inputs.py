@@ -30,6 +30,7 @@ class Inputs:
             open_reader(stack, problem, position) for position, stack in enumerate(stacks)
         ]
         self.warnings = list(dict.fromkeys(text for stack in stacks for text in stack.warnings))
+        self._underflowed: set[str] = set()
         #: START and STOP as positions in the first batch axis, if a selection was asked for.
         self.select: tuple[int, int] | None = None
         #: The batch axes of the result.
@@ -55,11 +56,20 @@ class Inputs:
 
     def read(self, start: int, stop: int, buffers: Sequence[Array] | None = None) -> list[Block]:
         """One block of each input for the matrices start..stop. Thread-safe unless sequential."""
+        blocks = []
+        buffers = buffers or self.buffers(stop - start)
+        for stack, reader, buffer in zip(self.stacks, self.readers, buffers, strict=True):
+            blocks.append(reader.read(self.offset + start, self.offset + stop, buffer))
+            if reader.underflows(blocks[-1].items):
+                self._underflowed.add(stack.label)
+        return blocks
+
+    def late_warnings(self) -> list[str]:
+        """What only reading the matrices has shown."""
         return [
-            reader.read(self.offset + start, self.offset + stop, buffer)
-            for reader, buffer in zip(
-                self.readers, buffers or self.buffers(stop - start), strict=True
-            )
+            f"{label} holds matrices that underflow in {self.problem.dtype}, so their results are "
+            "those of zeros or of a few digits; scale the data, or leave out --dtype"
+            for label in sorted(self._underflowed)
         ]
 
     def finish(self) -> None:

@@ -52,6 +52,19 @@ class Reader:
         self._stack.read(start, items)
         return Block(items)
 
+    def underflows(self, items: Array) -> bool:
+        """Whether narrowing leaves an item that is not zero without a normal number."""
+        if self.item.dtype == self._problem.dtype or items.dtype.kind not in "fc" or not items.size:
+            return False
+        tiny = np.finfo(self._problem.dtype).tiny
+        read = np.flatnonzero(self._problem.operation.entries_read(self._position, self.item.shape))
+        if not read.size:
+            return False
+        # One entry clears nearly every item, at a fraction of the cost of a pass.
+        entries = items.reshape(len(items), -1)
+        peaks = np.abs(entries[np.abs(entries[:, read[0]]) < tiny][:, read]).max(axis=1)
+        return bool(((peaks > 0) & (peaks < tiny)).any())
+
     def close(self) -> None:
         return
 

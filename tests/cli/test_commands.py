@@ -121,6 +121,17 @@ def test_narrowing_tells_an_overflow_from_an_infinity(cli):
     assert np.load(io.BytesIO(done.data)).tolist() == [0, -100, -4]
 
 
+@pytest.mark.parametrize(
+    ("scale", "warned"), [(1e-50, True), (1e-42, True), (1e-30, False), (0, False)]
+)
+def test_narrowing_warns_of_a_matrix_that_underflows(cli, scale, warned):
+    a = np.multiply.outer([1, scale], [[0, 0], [1, 3]])
+    a[:, 0, 1] = 1  # Not read.
+    np.save("small.npy", a)
+    done = cli("eigh", "small.npy", "out.h5", "--uplo", "lower", "--dtype", "float32")
+    assert (done.code, "underflow in float32" in done.stderr) == (0, warned)
+
+
 def test_one_warning_about_the_ignored_triangle(cli, stack):
     np.save("in.npy", np.triu(stack))
     done = cli("eigh", "in.npy", "out.h5", "--quiet", "--memory", "1KiB")
