@@ -302,4 +302,6 @@ def _plain(value: Any) -> Any:
 
 def _as_keywords(message: str) -> str:
     """Messages name options as the command line spells them; here they are keywords."""
+    # There is no keyword for --dtype: the caller converts the array.
+    message = message.replace("give --dtype", "give the input dtype").replace("--dtype", "dtype")
     return re.sub(r"--([a-z][a-z-]*)", lambda flag: f"`{flag[1].replace('-', '_')}`", message)

@@ -130,7 +130,7 @@ def test_bad_arguments(name, inputs, options, words):
 
 @pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="long double is double here")
 def test_long_double_is_not_rounded_in_silence():
-    with pytest.raises(ValueError, match="long double"):
+    with pytest.raises(ValueError, match=r"long double.*give the input dtype float64"):
         lacli.lu(SQUARE.astype(np.longdouble))
 
 
