@@ -111,6 +111,7 @@ class ClusterRun:
         [(_, host_steps)] = self._call_all(1, lambda _: join)
         self._parts.finish(virtual=self._virtual)
 
+        self._notices += sorted({text for report in reports.values() for text in report.warnings})
         self._notices += [f"ran on the host, not on a GPU: {step}" for step in host_steps]
         self.device = joined_devices({report.device for report in reports.values()})
         outcome = Outcome()

@@ -52,6 +52,7 @@ class Order(NamedTuple):
 class Report(NamedTuple):
     outcome: Outcome
     device: str
+    warnings: Sequence[str] = ()
 
 
 def probe(worker: Any, order: Order) -> Profile:
@@ -125,7 +126,7 @@ def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
                 path = Path(job.output)
                 worker.log_event(PROGRESS, [path.parent.name, int(path.stem), done])
 
-        return Report(run.execute(advance, check), run.device)
+        return Report(run.execute(advance, check), run.device, run.inputs.late_warnings())
 
 
 def _recount(path: str, check: Callable[[], None]) -> Report:

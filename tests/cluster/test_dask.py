@@ -167,6 +167,12 @@ def test_large_matrices_have_the_bits_of_a_run_with_as_many_threads(cli, cluster
     assert contents("out.h5") == contents("single.h5")
 
 
+def test_the_warning_of_an_underflow_reaches_the_client_once(cli, cluster):
+    np.save("small.npy", 1e-50 * np.load("many.npy"))
+    done = cli("svd", "small.npy", "out.h5", "--dtype", "float32", *cluster.option)
+    assert (done.code, done.stderr.count("underflow in float32")) == (0, 1)
+
+
 def test_the_tools_take_both_kinds_of_result(cli, cluster):
     assert cli(*SVD, "out.h5", *cluster.option).code == 0
     assert cli(*SVD, "virtual.h5", "--virtual", *cluster.option).code == 0
