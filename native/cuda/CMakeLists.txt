@@ -1,4 +1,5 @@
 # _lacli.cuda. It needs nvcc and the static CUDA runtime; cuSOLVER and cuBLAS are found at run time.
+cmake_minimum_required(VERSION 3.26)  # For C++20 in nvcc.
 
 # NVIDIA's wheel of the compiler, if the build environment has it, comes before the system's.
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
