@@ -212,3 +212,13 @@ def test_a_virtual_result_moves_with_its_folder_and_needs_every_part(cli, shards
         assert (file["info"][2:4] == -1).all()
         assert np.isnan(file["u"][2:4]).all()
         assert np.isnan(file["s"][2:4]).all()
+
+
+def test_a_virtual_result_notices_a_replaced_part(cli, shards):
+    parts = shards(SVD, 2)
+    cli("merge", *parts, "virtual.h5", "--virtual")
+    shards(SVD, 2)
+    assert cli("check", "virtual.h5").code == 0
+    shutil.copy("z.h5", "other.h5")
+    cli("svd", "other.h5", parts[0], "--shard", "0/2")
+    refused(cli("check", "virtual.h5"), "p0.h5", "replaced")

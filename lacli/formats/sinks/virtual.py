@@ -15,6 +15,8 @@ from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
 from lacli.formats.sinks.journal import signals_deferred
 from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.formats.storage.hdf5 import open_file
+from lacli.formats.storage.hdf5_parts import FINGERPRINTS, fingerprint
 from lacli.operations import Array, Item, Shape
 
 #: What other programs read in the place of a missing part. Zero would pass for success in `info`.
@@ -38,14 +40,17 @@ class VirtualSink(Sink):
     def _commit(self) -> None:
         image = io.BytesIO()
         links = [self._link(path) for path, _ in self._parts]
+        marks = np.array([_fingerprint_of(path) for path, _ in self._parts], np.uint32)
         with signals_deferred(), h5py.File(image, "w", libver=("v110", "v110")) as file:
             file.attrs.update(root_attributes(self.contents))
             for name, item in stored_items(self.contents).items():
                 shape = self.contents.batch + item.shape
                 mapping = None if 0 in shape else self._mapping(name, item, links)
-                file.create_dataset(
+                dataset = file.create_dataset(
                     name, shape, stored_dtype(item), dcpl=mapping, track_times=False
                 )
+                if mapping:
+                    dataset.attrs[FINGERPRINTS] = marks
         disk.write_at(self._staged.descriptor, image.getvalue(), 0)
         self._staged.publish()
 
@@ -84,3 +89,8 @@ def linked_files(path: Path) -> set[Path]:
         properties = info.id.get_create_plist()
         names = map(properties.get_virtual_filename, range(properties.get_virtual_count()))
         return {path.parent / name.replace("%%", "%") for name in names}
+
+
+def _fingerprint_of(path: Path) -> int:
+    with open_file(str(path), path) as file:
+        return fingerprint(file)

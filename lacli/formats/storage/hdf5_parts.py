@@ -6,6 +6,7 @@ for as the library will look for it, and checked first.
 
 import os
 import resource
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -27,6 +28,14 @@ from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 _SPARE_DESCRIPTORS = 64
 #: Virtual datasets of virtual datasets go no deeper, unless they lead back to themselves.
 _DEEPEST_NESTING = 16
+#: The attribute in which a dataset of a virtual result lists the `fingerprint` of each part.
+FINGERPRINTS = "lacli_parts"
+
+
+def fingerprint(file: Any) -> int:
+    """Tells one shard from any other, also from one that a later run put in its place."""
+    keys = ("lacli_version", "command", "options", "inputs")
+    return zlib.crc32(" ".join(str(file.attrs.get(key)) for key in keys).encode())
 
 
 def _locate(name: str, beside: Path, variable: str) -> Path | None:
@@ -53,6 +62,7 @@ def check_virtual(label: str, library: Library, depth: int) -> None:
     properties = dataset.id.get_create_plist()
     shapes: dict[tuple[str, str], tuple[int, ...]] = {}
     covered = 0
+    marks = dict(enumerate(np.ravel(dataset.attrs.get(FINGERPRINTS, ())).tolist()))
     for index in range(properties.get_virtual_count()):
         region = properties.get_virtual_vspace(index)
         patterns = properties.get_virtual_filename(index), properties.get_virtual_dsetname(index)
@@ -64,7 +74,7 @@ def check_virtual(label: str, library: Library, depth: int) -> None:
             continue
         for part in _parts(patterns, region, dataset.shape):
             if part not in shapes:
-                shapes[part] = _check_part(label, library, own, *part, depth)
+                shapes[part] = _check_part(label, library, own, *part, depth, marks.get(index))
             selection = properties.get_virtual_srcspace(index)
             if not _is_unlimited(region) and not _holds(shapes[part], selection, region):
                 raise InputError(
@@ -113,7 +123,7 @@ def _holds(shape: tuple[int, ...], selection: Any, region: Any) -> bool:
 
 
 def _check_part(
-    label: str, library: Library, own: Path, file: str, name: str, depth: int
+    label: str, library: Library, own: Path, file: str, name: str, depth: int, mark: int | None
 ) -> tuple[int, ...]:
     missing = InputError(
         f"{label} is a virtual dataset whose part {file}:{name} is missing; "
@@ -135,6 +145,11 @@ def _check_part(
         if "lacli_unfinished" in opened.attrs:
             raise InputError(
                 f"{part_label}, a part of {label}, is an unfinished result; finish it with --resume"
+            )
+        if mark is not None and mark != fingerprint(opened):
+            raise InputError(
+                f"{label} is a virtual result whose part {file} has been replaced by another "
+                "shard; put the original back, or merge again"
             )
         if not _converts(part.dtype.base, library.stored):
             raise InputError(
