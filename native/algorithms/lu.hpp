@@ -52,16 +52,19 @@ LACLI_INLINE void factor_panel(Matrix<S> a, int k, Vector<Real<S>> pivots) {
 // Overwrites A with L and U, as getrf does; pivots count from 0. A zero pivot is passed over.
 template <class S>
 LACLI_KERNEL void lu(Matrix<S> a, Vector<Real<S>> pivots) {
+  // Where A outgrows the cache, a strip gets the earlier row exchanges only when its turn comes.
+  const bool lazy = lane_count<S> > 1 && std::size_t(a.rows) * a.cols * sizeof(S) > 300'000;
   const auto unit_diagonal = [](int, S x) LACLI_LAMBDA { return x; };
   for_strips<strip_width<S>>(0, a.cols, [&](auto width, int left) LACLI_LAMBDA {
     constexpr int size = decltype(width)::value;
     const int done = least(left, a.rows);
     const Matrix<S> strip = a.from(0, left);
     if (done > 0) {
+      if (lazy) apply_pivots(strip.columns(0, size), pivots.slice(0, done));
       substitute_strip<size>(a, done, strip, unit_diagonal, Subtract{});
       subtract_strip<size>(a.from(done, 0), strip, done, strip.from(done, 0), Subtract{});
     }
-    factor_panel<size>(a, left, pivots);
+    factor_panel<size>(lazy ? a.columns(0, left + size) : a, left, pivots);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "core/worker.hpp"
 #include "host/bind_job.hpp"
 #include "host/pool.hpp"
+#include "host/shares.hpp"
 #include "host/workspace.hpp"
 
 namespace lacli::host {
@@ -99,7 +100,10 @@ class Runner {
     Job job = job_;
     bind_arrays(job, inputs, outputs, info);
     Pool& pool = Pool::instance();
-    std::atomic<std::int64_t> next = 0, contradictions = 0, retries = 0;
+    const std::int64_t chunks = (job.count + chunk - 1) / chunk;
+    const int crew = std::clamp<std::int64_t>(chunks, 1, threads);
+    Shares shares(chunks, crew);
+    std::atomic<std::int64_t> contradictions = 0, retries = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr failure;
     const auto task = [&](int thread) {
@@ -108,9 +112,9 @@ class Runner {
                             own_routines);
         worker.wide = wide, worker.retries_only = retries_only, worker.in_place = in_place;
         SignalCheck signals;
-        for (std::int64_t begin;
-             !cancelled_ && !failed && (begin = next.fetch_add(chunk)) < job.count;) {
-          kernel_(job, begin, std::min(begin + chunk, job.count), worker);
+        int stretch = thread;
+        for (std::int64_t taken; !cancelled_ && !failed && (taken = shares.take(stretch)) >= 0;) {
+          kernel_(job, taken * chunk, std::min((taken + 1) * chunk, job.count), worker);
           if (thread == 0) signals.poll();
         }
         contradictions += worker.contradictions, retries += worker.retries;
@@ -121,7 +125,7 @@ class Runner {
     {
       nb::gil_scoped_release released;
       std::lock_guard turn(pool.turn);
-      pool.run(std::min<std::int64_t>(threads, (job.count + chunk - 1) / chunk), task);
+      pool.run(crew, task);
     }
     if (failure) std::rethrow_exception(failure);
     return nb::make_tuple(contradictions.load(), retries.load());

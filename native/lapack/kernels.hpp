@@ -59,6 +59,12 @@ struct LapackKernels : DirectKernels<S> {
   }
 
   R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+    const R info = svd_driver(a, u, s, vh);
+    for (int i = 0; i < s.size; ++i) s[i] = magnitude(s[i]);  // LAPACK can leave a -0.
+    return info;
+  }
+
+  R svd_driver(Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
     if (!is_column_major(a) || (u && !is_column_major(u)) || (vh && !is_column_major(vh))) {
       // All three are row-major, and Aᵀ = Vhᵀ diag(s) Uᵀ.
       const Matrix<S> left = u;

@@ -48,10 +48,12 @@ struct Instructions {
   LACLI_INLINE static bool any(M a) { return (a[0] | a[1]) != 0; }
   LACLI_INLINE static V select(M m, V yes, V no) { return V((m & M(yes)) | (~m & M(no))); }
   LACLI_INLINE static V low_pairs(V a, V b) {
-    return each([&](int i) LACLI_LAMBDA { return (i % 2 ? b : a)[i / 2]; });
+    return each([&](int i) LACLI_LAMBDA { return i % 2 ? T(b[i / 2]) : T(a[i / 2]); });
   }
   LACLI_INLINE static V high_pairs(V a, V b) {
-    return each([&](int i) LACLI_LAMBDA { return (i % 2 ? b : a)[i / 2 + 8 / sizeof(T)]; });
+    constexpr int half = 8 / sizeof(T);
+    return each([&](int i)
+                    LACLI_LAMBDA { return i % 2 ? T(b[half + i / 2]) : T(a[half + i / 2]); });
   }
   LACLI_INLINE static V load_pieces(const T* const* from, int, long offset) {
     V x;

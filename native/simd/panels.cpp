@@ -16,26 +16,33 @@ LACLI_INLINE Complex<Pack<T>> spread(Complex<T> z) {
   return {Pack<T>(z.re), Pack<T>(z.im)};
 }
 
+// Moves consecutive entries into the lanes, or back. Which lane gets which does not matter.
+template <bool Into, class S, class Wide>
+LACLI_INLINE void move_vector(S* entries, Wide& lanes) {
+  using T = Real<S>;
+  using I = Instructions<T>;
+  typedef T Unaligned __attribute__((vector_size(vector_bytes), aligned(sizeof(T))));
+  Unaligned* const run = reinterpret_cast<Unaligned*>(entries);
+  if constexpr (!is_complex<S>) {
+    Into ? void(lanes.v = run[0]) : void(run[0] = lanes.v);
+  } else if constexpr (Into) {
+    typename I::V re = I::low_pairs(run[0], run[1]), im = I::high_pairs(run[0], run[1]);
+    lanes = sizeof(T) == 8 ? Wide(re, im) : Wide(I::low_pairs(re, im), I::high_pairs(re, im));
+  } else {
+    run[0] = I::low_pairs(lanes.re.v, lanes.im.v), run[1] = I::high_pairs(lanes.re.v, lanes.im.v);
+  }
+}
+
 // Moves the columns of B into the lanes of a panel, or back. Spare lanes hold zeros.
 template <bool Into, class S, class Wide>
 LACLI_KERNEL void move_panel(Matrix<S> b, Matrix<Wide> panel) {
   using T = Real<S>;
   constexpr int width = lane_count<Wide>, parts = is_complex<S> ? 2 : 1;
-  if constexpr (!is_complex<S>) {
-    if (b.cols == panel.cols * width && b.right == Stride(sizeof(S))) {
-      typedef T Unaligned __attribute__((vector_size(vector_bytes), aligned(sizeof(T))));
-      for (int i = 0; i < b.rows; ++i) {
-        Unaligned* const row = reinterpret_cast<Unaligned*>(b.at(i, 0));
-        Wide* const lanes = panel.at(i, 0);
-        for (int v = 0; v < panel.cols; ++v) {
-          if constexpr (Into)
-            lanes[v].v = row[v];
-          else
-            row[v] = lanes[v].v;
-        }
-      }
-      return;
+  if (b.cols == panel.cols * width && b.right == Stride(sizeof(S))) {
+    for (int i = 0; i < b.rows; ++i) {
+      for (int v = 0; v < panel.cols; ++v) move_vector<Into>(b.at(i, v * width), panel(i, v));
     }
+    return;
   }
   for (int i = 0; i < b.rows; ++i) {
     for (int v = 0; v < panel.cols; ++v) {
@@ -57,6 +64,8 @@ template <class S>
 void solve_by_panels(Arena& arena, Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
   using Wide = decltype(spread(S()));
   constexpr int width = lane_count<Wide>;
+  // A row of a panel has at most 256 bytes, or the panel would outgrow the cache.
+  constexpr int most_vectors = is_complex<S> ? 2 : 4;
   if (!lower) t = t.reversed(), b = b.rows_reversed();
   Divisor<S>* const diagonal = arena.take<Divisor<S>>(t.rows);
   for (int i = 0; i < t.rows; ++i) {
@@ -67,8 +76,8 @@ void solve_by_panels(Arena& arena, Matrix<S> t, bool lower, bool unit_diagonal, 
   };
   const auto subtract = [](S entry, Wide x, Wide sum)
                             LACLI_LAMBDA { return mul_sub(spread(entry), x, sum); };
-  Wide* const buffer = arena.take<Wide>(std::size_t(b.rows) * strip_width<Wide>);
-  for_strips<strip_width<Wide>>(
+  Wide* const buffer = arena.take<Wide>(std::size_t(b.rows) * most_vectors);
+  for_strips<most_vectors>(
       0, (b.cols + width - 1) / width, [&](auto vectors, int first) LACLI_LAMBDA {
         constexpr int size = decltype(vectors)::value;
         const Matrix<Wide> panel{buffer, b.rows, size, size * sizeof(Wide), sizeof(Wide)};
