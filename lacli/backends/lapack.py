@@ -64,7 +64,7 @@ def _extension(name: str) -> Any:
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
     if "scipy.linalg" not in sys.modules:
-        # Cython registers the module, which would keep a later import from binding it to its parent.
+        # Cython registers the module, and a later import would not bind it to its parent.
         sys.modules.pop(name, None)
     return module
 
