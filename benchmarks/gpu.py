@@ -1,7 +1,7 @@
 """On a GPU, with the data there: lacli beside PyTorch, JAX and CuPy, and LAPACK on all cores.
 
 Times are microseconds per matrix, by the wall clock, of the best call of a Python function. A slow
-peer gets only as much of the stack as keeps it busy for a while. A result counts only if it passes
+peer gets only as much of the stack as it gains from. A result counts only if it passes
 LAPACK's test ratio. PyTorch holds the data, so it has to be installed. The exit code is 1 if a
 target is missed.
 """
@@ -98,18 +98,22 @@ class Cell:
 
     def time_peer(self, peer: GpuPeer, routine: Routine, to_beat: float) -> float:
         """Infinite if its result is wrong, which is looked at only if it is the fastest so far."""
-        count = min(self.count, 16)
+        count, most, microseconds = min(self.count, 16), self.count, inf
         while True:
-            seconds, result = best_seconds(
-                peer.prepare(routine, [x[:count] for x in self.inputs]), 0.02
-            )
-            if count == self.count or seconds >= BUSY_SECONDS:
+            try:
+                call = peer.prepare(routine, [x[:count] for x in self.inputs])
+                seconds, result = best_seconds(call, 0.02)
+            except Exception:  # Each library has its own, for a batch that is too long.
+                if count <= 16:
+                    raise
+                count = most = count // 4
+                continue
+            # A batched routine can be slow on few matrices, and no slower on many.
+            gained = seconds * 1e6 / count < 0.9 * microseconds
+            microseconds = min(microseconds, seconds * 1e6 / count)
+            if count == most or (seconds >= BUSY_SECONDS and not gained):
                 break
-            count = min(
-                self.count,
-                count * max(4, int(8 * BUSY_SECONDS / seconds) if seconds > 2e-3 else 256),
-            )
-        microseconds = seconds * 1e6 / count
+            count = min(most, count * (4 if seconds > 2e-3 else 64))
         if microseconds < to_beat and not self.is_right(
             peer.arrays(self.operation, result, self._checked)
         ):
@@ -127,6 +131,7 @@ def time_peers(cell: Cell, peers: Sequence[GpuPeer], skipped: Sequence[str]) -> 
                 times[name] = cell.time_peer(peer, routine, min(times.values(), default=inf))
             except Exception as error:  # Each library has its own, for shapes that it refuses.
                 print(f"  {name} failed: {' '.join(str(error).split())[:90]}")
+        peer.release_memory()
     return times
 
 

@@ -28,6 +28,9 @@ class GpuPeer:
         """The first `count` items of what the call returned, in lacli's conventions."""
         raise NotImplementedError
 
+    def release_memory(self) -> None:
+        """Gives back what the library keeps for reuse, which can be most of the GPU."""
+
 
 def _parts(result: Any) -> Sequence[Any]:
     return result if isinstance(result, tuple | list) else [result]
@@ -50,6 +53,9 @@ class PyTorchGpu(GpuPeer):
 
     def arrays(self, operation: str, result: Any, count: int) -> list[Array]:
         return self._host.arrays(operation, tuple(x[:count] for x in _parts(result)))
+
+    def release_memory(self) -> None:
+        self._torch.cuda.empty_cache()
 
 
 class JaxGpu(GpuPeer):
@@ -105,6 +111,9 @@ class CuPy(GpuPeer):
 
     def arrays(self, operation: str, result: Any, count: int) -> list[Array]:
         return [x[:count].get() for x in _parts(result)]
+
+    def release_memory(self) -> None:
+        self._cupy.get_default_memory_pool().free_all_blocks()
 
 
 GPU_PEERS = {"torch": PyTorchGpu, "jax": JaxGpu, "cupy": CuPy}

@@ -7,10 +7,11 @@ from lacli.operations import Problem
 
 Route = Literal["threads", "batch", "libraries", "host"]
 
-#: A thread takes a matrix of its own if the largest array of one has at most so many bytes. The
-#: kernels that iterate hold more arrays, and get two thirds of it.
+#: A thread takes a matrix of its own if the largest array of one has at most so many bytes.
 THREAD_BYTES = 1200
-ITERATIVE = ("svd", "eigh", "eig", "schur", "lstsq")
+#: Kernels that iterate hold more arrays. A tridiagonal system has only one thread on any route.
+THREAD_SHARE = dict.fromkeys(("svd", "eigh", "eig", "schur", "lstsq"), 2 / 3)
+THREAD_SHARE["tridiagonal-solve"] = 4
 #: A block of threads takes a matrix up to this order, and up to this extent if it is not square.
 BATCH_ORDER, BATCH_EXTENT = 512, 4096
 #: Above this order, a few matrices leave most blocks idle, and the libraries are faster.
@@ -27,7 +28,7 @@ def choose_route(problem: Problem) -> tuple[Route, str]:
     order = min(shape)
     if operation.needs_lapack:
         return "host", f"{operation.name} with --{'pivoting' if operation.name == 'qr' else 'sort'}"
-    most = THREAD_BYTES * 2 // 3 if operation.name in ITERATIVE else THREAD_BYTES
+    most = THREAD_BYTES * THREAD_SHARE.get(operation.name, 1)
     if largest_entries(problem) * problem.dtype.itemsize <= most:
         return "threads", ""
 

@@ -73,7 +73,7 @@ struct Peaks {
 };
 
 // A warp takes a tile of 32×32 entries in patches of 4×8, which use whole memory sectors both in a
-// matrix and in its transpose. It reads four patches before it uses one, to hide the latency.
+// matrix and in its transpose. It reads 2×2 patches before it uses one, to hide the latency.
 template <class R, int Count, class Read, class Use>
 struct Scan {
   static constexpr int side = 32, threads = 256;
@@ -91,17 +91,19 @@ struct Scan {
     if (lane >= count) return;
     const int top = tile / across * side, left = tile % across * side + thread % 8;
     R seen[Count] = {};
-    for (int i = top + thread / 8; i < least(top + side, rows); i += 4) {
-      decltype(read(0, 0, 0)) values[4];
-      LACLI_UNROLL
-      for (int k = 0; k < 4; ++k) {
-        const int j = left + 8 * k;
-        if (j < cols) values[k] = read(lane, flipped ? j : i, flipped ? i : j);
-      }
-      LACLI_UNROLL
-      for (int k = 0; k < 4; ++k) {
-        const int j = left + 8 * k;
-        if (j < cols) use(lane, flipped ? j : i, flipped ? i : j, values[k], seen);
+    for (int first = top + thread / 8; first < least(top + side, rows); first += 8) {
+#pragma unroll 1
+      for (int start = left; start < least(left + side, cols); start += 16) {
+        const auto each_patch = [&](auto visit) {
+          LACLI_UNROLL
+          for (int k = 0; k < 4; ++k) {
+            const int i = first + k / 2 * 4, j = start + k % 2 * 8;
+            if (i < rows && j < cols) visit(k, flipped ? j : i, flipped ? i : j);
+          }
+        };
+        decltype(read(0, 0, 0)) values[4];
+        each_patch([&](int k, int i, int j) { values[k] = read(lane, i, j); });
+        each_patch([&](int k, int i, int j) { use(lane, i, j, values[k], seen); });
       }
     }
     LACLI_UNROLL

@@ -63,6 +63,12 @@ void Checks<S>::scale_columns(Stack<S> a, Stack<R> factors, Stack<S> scaled) {
 }
 
 template <class S>
+void Checks<S>::times_eigenvalues(Stack<C> v, Stack<C> w, Stack<C> product) {
+  assign("times_eigenvalues", product,
+         [=] __device__(int lane, int i, int j) { return v(lane, i, j) * w(lane, 0, j); });
+}
+
+template <class S>
 void Checks<S>::test_pivots(Stack<S> diagonal, Stack<R> doubtful) {
   each_index("test_pivots", diagonal.cols, [=] __device__(int lane, int k) {
     const S pivot = diagonal(lane, 0, k);

@@ -9,6 +9,7 @@ namespace lacli::cuda {
 template <class S>
 struct Checks {
   using R = Real<S>;
+  using C = Complex<R>;
 
   static void read_pivots(Stack<std::int64_t> counted_from_one, int rows, Stack<R> pivots);
   static void read_codes(Stack<int> info, Stack<R> codes);
@@ -16,6 +17,7 @@ struct Checks {
   static void normalize_columns(Stack<S> a, Stack<R> factors);
   static void restore_columns(Stack<S> r, Stack<R> factors);
   static void scale_columns(Stack<S> a, Stack<R> factors, Stack<S> scaled);
+  static void times_eigenvalues(Stack<C> v, Stack<C> w, Stack<C> product);
 
   // The libraries multiply by reciprocals, and square complex numbers without scaling them.
   static void test_pivots(Stack<S> diagonal, Stack<R> doubtful);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <map>
+#include <utility>
 
 namespace lacli::cuda {
 namespace {
@@ -80,6 +81,19 @@ void check_library(int status, Library library, const std::string& name) {
   if (status == allocation_failed) throw OutOfMemory(message + " (out of memory)");
   if (library == Library::cusolver && (status == 6 || status == 7)) throw Breakdown(message);
   throw Failure(message);
+}
+
+void* SolverCall::host_workspace(std::size_t bytes) {
+  static std::map<int, std::pair<void*, std::size_t>> workspaces;
+  const std::lock_guard turn(mutex);
+  auto& [data, size] = workspaces[Session::current().device.index];
+  if (bytes > size) {
+    size = 0;
+    LACLI_CHECKED(cudaFreeHost, std::exchange(data, nullptr));
+    LACLI_CHECKED(cudaMallocHost, &data, bytes);
+    size = bytes;
+  }
+  return data;
 }
 
 void* SolverCall::parameters() {

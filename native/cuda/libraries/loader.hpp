@@ -54,24 +54,23 @@ class SolverCall {
   // The parameters before the workspace, as both the routine and its size query take them.
   template <class... Arguments>
   void reserve(Arguments... arguments) {
-    std::size_t host_bytes = 0;
     call(Library::cusolver, name_ + "_bufferSize", parameters(), arguments..., &device_bytes_,
-         &host_bytes);
+         &host_bytes_);
     device_ = Session::current().allocate(device_bytes_);
-    host_.resize(host_bytes);
+    host_ = host_workspace(host_bytes_);
   }
 
   // The routine may use the host's workspace until the stream has run it.
   ~SolverCall() {
-    if (!host_.empty()) cudaDeviceSynchronize();
+    if (host_bytes_) cudaDeviceSynchronize();
   }
 
   // Returns a function that takes the parameters after the workspace, and makes the call.
   template <class... Arguments>
   auto with(Arguments... arguments) {
     return [=, this](auto... last) {
-      call(Library::cusolver, name_, parameters(), arguments..., device_, device_bytes_,
-           host_.data(), host_.size(), last...);
+      call(Library::cusolver, name_, parameters(), arguments..., device_, device_bytes_, host_,
+           host_bytes_, last...);
     };
   }
 
@@ -84,11 +83,13 @@ class SolverCall {
 
  private:
   static void* parameters();
+  // Pinned, and kept for the next call on the same GPU.
+  static void* host_workspace(std::size_t bytes);
 
   std::string name_;
   char* device_ = nullptr;
-  std::size_t device_bytes_ = 0;
-  std::vector<char> host_;
+  void* host_ = nullptr;
+  std::size_t device_bytes_ = 0, host_bytes_ = 0;
 };
 
 }  // namespace lacli::cuda

@@ -301,9 +301,13 @@ void Solvers<S>::eig(Stack<S> a, Stack<C> w, Stack<C> right, Stack<R> doubtful) 
   } else {
     Eigenvectors<S>::unpack_pairs(vectors, w, right);
   }
-  const Stack<R> worst = zeros<R>();
-  Eigenvectors<S>::residual(a, right, w, worst);
-  Checks<S>::test_error(worst, ratio_bound * LimitsOf<S>::eps * n, one_norm(a), doubtful);
+  const Stack<C> promoted = Stack<C>::column_major(n, n), residual = Stack<C>::column_major(n, n);
+  Entries<S>::promote(a, promoted);
+  Checks<S>::times_eigenvalues(right, w, residual);
+  in_column_major(right,
+                  [&](Stack<C> v) { subtract_product(as_is, promoted, as_is, v, residual); });
+  Checks<S>::test_error(one_norm(residual), ratio_bound * LimitsOf<S>::eps * n, one_norm(a),
+                        doubtful);
 }
 
 LACLI_FOR_EACH_DTYPE(Solvers)
