@@ -56,6 +56,8 @@ struct DirectKernels : Routines<S> {
   }
 
   void solve_triangular(Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
+    // BLAS would complain of the strides of an empty B, on standard output.
+    if (b.cols == 0) return;
     // Our own kernel leads while T fits in the second-level cache, and B fills its lanes.
     if (!this->worker.in_place && t.rows <= 512 && b.cols >= 16) {
       using Panels = void (*)(Arena&, const Matrix<S>&, bool, bool, const Matrix<S>&);

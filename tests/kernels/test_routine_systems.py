@@ -1,5 +1,7 @@
 """solve, inv, lstsq, tridiagonal-solve, logdet and rcond: their hard cases, and SciPy's answers."""
 
+import ctypes
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -173,7 +175,7 @@ def test_a_long_tridiagonal_system_and_its_exact_info():
     bands[0], bands[1, 1, :-2] = [[1], [4], [1]], 1
     judged("tridiagonal-solve", bands, general((n,), "float32"), info=[0, n - 1])
     too_long = np.broadcast_to(np.float32(1), (3, 2**24 + 1))
-    with pytest.raises(ValueError, match=r"can count to 16,777,216.*wider `dtype`"):
+    with pytest.raises(ValueError, match=r"can count to 16,777,216.*wider dtype"):
         lacli.tridiagonal_solve(too_long, too_long[0])
 
 
@@ -248,3 +250,14 @@ def test_scaling_against_overflow_keeps_the_small_columns(route, dtype):
     result = lacli.solve(a, b)
     assert result.info == 0
     assert (result.x == expected).all()
+
+
+def test_empty_right_hand_sides_print_nothing(lapack, dtype, capfd):
+    a = np.eye(4, dtype=dtype)
+    for b in np.empty((4, 0), dtype), np.empty((0, 4), dtype):
+        side = "left" if len(b) else "right"
+        assert lacli.trsm(a, b, side=side).x.shape == b.shape
+    for function in lacli.solve, lacli.lstsq:
+        assert function(a, np.empty((4, 0), dtype)).x.shape == (4, 0)
+    ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr() == ("", "")
