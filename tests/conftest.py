@@ -1,6 +1,7 @@
 """Two ways to run the command. Both take arguments of any type, and `stdin` as bytes."""
 
 import io
+import signal
 import subprocess
 import sys
 import tempfile
@@ -70,3 +71,11 @@ def cli_process():
 def lacli_command():
     """The start of a command line, for tests that manage the process themselves."""
     return LACLI
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_reach_children():
+    """A background job ignores SIGINT, nohup ignores SIGHUP, and lacli would inherit that."""
+    for number in signal.SIGINT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
