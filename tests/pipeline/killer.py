@@ -18,6 +18,7 @@ import lacli.cli.factorizations
 from lacli.cli import main
 from lacli.formats.sinks import chunks, hdf5, npy, npz  # noqa: F401
 from lacli.pipeline import run
+from lacli.pipeline.plan import Plan
 
 
 def signal_in_call(n, number):
@@ -39,6 +40,8 @@ def signal_in_call(n, number):
         setattr(os, name, spied(getattr(os, name)))
 
 
+# The tests count writes, and lacli would size its blocks by this machine's lanes and cores.
+run.plan_blocks = lambda *_: Plan(size=16, slots=2, alignment=1)
 run.CHECKPOINT_SECONDS = 0
 chunks._CHUNK_BYTES = 256
 

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from lacli.pipeline import run
+from lacli.pipeline.plan import Plan
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -107,11 +108,12 @@ def test_a_file_size_limit(cli_process, output):
 
 @pytest.mark.parametrize("output", ["out.h5", "out.npz", "out.h5 --compress gzip"])
 def test_a_disk_that_fills_at_any_write(cli, monkeypatch, tmp_path, output):
-    command = ["qr", "in.npy", *output.split(), "--select", ":60", "--memory", "24KiB"]
+    command = ["qr", "in.npy", *output.split(), "--select", ":60"]
     name, pwrite = command[2], os.pwrite
     cli("lu", "in.npy", name, "--select", ":1")
     earlier = (tmp_path / name).read_bytes()
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=3, alignment=1))
 
     def filling(*arguments):
         if next(writes, None) is None:
