@@ -10,6 +10,8 @@
 
 #include "core/worker.hpp"
 #include "host/bind_job.hpp"
+#include "host/float_mode.hpp"
+#include "host/headroom.hpp"
 #include "host/pool.hpp"
 #include "host/shares.hpp"
 #include "host/workspace.hpp"
@@ -92,6 +94,8 @@ class Runner {
   std::vector<Library*> libraries;
   // Routines of the chosen instruction set that the LAPACK paths call beside those.
   Addresses own_routines;
+  // None, or a function that each thread of the pool calls once in its life, before its next work.
+  nb::object prepare_thread = nb::none();
 
   void cancel() { cancelled_ = true; }
 
@@ -108,6 +112,8 @@ class Runner {
     std::exception_ptr failure;
     const auto task = [&](int thread) {
       try {
+        if (thread > 0) prepare_once();
+        const DefaultFloatMode mode;
         ThreadWorker worker(libraries.empty() ? nullptr : libraries[thread % libraries.size()],
                             own_routines);
         worker.wide = wide, worker.retries_only = retries_only, worker.in_place = in_place;
@@ -145,9 +151,22 @@ class Runner {
     }
   };
 
+  void prepare_once() const {
+    static thread_local bool prepared = false;
+    if (prepared || prepare_thread.is_none()) return;
+    nb::gil_scoped_acquire acquired;
+    prepare_thread();
+    prepared = true;
+  }
+
   Kernel kernel_;
   Job job_;
   std::atomic<bool> cancelled_ = false;
+};
+
+// For Python's `with`.
+struct FloatModeBlock {
+  std::optional<DefaultFloatMode> mode;
 };
 
 }  // namespace
@@ -155,11 +174,26 @@ class Runner {
 
 NB_MODULE(host, module) {
   using namespace lacli::host;
+  using Released = nb::call_guard<nb::gil_scoped_release>;
   nb::set_leak_warnings(false);
   module.def("supported_isas", &supported_isas);
   module.def("exported", &exported);
   module.def("capsule_address",
              [](nb::capsule capsule) { return reinterpret_cast<std::uintptr_t>(capsule.data()); });
+  module.attr("thread_bytes") = thread_bytes;
+  module.def("mappings_are_limited", &mappings_are_limited);
+  module.def("share_one_heap", &share_one_heap);
+  module.def("has_room", &has_room);
+  module.def("affordable_threads", &affordable_threads);
+  module.def("startable_threads", &startable_threads);
+  nb::class_<FloatModeBlock>(module, "DefaultFloatMode")
+      .def(nb::init<>())
+      .def("__enter__", [](FloatModeBlock& self) { self.mode.emplace(); })
+      .def("__exit__", [](FloatModeBlock& self, nb::args) { self.mode.reset(); });
+  nb::class_<OpenBlasFloatModes>(module, "OpenBlasFloatModes")
+      .def(nb::init<std::uintptr_t>())
+      .def("set_default", &OpenBlasFloatModes::set_default, Released())
+      .def("restore", &OpenBlasFloatModes::restore, Released());
   nb::class_<Library>(module, "Library").def(nb::init<Addresses>());
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const std::string&, const std::string&, nb::handle, nb::handle>())
@@ -170,6 +204,7 @@ NB_MODULE(host, module) {
       .def_rw("chunk", &Runner::chunk)
       .def_rw("libraries", &Runner::libraries)
       .def_rw("own_routines", &Runner::own_routines)
+      .def_rw("prepare_thread", &Runner::prepare_thread, nb::arg().none())
       .def("cancel", &Runner::cancel)
       .def("run", &Runner::run);
 }

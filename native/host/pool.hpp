@@ -12,6 +12,8 @@
 #include <mutex>
 #include <thread>
 
+#include "host/headroom.hpp"
+
 namespace lacli::host {
 
 class Pool {
@@ -27,12 +29,13 @@ class Pool {
   // Held for a whole job: jobs from several Python threads take turns at the cores.
   std::mutex turn;
 
-  // Runs task(0) here, and task(1) to task(threads - 1) on those threads that wake before it ends.
-  // So the tasks must share their work out among themselves. They must not throw.
+  // Runs task(0) here, and task(1) to task(threads - 1) on those threads that wake before it ends,
+  // and that the system grants. So the tasks must share their work out among themselves. They must
+  // not throw.
   void run(int threads, const std::function<void(int)>& task) {
     if (threads > 1) {
       std::lock_guard lock(mutex_);
-      while (started_ < threads - 1) start_thread();
+      grow(affordable_threads(threads - 1, started_, thread_bytes));
       task_ = &task;
       invited_ = threads - 1;
       ++round_;
@@ -57,12 +60,21 @@ class Pool {
     while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
   }
 
-  void start_thread() {
-    std::thread([this, number = started_ + 1] { serve(number); }).detach();
-    ++started_;
+  void grow(int threads) {
+    if (started_ >= threads) return;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    // The default follows ulimit -s, which may be too little for LAPACK, or gigabytes.
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+    const auto start = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
+    pthread_t thread;
+    while (started_ < threads && pthread_create(&thread, &attributes, start, this) == 0) ++started_;
+    pthread_attr_destroy(&attributes);
   }
 
-  void serve(int number) {
+  [[noreturn]] void serve() {
+    const int number = ++serving_;
     // Signals belong to Python's threads.
     sigset_t signals;
     sigemptyset(&signals);
@@ -87,7 +99,7 @@ class Pool {
   std::condition_variable wake_, done_;
   const std::function<void(int)>* task_ = nullptr;
   std::atomic<unsigned long> round_ = 0;
-  std::atomic<int> busy_ = 0;
+  std::atomic<int> busy_ = 0, serving_ = 0;
   int started_ = 0, invited_ = 0;
 };
 
