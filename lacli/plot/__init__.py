@@ -2,6 +2,7 @@
 that, and this module chooses and arranges the panels."""
 
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,8 +69,9 @@ class Picture:
             raise InputError(f"cannot tell what to write to {path}: end it in .png, .svg or .pdf")
         destination = Destination(path, force, tuple(files_of(self.stored)))
         with StagedFile(destination, _is_picture) as file, matplotlib.style.context(_STYLE):
-            self.draw(advance).savefig(file.path, format=suffix, metadata=_METADATA[suffix])
-            file.publish()
+            image = BytesIO()
+            self.draw(advance).savefig(image, format=suffix, metadata=_METADATA[suffix])
+            file.publish_bytes(image.getvalue())
 
     def draw(self, advance: Callable[[int], None]) -> "Figure":
         from matplotlib.figure import Figure

@@ -5,6 +5,8 @@ import errno
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,19 @@ _SYNC_STEP = 16 << 20
 #: An output past this, and past the size of the whole disk, is the input's fault.
 _ABSURD = 1 << 40
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+#: How a file system says that it has no fsync, which is not a failure to write.
+_NO_SYNC = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+
+
+@contextmanager
+def writing(label: str) -> Iterator[None]:
+    """Turns a failed system call into a message that names the output."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise MachineError(f"cannot write {label}: {error.strerror or error}") from error
 
 
 def as_bytes(data: Array | bytes) -> memoryview:
@@ -58,12 +73,31 @@ def reserve(descriptor: int, size: int) -> None:
     os.ftruncate(descriptor, size)
 
 
+def confirm_writes(descriptor: int) -> None:
+    """Raises the error that NFS, SMB or FUSE has held back, such as a full quota.
+
+    They send their cache to the server whenever a descriptor is closed, even a duplicate, and
+    report there. Unlike fsync, this costs nothing on a local disk.
+    """
+    os.close(os.dup(descriptor))
+
+
+def barrier(descriptor: int) -> None:
+    """fsync, where the file system has it."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _NO_SYNC:
+            raise
+
+
 def sync(descriptor: int) -> None:
-    """fsync, after starting the write-back piece by piece so that a signal need not wait for it."""
+    """A barrier, after starting the write-back in pieces so that a signal need not wait for it."""
     if _LINUX:
         for offset in range(0, os.fstat(descriptor).st_size - _SYNC_STEP, _SYNC_STEP):
-            os.posix_fadvise(descriptor, offset, _SYNC_STEP, os.POSIX_FADV_DONTNEED)
-    os.fsync(descriptor)
+            with suppress(OSError):  # only advice
+                os.posix_fadvise(descriptor, offset, _SYNC_STEP, os.POSIX_FADV_DONTNEED)
+    barrier(descriptor)
 
 
 def sync_path(path: Path) -> None:
@@ -72,6 +106,12 @@ def sync_path(path: Path) -> None:
         sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_names(folder: Path) -> None:
+    """Puts a folder's entries on the disk, unless we may only write to it and not read it."""
+    with suppress(PermissionError):
+        sync_path(folder)
 
 
 def exchange(first: Path, second: Path) -> bool:

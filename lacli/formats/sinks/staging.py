@@ -23,7 +23,7 @@ class Destination(NamedTuple):
     label: str
     force: bool
     protected: tuple[Path, ...]
-    #: Whether it is synced although it replaces nothing.
+    #: Whether it is synced although it replaces nothing, and its name too.
     durable: bool = False
 
 
@@ -41,7 +41,7 @@ class StagedFile:
         self, destination: Destination, is_result: Callable[[Path], bool], *, reuse: bool = False
     ) -> None:
         """`is_result` recognizes an earlier result. `reuse` keeps what a killed run left."""
-        self.label, self._force, self._protected, self.durable = destination
+        self.label, self._force, self.protected, self.durable = destination
         self._is_result = is_result
         # Behind a symbolic link, the file is replaced and the link stays.
         self.target = Path(os.path.realpath(self.label))
@@ -64,7 +64,7 @@ class StagedFile:
 
     def replaces(self) -> bool:
         """Whether something is at the output. Refuses if that may not be replaced."""
-        for path in self._protected:
+        for path in self.protected:
             if self._holds(self.target, path) or self._holds(self.path, path):
                 raise InputError(
                     f"writing {self.label} would replace the input {path}; choose another path"
@@ -78,24 +78,45 @@ class StagedFile:
             )
         return True
 
-    def publish(self) -> None:
-        """Renames. An earlier output goes only once the new one is safely on disk."""
+    def seal(self) -> bool:
+        """Ends the writing, and raises any error that the file system has held back until now.
+
+        Returns whether there is an earlier output to replace.
+        """
+        # NFS reports a full quota only at close. The duplicate keeps the lock.
+        written, self.descriptor = self.descriptor, os.dup(self.descriptor)
+        os.close(written)
         replacing = self.replaces()
         if replacing or self.durable:
             self._sync()
+        return replacing
+
+    def publish(self) -> None:
+        """Seals and renames. An earlier output goes only once the new one is safely on disk."""
+        replacing = self.seal()
         if replacing:
-            with suppress(PermissionError):  # not every file system has modes
+            with suppress(OSError):  # not every file system has modes
                 shutil.copymode(self.target, self.path)
         if not self._is_ours():
             raise MachineError(f"{self.path} was removed or replaced while it was being written")
         self._rename(replacing)
+        if self.durable:
+            disk.sync_names(self.target.parent)
+
+    def publish_bytes(self, data: bytes) -> None:
+        """For a file made in memory. Never open `path` again: on SMB, our lock refuses that."""
+        with disk.writing(self.label):
+            disk.write_at(self.descriptor, data, 0)
+            self.publish()
 
     def close(self) -> None:
         try:
             if not self.keep and self._is_ours():
                 self._remove()
         finally:
-            os.close(self.descriptor)
+            # What counts was confirmed by `seal` or at a checkpoint.
+            with suppress(OSError):
+                os.close(self.descriptor)
 
     def __enter__(self) -> Self:
         return self
@@ -187,8 +208,9 @@ class StagedFolder(StagedFile):
         return not os.listdir(self.descriptor)
 
     def _sync(self) -> None:
-        for path in (*self.path.iterdir(), self.path):
+        for path in self.path.iterdir():
             disk.sync_path(path)
+        disk.sync_names(self.path)
 
     def _rename(self, replacing: bool) -> None:
         earlier = beside(self.target, ".lacli-earlier")
@@ -201,7 +223,8 @@ class StagedFolder(StagedFile):
         else:
             self.target.rename(earlier)
             self.path.rename(self.target)
-        shutil.rmtree(earlier)
+        # On NFS, a file that a reader has open cannot go yet; the next run removes it.
+        shutil.rmtree(earlier, ignore_errors=True)
 
     def _remove(self) -> None:
         shutil.rmtree(self.path)
