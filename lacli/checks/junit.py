@@ -45,8 +45,7 @@ def write_report(file: StagedFile, suite_name: str, cases: Sequence[Case]) -> No
         elif text:
             ElementTree.SubElement(case, "system-out").text = text
     ElementTree.indent(root)
-    file.path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
-    file.publish()
+    file.publish_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
 
 def printable(text: str) -> str:

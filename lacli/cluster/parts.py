@@ -9,8 +9,6 @@ Each run has an ID of its own, so the parts of an earlier virtual result stay un
 import fcntl
 import json
 import os
-import re
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +16,9 @@ from typing import Any, Self
 
 from lacli.backends.cuda_routes import largest_entries
 from lacli.errors import InputError
-from lacli.formats.sinks.staging import OutputInUse, beside
-from lacli.formats.sinks.virtual import linked_files
+from lacli.formats.sinks import disk
+from lacli.formats.sinks.part_folders import RUN_ID, linked_folders, remove_folders, root_of
+from lacli.formats.sinks.staging import OutputInUse
 from lacli.pipeline import Inputs
 from lacli.pipeline.memory import bytes_per_matrix
 from lacli.pipeline.shards import difference
@@ -50,8 +49,8 @@ class Parts:
 
     def __init__(self, output: str, protected: Iterable[Path]) -> None:
         self._label, self._target = output, Path(os.path.realpath(output))
-        self._protected = {path.resolve().parent for path in protected}
-        self._root = beside(self._target, ".lacli-parts")
+        self._protected = list(protected)
+        self._root = root_of(self._target)
         self._root.mkdir(exist_ok=True)
         self._file = (self._root / "plan.json").open("a+")
         try:
@@ -61,7 +60,6 @@ class Parts:
             raise OutputInUse(output) from None
         except OSError:
             pass  # NFS and Lustre may refuse locks
-        self._earlier = {path.parent for path in linked_files(self._target)}
         self._plan = self._stored_plan()
         self._started = self._finished = False
 
@@ -93,24 +91,26 @@ class Parts:
         self._discard()
         self._plan = {"id": os.urandom(4).hex(), "parts": count, "recipe": recipe}
         self._started = True
-        self._file.truncate(0)
-        json.dump(self._plan, self._file, indent=2)
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self.folder.mkdir()
+        with disk.writing(self._file.name):
+            self._file.truncate(0)
+            json.dump(self._plan, self._file, indent=2)
+            self._file.flush()
+            disk.sync(self._file.fileno())
+            self.folder.mkdir()
+            disk.sync_names(self._root)
 
     def finish(self, *, virtual: bool) -> None:
-        """Once the new result has replaced the earlier one: removes what it does not need."""
+        """Once the result is on the disk: removes the parts, unless it points at them."""
         self._finished = True
-        for folder in (self._earlier | {self.folder}) - ({self.folder} if virtual else set()):
-            self._remove(folder)
+        if not virtual:
+            remove_folders({self.folder}, self._protected)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """Work stays for --resume, unless this run's input proved bad."""
-        with self._file, suppress(OSError):
+        with suppress(OSError), self._file:
             if not self._finished:
                 if self._has_work() and not (self._started and isinstance(error, InputError)):
                     if error is not None and not isinstance(error, InputError):
@@ -124,7 +124,7 @@ class Parts:
         self._file.seek(0)
         with suppress(ValueError, LookupError, TypeError):
             plan: dict[str, Any] = json.load(self._file)
-            if re.fullmatch("[0-9a-f]{8}", plan["id"]):
+            if RUN_ID.fullmatch(plan["id"]):
                 return plan
         return {}
 
@@ -133,9 +133,5 @@ class Parts:
 
     def _discard(self) -> None:
         # A run that was killed at its very end has left both its plan and its result.
-        if self._plan and self.folder not in {path.parent for path in linked_files(self._target)}:
-            self._remove(self.folder)
-
-    def _remove(self, folder: Path) -> None:
-        if folder.parent == self._root and folder.name != ".." and folder not in self._protected:
-            shutil.rmtree(folder, ignore_errors=True)
+        if self._plan:
+            remove_folders({self.folder} - linked_folders(self._target), self._protected)

@@ -58,6 +58,7 @@ class ClusterRun:
         self.inputs, self._virtual = inputs, virtual
         self.device = str(job.device)
         protected = [path for stack in inputs.stacks for path in stack.paths]
+        self._protected = [path.resolve() for path in protected]
         attributes = result_attributes(job, inputs, self.device)
         _try_outputs(job, inputs, attributes, virtual, {"force": job.force, "protected": protected})
         recipe = attributes | {"lacli_version": __version__}
@@ -107,7 +108,7 @@ class ClusterRun:
         for part, report in self._call_all(len(self._paths), self._part_call):
             reports[part] = report
             reached(name, part, report.outcome.matrices)
-        join = (worker.join, self._order, self._paths, self._virtual)
+        join = (worker.join, self._order, self._paths, self._virtual, self._protected)
         [(_, host_steps)] = self._call_all(1, lambda _: join)
         self._parts.finish(virtual=self._virtual)
 
@@ -145,6 +146,7 @@ class ClusterRun:
             shard=(part, len(self._paths)) if self.inputs.batch else None,
             compress=job.compress if self._virtual else None,
             info=None,
+            durable=True,
         )
         return worker.compute, self._order._replace(job=job), self._roster.gpus
 

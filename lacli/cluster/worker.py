@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from lacli.backends import open_solver, usable_cores
 from lacli.errors import InputError, MachineError
 from lacli.formats import open_result
+from lacli.formats.sinks import commit_together
 from lacli.formats.sinks.staging import OutputInUse
 from lacli.operations import Problem
 from lacli.pipeline import Job, Outcome, open_run
@@ -78,7 +79,9 @@ def compute(worker: Any, order: Order, gpus: Mapping[str, int]) -> Report:
         return _patiently(lambda: _compute(worker, job, check), check)
 
 
-def join(worker: Any, order: Order, paths: Sequence[Path], virtual: bool) -> list[str]:
+def join(
+    worker: Any, order: Order, paths: Sequence[Path], virtual: bool, protected: Sequence[Path]
+) -> list[str]:
     """Makes the result of the parts. Returns what ran on the host in the place of a GPU."""
     job = order.job
     with _task(worker) as check, ExitStack() as resources:
@@ -93,6 +96,8 @@ def join(worker: Any, order: Order, paths: Sequence[Path], virtual: bool) -> lis
             compress=None if virtual else job.compress,
             force=job.force,
             threads=_threads(worker),
+            durable=True,  # the parts are removed next
+            protected=protected,
         )
         try:
             sinks = _patiently(lambda: resources.enter_context(output()), check)
@@ -102,8 +107,7 @@ def join(worker: Any, order: Order, paths: Sequence[Path], virtual: bool) -> lis
         if not virtual or job.info is not None:
             whole.copy(sinks, only_info=virtual, watch=check)
         check()
-        for sink in sinks:
-            sink.commit()
+        commit_together(*sinks)
     return list(whole.attributes.get("host_steps", ()))
 
 

@@ -42,3 +42,5 @@ class Job:
     compress: Compression | None = None
     force: bool = False
     resume: bool = False
+    #: Not an option: the output is a part that is synced like a shard, although it is the only one.
+    durable: bool = False

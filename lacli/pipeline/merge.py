@@ -55,16 +55,18 @@ class Merge:
         compress: Compression | None = None,
         force: bool = False,
         threads: int | None = None,
+        durable: bool = False,
+        protected: Sequence[Path] = (),
     ) -> Iterator[list[Sink]]:
-        """The sink for OUTPUT and, if asked for, the one for --info."""
+        """The sink for OUTPUT and, if asked for, the one for --info. See `open_sink`."""
         if virtual:
             check_virtual_output(output)
             if compress:
                 raise InputError("--virtual copies nothing; give --compress to the shards instead")
         arrays, options = self.shards[0].arrays, self.attributes["options"]
-        protected = [path for shard in self.shards for path in shard.paths]
+        protected = [*protected, *(path for shard in self.shards for path in shard.paths)]
         protected += [Path(each["path"]) for each in self.attributes["inputs"]]
-        shared: dict[str, Any] = {"force": force, "protected": protected}
+        shared: dict[str, Any] = {"force": force, "protected": protected, "durable": durable}
         with ExitStack() as resources:
             sink = open_sink(
                 output,

@@ -9,7 +9,7 @@ from typing import Any
 
 from lacli.backends import open_solver, usable_cores
 from lacli.errors import InputError
-from lacli.formats.sinks import Checkpoint, Sink, open_sink, output_kind
+from lacli.formats.sinks import Checkpoint, Sink, commit_together, open_sink, output_kind
 from lacli.operations import Array
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
@@ -104,7 +104,7 @@ class Run:
             resume=job.resume,
             threads=threads,
             # A node that goes down must not leave a shard that only looks whole.
-            durable=job.shard is not None,
+            durable=job.durable or job.shard is not None,
             **shared,
         )
         self._sink = resources.enter_context(sink)
@@ -134,9 +134,7 @@ class Run:
         if self.job.shard and self._outcome.contradictions:
             # For the warning about the whole, when the shards are joined.
             self._sink.annotate({"contradictions": self._outcome.contradictions})
-        self._sink.commit()
-        if self._info_sink:
-            self._info_sink.commit()
+        commit_together(self._sink, self._info_sink)
         return self._outcome
 
     def _cancel(self) -> None:

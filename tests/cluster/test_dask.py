@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -248,6 +249,67 @@ def test_only_the_parts_of_the_replaced_result_are_removed(cli, cluster):
     assert contents("kept.h5") == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["qr z.h5 out.h5", "generate general out.h5 --shape 2,2", "merge p.h5 out.h5 --virtual"],
+)
+def test_a_local_run_removes_the_parts_of_the_result_that_it_replaces(cli, cluster, command):
+    cli(*SVD, "p.h5", "--shard", "0/1")
+    cli(*SVD, "out.h5", "--virtual", *cluster.option)
+    assert cli("svd", "a.npy", "out.h5", "--keep", "99").code == 2
+    assert cli("verify", "z.h5", "out.h5").code == 0
+    assert cli(*command.split()).code == 0
+    assert [name for name in names() if name.startswith("out")] == ["out.h5"]
+
+
+def test_parts_that_are_inputs_or_the_users_own_shards_stay(cli, cluster):
+    cli(*SVD, "out.h5", "--virtual", *cluster.option)
+    before = contents("out.h5")
+    assert cli("merge", *Path().glob("out.h5.lacli-parts/*/*.h5"), "out.h5", "--virtual").code == 0
+    assert contents("out.h5") == before
+    shutil.copy("out.h5", "copy.h5")
+    assert cli("qr", "copy.h5:u", "out.h5", *cluster.option).code == 0
+    assert contents("copy.h5") == before
+
+    cli(*SVD, "p.h5", "--shard", "0/1")
+    cli("merge", "p.h5", "out.h5", "--virtual")
+    assert cli("qr", "z.h5", "out.h5").code == 0
+    assert cli("check", "p.h5").code == 0
+
+
+@contextmanager
+def patched_worker(cluster, target, value, *, every=False):
+    """`value` is the source of an expression. Yields the address of the worker."""
+    patch = f"""
+import os
+from unittest import mock
+from lacli.formats import open_stack
+mock.patch({target!r}, {value}).start()"""
+    with cluster.client() as client:
+        worker = min(client.nthreads())
+        client.run(lambda: exec(patch, {}), workers=None if every else [worker])
+        try:
+            yield worker
+        finally:
+            client.run(lambda: exec("from unittest import mock; mock.patch.stopall()", {}))
+
+
+@pytest.mark.parametrize("output", ["out.h5", "out.npz", "out/"])
+def test_the_parts_stay_until_the_joined_result_is_on_the_disk(cli, cluster, output):
+    partial = os.path.abspath(output.rstrip("/") + ".lacli-partial")
+    fails_for_the_result = f"""lambda descriptor: (
+        os.path.exists({partial!r})
+        and os.path.samestat(os.fstat(descriptor), os.stat({partial!r}))
+        and mock.Mock(side_effect=OSError(5, "Input/output error"))()
+    )"""
+    with patched_worker(cluster, "os.fsync", fails_for_the_result, every=True):
+        done = cli(*SVD, output, *cluster.option)
+    assert (done.code, "Input/output error" in done.stderr) == (3, True)
+    assert not os.path.exists(output)
+    assert "resumed at matrix 7" in cli(*SVD, output, "--resume", *cluster.option).stderr
+    assert cli("verify", "z.h5", output).code == 0
+
+
 def failed(done, *words):
     assert done.code == 3, done.stderr
     assert all(word in done.stderr for word in words), done.stderr
@@ -264,17 +326,8 @@ def failed(done, *words):
     ],
 )
 def test_an_unfit_worker(cli, cluster, target, value, cause):
-    patch = f"""
-from unittest import mock
-from lacli.formats import open_stack
-mock.patch({target!r}, {value}).start()"""
-    with cluster.client() as client:
-        worker = min(client.nthreads())
-        client.run(lambda: exec(patch, {}), workers=[worker])
-        try:
-            failed(cli(*SVD, "out.h5", *cluster.option), worker, cause)
-        finally:
-            client.run(lambda: exec("from unittest import mock; mock.patch.stopall()", {}))
+    with patched_worker(cluster, target, value) as worker:
+        failed(cli(*SVD, "out.h5", *cluster.option), worker, cause)
 
 
 def test_bad_usage_is_refused_before_any_work(cli, cluster, monkeypatch):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from lacli.errors import InputError
-from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
+from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink, commit_together
 from lacli.formats.sinks.staging import Destination
 from lacli.operations import Item, Shape
 
-__all__ = ["Checkpoint", "Compression", "Sink", "open_sink", "output_kind"]
+__all__ = ["Checkpoint", "Compression", "Sink", "commit_together", "open_sink", "output_kind"]
 
 
 def output_kind(output: str) -> str:
@@ -48,7 +48,7 @@ def open_sink(
     `arrays` is all that will be written, `info` included. `attributes` (command, options, inputs,
     device) make it a result; the format's version and the layout are added here. None writes
     plain data. The `protected` files are never replaced, and `threads` compress. A `durable`
-    output is on the disk before it appears. With `parts`, an HDF5 output only points at those.
+    output is on the disk when it appears. With `parts`, an HDF5 output only points at those.
     """
     kind = output_kind(output)
     if kind != "hdf5":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
 
-from lacli.errors import MachineError
+from lacli.formats.sinks import disk
 from lacli.operations import Array, Item, Shape
 from lacli.version import __version__
 
@@ -69,16 +69,20 @@ class Sink(ABC):
 
     def write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """Writes flat items from `start` on; each array is `(count, *shape)`."""
-        with self._machine_errors():
+        with disk.writing(self.label):
             self._write(start, arrays)
 
     def annotate(self, attributes: Mapping[str, Any]) -> None:
         """Adds attributes that are known only at the end, just before `commit`."""
         self.contents.attributes.update(attributes)
 
+    def prepare(self) -> None:
+        """Does ahead of `commit` what a full disk can refuse, in a sink that --info can be."""
+        return
+
     def commit(self) -> None:
         """Makes the output appear."""
-        with self._machine_errors():
+        with disk.writing(self.label):
             self._commit()
 
     def boundary(self, position: int) -> int:
@@ -102,22 +106,22 @@ class Sink(ABC):
     @contextmanager
     def _opening(self) -> Iterator[None]:
         """Around a constructor's work: if that fails, it leaves nothing behind."""
-        with self._machine_errors(), self._resources:
+        with disk.writing(self.label), self._resources:
             yield
             opened = self._resources.pop_all()
         self._resources = opened
-
-    @contextmanager
-    def _machine_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise MachineError(f"cannot write {self.label}: {error.strerror or error}") from error
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: Any) -> None:
         self._resources.__exit__(*exception)
+
+
+def commit_together(output: Sink, info: Sink | None = None) -> None:
+    """If either OUTPUT or --info cannot be written, neither appears."""
+    if info:
+        info.prepare()
+    output.commit()
+    if info:
+        info.commit()

@@ -18,6 +18,7 @@ from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.checkpoints import UNFINISHED, Record
 from lacli.formats.sinks.grid import Grid
 from lacli.formats.sinks.journal import JournaledFile, signals_deferred
+from lacli.formats.sinks.part_folders import replacing_parts
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.operations import Array, Item
 
@@ -63,9 +64,10 @@ class Hdf5Sink(Sink):
     def checkpoint(self, reached: Checkpoint) -> None:
         # Chunks change the file's index, which a power cut must not find half written.
         durable = self._chunking is not None
-        with self._machine_errors():
+        with disk.writing(self.label):
+            disk.confirm_writes(self._staged.descriptor)
             if not durable and self._record.sync_is_due():
-                disk.sync(self._staged.descriptor)
+                self._sync()
                 durable = True
             self._record.update(reached, synced=durable)
             self._file.flush()
@@ -91,10 +93,11 @@ class Hdf5Sink(Sink):
         self._journal.raise_failure()
 
     def _commit(self) -> None:
+        # The long wait for the disk comes while the file can still be resumed.
+        disk.confirm_writes(self._staged.descriptor)
         if self._staged.replaces() or self._staged.durable:
-            # The long wait for the disk comes while the file can still be resumed.
-            disk.sync(self._staged.descriptor)
-        with signals_deferred():
+            self._sync()
+        with signals_deferred(), replacing_parts(self._staged):
             for key in self._attributes.keys() - self._file.attrs.keys():
                 self._file.attrs[key] = self._attributes[key]
             del self._file.attrs[UNFINISHED]
@@ -102,6 +105,15 @@ class Hdf5Sink(Sink):
             self._journal.settle(durable=self._chunking is not None and self._staged.keep)
             self._staged.keep = False
             self._staged.publish()
+
+    def _sync(self) -> None:
+        try:
+            disk.sync(self._staged.descriptor)
+        except OSError:
+            # The system drops what it could not write, and says so only once. That may lie before
+            # the last checkpoint, unless each one was synced.
+            self._staged.keep &= self._chunking is not None
+            raise
 
     def _leave(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """A file with a checkpoint stays for --resume, unless this run's input proved bad."""

@@ -56,7 +56,7 @@ class JournaledFile(io.RawIOBase):
         self.raise_failure()
         end = max(self.size, self._settled)
         log = b"".join(_ENTRY.pack(offset, len(data)) + data for offset, data in self._held)
-        barrier = os.fsync if durable else lambda descriptor: None
+        barrier = disk.barrier if durable else lambda descriptor: None
         os.ftruncate(self._descriptor, end)
         if log:
             barrier(self._descriptor)

@@ -58,12 +58,20 @@ class NpySink(Sink):
             self._staged = self._resources.enter_context(StagedFile(destination, _is_result))
             disk.check_room(self._staged.path, contents.nbytes(name), self.label)
             self._file = _ArrayFile(self._staged.descriptor, contents, name)
+        self._prepared = False
+
+    def prepare(self) -> None:
+        with disk.writing(self.label):
+            self._file.finish()
+            self._staged.seal()
+        self._prepared = True
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         self._file.write(start, arrays)
 
     def _commit(self) -> None:
-        self._file.finish()
+        if not self._prepared:
+            self._file.finish()
         self._staged.publish()
 
 
@@ -74,11 +82,19 @@ class FolderSink(Sink):
             staged = StagedFolder(destination, _is_result_folder, self._members)
             self._staged = self._resources.enter_context(staged)
             disk.check_room(staged.path, contents.nbytes(), self.label)
+            self._unclosed: list[int] = []
+            self._resources.callback(self._abandon)
             self._files = [self._create(name) for name in contents.arrays]
 
     def _create(self, name: str) -> _ArrayFile:
-        file = self._resources.enter_context((self._staged.path / f"{name}.npy").open("xb"))
-        return _ArrayFile(file.fileno(), self.contents, name)
+        path = self._staged.path / f"{name}.npy"
+        self._unclosed.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
+        return _ArrayFile(self._unclosed[-1], self.contents, name)
+
+    def _abandon(self) -> None:
+        for descriptor in self._unclosed:
+            with suppress(OSError):
+                os.close(descriptor)
 
     def _members(self, folder: Path) -> set[str]:
         listed = _listed_arrays(folder)
@@ -92,6 +108,8 @@ class FolderSink(Sink):
     def _commit(self) -> None:
         for file in self._files:
             file.finish()
+        while self._unclosed:
+            os.close(self._unclosed.pop())  # where NFS reports a full quota
         if self.contents.attributes:
             text = self.contents.json(arrays=list(self.contents.arrays))
             (self._staged.path / ATTRIBUTES_FILE).write_text(text)

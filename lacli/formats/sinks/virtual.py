@@ -10,10 +10,10 @@ import h5py
 import numpy as np
 
 from lacli.errors import InputError
-from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
 from lacli.formats.sinks.journal import signals_deferred
+from lacli.formats.sinks.part_folders import replacing_parts
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.formats.storage.hdf5 import open_file
 from lacli.formats.storage.hdf5_parts import FINGERPRINTS, fingerprint
@@ -51,8 +51,8 @@ class VirtualSink(Sink):
                 )
                 if mapping:
                     dataset.attrs[FINGERPRINTS] = marks
-        disk.write_at(self._staged.descriptor, image.getvalue(), 0)
-        self._staged.publish()
+        with signals_deferred(), replacing_parts(self._staged):
+            self._staged.publish_bytes(image.getvalue())
 
     def _mapping(self, name: str, item: Item, links: Sequence[bytes]) -> Any:
         properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
@@ -76,19 +76,6 @@ class VirtualSink(Sink):
             return name.replace("%", "%%").encode()
         except UnicodeEncodeError:
             raise InputError(f"--virtual needs names in UTF-8; rename {name!r}") from None
-
-
-def linked_files(path: Path) -> set[Path]:
-    """The parts of the virtual result at `path`; none if there is anything else, or nothing."""
-    if not path.is_file() or not is_result(path):
-        return set()
-    with signals_deferred(), path.open("rb") as stream, h5py.File(stream) as file:
-        info = file.get("info")
-        if not isinstance(info, h5py.Dataset) or not info.is_virtual:
-            return set()
-        properties = info.id.get_create_plist()
-        names = map(properties.get_virtual_filename, range(properties.get_virtual_count()))
-        return {path.parent / name.replace("%%", "%") for name in names}
 
 
 def _fingerprint_of(path: Path) -> int:
