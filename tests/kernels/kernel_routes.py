@@ -24,6 +24,15 @@ def solver_for(name, *inputs, threads=None):
     return open_solver(bind(OPERATIONS[name](), inputs), threads=threads)
 
 
+def take_threaded_path(monkeypatch):
+    """Sends matrices of any size and number to threaded LAPACK, with as many threads as a call
+    asks for, whatever cores this machine has."""
+    take_route("lapack", monkeypatch)
+    monkeypatch.setattr(cpu, "THREADED_FROM", 0)
+    monkeypatch.setattr(cpu, "ALWAYS_THREADED_FROM", 0)
+    monkeypatch.setattr(cpu, "usable_cores", lambda: 64)
+
+
 def take_route(route, monkeypatch):
     """Sends every later call along the route, or skips the test if this machine lacks it."""
     monkeypatch.setenv("LACLI_DEVICE", "cuda" if route in CUDA_ROUTES else "cpu")

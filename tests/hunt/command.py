@@ -1,0 +1,102 @@
+"""Hunts for wrong results with info 0, for failures where SciPy succeeds, for accuracy below
+LAPACK's, and for matrices that take over ten times SciPy's time. Exits with 1 on a finding."""
+
+import argparse
+import faulthandler
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import lacli
+from lacli.backends import usable_cores
+from lacli.errors import MachineError
+
+from .cases import CASES
+from .families import Source
+from .plan import plan
+from .report import describe, save_examples
+from .stalls import slow_matrices
+from .tally import Tally
+from .trial import PATHS, Trial
+
+
+def main(argv=None):
+    arguments = _parse(argv)
+    if arguments.repeat:
+        _prepare_process()
+        tallies = (_examine(Trial.load(file)) for file in arguments.repeat)
+    else:
+        recipes = plan(arguments.matrices, arguments.seed, arguments.only, arguments.device)
+        tallies = _in_workers(list(recipes), arguments.jobs)
+    total = Tally()
+    for tally in tallies:
+        total.absorb(tally)
+    print(describe(total))
+    if arguments.save:
+        save_examples(total, arguments.save)
+    return int(bool(total.findings()))
+
+
+def _parse(argv):
+    parser = argparse.ArgumentParser(prog="python -m tests.hunt", description=__doc__)
+    add = parser.add_argument
+    add("--matrices", type=int, default=1_000_000, help="how many to try (a million)")
+    add("--seed", type=int, default=0, help="the same seed gives the same matrices (0)")
+    add("--jobs", type=int, default=usable_cores(), help="processes (one for each core)")
+    add("--device", choices=PATHS, default="cpu", help="whose paths to try; only cpu is timed")
+    add("--only", type=lambda text: tuple(text.split(",")), default=tuple(CASES), metavar="A,B")
+    add("--save", type=Path, metavar="DIR", help="keep the smallest examples of each finding")
+    add("--repeat", type=Path, nargs="+", metavar="FILE", help="examine saved examples instead")
+    arguments = parser.parse_args(argv)
+    if not {*arguments.only} <= {*CASES}:
+        parser.error(f"--only takes some of {', '.join(CASES)}")
+    try:
+        lacli.lu(np.eye(2), device=arguments.device)
+    except MachineError as error:
+        parser.error(str(error))
+    return arguments
+
+
+def _in_workers(recipes, jobs):
+    """A trial on the threaded path needs two cores, so those come last, on half as many workers."""
+    context = multiprocessing.get_context("spawn")
+    for threaded, workers in (False, jobs), (True, max(1, jobs // 2)):
+        share = [recipe for recipe in recipes if (recipe.path == "threaded") == threaded]
+        with ProcessPoolExecutor(workers, context, _prepare_process) as pool:
+            yield from pool.map(_follow, share)
+
+
+def _prepare_process():
+    faulthandler.enable()
+    threadpool_limits(1)
+
+
+def _follow(recipe):
+    try:
+        return _examine(recipe.trial())
+    except Exception as error:
+        error.add_note(f"while examining {recipe}")
+        raise
+
+
+def _examine(trial):
+    tally = Tally()
+    tally.examine(trial)
+    if trial.path in PATHS["cpu"]:
+        slow = slow_matrices(trial, _ordinary(trial))
+        tally.note(trial, "over ten times SciPy's time", slow)
+    return tally
+
+
+def _ordinary(trial):
+    """The same call on matrices without structure, which are positive definite if square."""
+    source = Source(np.random.default_rng(0), len(trial), trial.inputs[0].dtype)
+    inputs = [source.normal(*x.shape[1:]) for x in trial.inputs]
+    if trial.operation.name in ("cholesky", "eigh", "solve"):
+        square = 2 if trial.name == "eigh-metric" else 1
+        inputs[:square] = [x @ x.conj().mT + np.eye(trial.order) for x in inputs[:square]]
+    return replace(trial, inputs=tuple(x.astype(source.dtype) for x in inputs))

@@ -1,0 +1,66 @@
+"""Examines trials, and adds up what they show."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from .accuracy import Score, needless_failures, score_accuracy
+from .judges import wrong_results
+from .references import scipy_values
+from .trial import LANES
+
+#: Of each finding, so many matrices are kept: the smallest.
+EXAMPLES = 3
+
+
+@dataclass
+class Finding:
+    count: int = 0
+    paths: frozenset = frozenset()
+    examples: tuple = ()
+
+    def __add__(self, other):
+        examples = sorted(self.examples + other.examples, key=lambda trial: trial.order)
+        return Finding(self.count + other.count, self.paths | other.paths, (*examples[:EXAMPLES],))
+
+
+@dataclass
+class Tally:
+    #: Matrices by route.
+    matrices: Counter = field(default_factory=Counter)
+    #: By operation and fault.
+    faults: defaultdict = field(default_factory=lambda: defaultdict(Finding))
+    #: By operation, family and kind of path.
+    scores: defaultdict = field(default_factory=lambda: defaultdict(Score))
+
+    def examine(self, trial):
+        self.matrices[trial.route] += len(trial)
+        before = [x.tobytes() for x in trial.inputs]
+        arrays, theirs = trial.run(), scipy_values(trial)
+        if [x.tobytes() for x in trial.inputs] != before:
+            self.note(trial, "the input was changed", range(len(trial)))
+        faults = wrong_results(trial, arrays) | needless_failures(trial, arrays["info"], theirs)
+        for fault, places in faults.items():
+            self.note(trial, fault, places)
+        kind = "lanes" if trial.path in LANES else trial.path
+        self.scores[trial.name, trial.family, kind] += score_accuracy(trial, arrays, theirs)
+
+    def note(self, trial, fault, places):
+        if len(places):
+            examples = tuple(trial.part([place]) for place in places[:EXAMPLES])
+            self.faults[trial.name, fault] += Finding(len(places), {trial.path}, examples)
+
+    def absorb(self, other):
+        self.matrices += other.matrices
+        for ours, theirs in (self.faults, other.faults), (self.scores, other.scores):
+            for key, value in theirs.items():
+                ours[key] += value
+
+    def findings(self):
+        """The faults and the systematic deficits of accuracy, by operation and description."""
+        findings = dict(self.faults)
+        for (name, family, kind), score in self.scores.items():
+            if score.is_deficit:
+                what = f"less accurate than LAPACK: {family}, {kind}"
+                found = Finding(len(score.worse), {x.path for x in score.worse}, (*score.worse,))
+                findings[name, what] = Finding() + found
+        return dict(sorted(findings.items()))
