@@ -6,6 +6,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from _lacli import host
 
 from lacli.operations import Array, Problem, Shape
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
@@ -56,7 +57,7 @@ class Solver(ABC):
                 array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])
             return 0
         dtype = self.problem.dtype
-        with np.errstate(over="ignore"):
+        with host.DefaultFloatMode(), np.errstate(over="ignore"):
             cast = [Block(np.require(items, dtype, ("C", "A")), index) for items, index in inputs]
         contradictions = self._solve(cast, outputs)
         if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):

@@ -20,6 +20,8 @@ VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
 #: From this order on, one LAPACK call can use several cores; from the next, it is best at it.
 THREADED_FROM = 256
 ALWAYS_THREADED_FROM = 2048
+#: More threads than any machine has cores would only use up its processes.
+MOST_THREADS = 4096
 #: A thread takes about this many multiplications at a time: tens of microseconds.
 CHUNK_WORK = 100_000
 #: Workspace in units of the largest array of one matrix; divide and conquer needs the most.
@@ -130,7 +132,7 @@ class CpuSolver(Solver):
     def _runner(self, module: str, width: int) -> Any:
         operation = self.problem.operation
         runner = host.Runner(module, operation.kernel, operation, self.problem.dtype.name)
-        runner.threads = self.threads
+        runner.threads = min(self.threads, MOST_THREADS)
         runner.chunk = width * max(1, CHUNK_WORK // self._work)
         return runner
 
@@ -143,9 +145,14 @@ class CpuSolver(Solver):
         runner.retries_only = self.path == "lanes"
         if self.path == "threaded":
             runner.threads, runner.in_place = 1, True
-        elif self.path == "per-matrix" and self.problem.operation.uses_blas:
-            work = self._work * self.problem.count
-            self._libraries += lapack.private_libraries(min(self.threads, self.problem.count), work)
+        if self.problem.operation.uses_blas and self.problem.count:
+            wanted = min(runner.threads, self.problem.count)
+            work = self._work * self.problem.count if self.path == "per-matrix" else 0
+            granted, copies = lapack.provide_for(wanted, work)
+            self._libraries += copies
+            if granted < wanted:
+                runner.threads = granted
+        runner.prepare_thread = lapack.thread_preparation()
         runner.libraries = self._libraries
         runner.own_routines = _own_routines(chosen_isa())
         self._lapack = runner

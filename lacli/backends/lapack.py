@@ -1,28 +1,39 @@
 """SciPy's BLAS and LAPACK as addresses for the native kernels, and control of their threads."""
 
 import ctypes
+import math
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from _lacli import host
-from threadpoolctl import ThreadpoolController
 
+from lacli import headroom
+from lacli.backends.openblas import OpenBlas
 from lacli.errors import MachineError
 
 #: Each private copy costs 25 MB and 11 ms, so there is a limit, and small jobs make none.
 MAX_COPIES = 32
 WORK_THAT_PAYS_FOR_COPIES = 2e8
 
+
+class _Copy(NamedTuple):
+    openblas: OpenBlas
+    #: The native table of its routines.
+    table: Any
+
+
 _turn = threading.Lock()
-_copies: list[Any] = []
+_copies: list[_Copy] = []
+_copying_works = True
+_threads_provided_for = 1
 _work_so_far = 0.0
 
 
@@ -39,8 +50,8 @@ def lapack_pointers() -> dict[str, int]:
     """The address of every routine, by its name such as "dgesdd"."""
     pointers = {
         name: host.capsule_address(capsule)
-        for module in ("cython_blas", "cython_lapack")
-        for name, capsule in _extension(f"scipy.linalg.{module}").__pyx_capi__.items()
+        for module in _extensions()
+        for name, capsule in module.__pyx_capi__.items()
     }
     # ilaver writes three integers; 32-bit ones leave the upper halves alone.
     version = [ctypes.c_int64(-1) for _ in range(3)]
@@ -50,6 +61,18 @@ def lapack_pointers() -> dict[str, int]:
             "this SciPy was built with 64-bit LAPACK integers; install SciPy's standard wheel"
         )
     return pointers
+
+
+@cache
+def _extensions() -> list[Any]:
+    names = ("scipy.linalg.cython_blas", "scipy.linalg.cython_lapack")
+    loaded = names[0] in sys.modules
+    if not loaded:
+        headroom.require_room(headroom.LOADED_BYTES, "LAPACK")
+    # The library's threads are also those of the caller's own SciPy, so it keeps them if it can.
+    unchanged = loaded or headroom.openblas_threads_fit()
+    with nullcontext() if unchanged else headroom.loading_with_one_thread():
+        return [_extension(name) for name in names]
 
 
 def _extension(name: str) -> Any:
@@ -82,54 +105,71 @@ def _shared_library() -> Any:
 @cache
 def controller() -> Any:
     """The thread pools of the BLAS libraries in this process, SciPy's among them."""
+    from threadpoolctl import ThreadpoolController
+
     lapack_pointers()
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _openblas() -> OpenBlas | None:
+    """SciPy's library, if it is the usual one. Any other is left to threadpoolctl."""
+    return OpenBlas.behind(_extensions()[0].__file__)
+
+
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    """Sets the threads of one LAPACK call. The setting is global, so callers take turns."""
-    with _turn, controller().limit(limits=count):
-        yield
+    """Sets the threads of this thread's LAPACK calls. That may be global, so callers take turns."""
+    with _turn:
+        openblas = _openblas()
+        with openblas.threads(count) if openblas else controller().limit(limits=count):
+            yield
 
 
-def private_libraries(threads: int, work: float) -> list[Any]:
-    """Further copies of OpenBLAS for a job of `work` multiplications, one per thread but the first.
+def thread_preparation() -> Callable[[], None] | None:
+    """What a further thread has to call, inside `blas_threads(1)`, for that to hold for it too."""
+    return None if _openblas() else _limit_this_thread
 
+
+def _limit_this_thread() -> None:
+    """MKL, and any BLAS on OpenMP, has a limit for each calling thread."""
+    for blas in controller().lib_controllers:
+        blas.set_num_threads(1)
+
+
+def provide_for(threads: int, work: float) -> tuple[int, list[Any]]:
+    """Makes ready for threads that call LAPACK side by side, in a job of `work` multiplications.
+
+    Returns how many there is room for, and private copies of OpenBLAS for all but the first.
     Threads that call one OpenBLAS queue at the lock of its buffer allocator, and gain only a factor
     of two on any number of cores. A copy loaded from an anonymous file has its own lock.
     """
-    global _work_so_far
+    global _work_so_far, _threads_provided_for
     with _turn:
+        shared = _openblas()
+        if shared is None:
+            return threads, []
+        each = host.thread_bytes + headroom.LOADED_BYTES + shared.buffer_bytes
+        threads = host.affordable_threads(threads, _threads_provided_for, each)
         _work_so_far += work
         wanted = min(threads, MAX_COPIES) - 1
-        if threads > 2 and _work_so_far >= WORK_THAT_PAYS_FOR_COPIES:
-            # Where copies cannot be had, the one library gives the same results, more slowly.
-            with suppress(OSError):
-                while len(_copies) < wanted and (path := _bundled_openblas()):
-                    _copies.append(_load_copy(path))
-        return _copies[:wanted]
+        if shared.wheel_file and threads > 2 and _work_so_far >= WORK_THAT_PAYS_FOR_COPIES:
+            _add_copies(shared, wanted)
+        copies = _copies[:wanted]
+        for openblas in (shared, *(copy.openblas for copy in copies)):
+            openblas.reserve_buffers(math.ceil(threads / (1 + len(copies))))
+        _threads_provided_for = max(_threads_provided_for, threads)
+        return threads, [copy.table for copy in copies]
 
 
-def _bundled_openblas() -> str | None:
-    """The OpenBLAS of SciPy's Linux wheels."""
-    paths = (library["filepath"] for library in controller().info())
-    return next((path for path in paths if Path(path).parent.name == "scipy.libs"), None)
-
-
-def _load_copy(path: str) -> Any:
-    # The descriptor stays open: the loader knows a library by its path, which holds the number.
-    descriptor = os.memfd_create("openblas")
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(Path(path).read_bytes())
-    library = ctypes.CDLL(f"/proc/self/fd/{descriptor}")
+def _add_copies(shared: OpenBlas, total: int) -> None:
+    global _copying_works
     try:
-        library.scipy_openblas_set_num_threads(1)
-        library.blas_thread_shutdown_()
-    except AttributeError as error:
-        raise OSError(error) from None
-    addresses = {
-        name: ctypes.cast(getattr(library, f"scipy_{name}_", shared), ctypes.c_void_p).value
-        for name, shared in lapack_pointers().items()
-    }
-    return host.Library(addresses)
+        while _copying_works and len(_copies) < total and host.has_room(2 * headroom.LOADED_BYTES):
+            copy = shared.copy()
+            routines = {name: copy.routine(name) or to for name, to in lapack_pointers().items()}
+            _copies.append(_Copy(copy, host.Library(routines)))
+    except (OSError, AttributeError):
+        # The one library gives the same results, more slowly. What a failed attempt has loaded
+        # stays in memory, so there is no second one.
+        _copying_works = False
