@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lacli.backends import borrow_if_on_gpu, open_solver
+from lacli.backends import adopt, open_solver
 from lacli.errors import HostStepWarning, InputError
 from lacli.operations import OPERATIONS, Array, bind
 from lacli.operations.base import Uplo
@@ -273,7 +273,7 @@ def _compute(
     threads: int | None,
     **options: Any,
 ) -> Result:
-    arrays = [borrow_if_on_gpu(stack) or _as_array(stack) for stack in inputs]
+    arrays = [adopt(stack) for stack in inputs]
     gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
     try:
         operation = OPERATIONS[name](**{key: _plain(value) for key, value in options.items()})
@@ -287,13 +287,6 @@ def _compute(
     if contradictions:
         warnings.warn(_as_keywords(operation.triangle_warning(contradictions)), stacklevel=3)
     return Result(**outputs)
-
-
-def _as_array(stack: ArrayLike) -> Array:
-    """Masked entries are missing data, so they become NaN."""
-    if hasattr(stack, "mask") and isinstance(stack, np.ma.MaskedArray):
-        return np.where(stack.mask, np.nan, stack.data)
-    return np.asarray(stack)
 
 
 def _plain(value: Any) -> Any:

@@ -3,29 +3,17 @@
 import os
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
 
 from lacli.backends.base import Block, Solver
 from lacli.backends.cores import usable_cores
+from lacli.backends.foreign import adopt
 from lacli.errors import InputError
 from lacli.operations import Problem
 
-if TYPE_CHECKING:
-    from lacli.backends.cuda_arrays import CudaArray
+__all__ = ["Block", "Solver", "adopt", "open_solver", "usable_cores"]
 
-__all__ = ["Block", "Solver", "borrow_if_on_gpu", "open_solver", "usable_cores"]
-
-#: DLPack's number for CUDA memory.
-_CUDA = 2
-
-
-def borrow_if_on_gpu(array: Any) -> "CudaArray | None":
-    """A view of another library's array, if that lies on an NVIDIA GPU."""
-    if not hasattr(array, "__dlpack_device__") or array.__dlpack_device__()[0] != _CUDA:
-        return None
-    from lacli.backends.cuda_arrays import CudaArray
-
-    return CudaArray.borrow(array)
+#: The native modules count threads in 32 bits.
+_THREADS_LIMIT = 2**31 - 1
 
 
 def open_solver(
@@ -47,8 +35,10 @@ def open_solver(
         raise InputError(f"{origin} is one of cpu, cuda, cuda:N, auto, not {device!r}")
     if threads is None:
         threads = usable_cores()
-    if not isinstance(threads, int) or threads < 1:
+    if isinstance(threads, bool) or not isinstance(threads, int) or threads < 1:
         raise InputError(f"--threads is a whole number of at least 1, not {threads!r}")
+    if threads > _THREADS_LIMIT:
+        raise InputError(f"--threads is too large; this process has {usable_cores()} cores to use")
     gpu = int(device.partition(":")[2] or 0) if device.startswith("cuda") else None
     if device == "auto":
         from lacli.backends.cuda_choice import faster_gpu

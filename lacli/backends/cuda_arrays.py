@@ -31,13 +31,15 @@ class CudaArray:
         self.dtype: np.dtype[Any] = dtype
 
     @classmethod
-    def borrow(cls, array: Any) -> Self:
+    def borrow(cls, array: Any, gpu: int) -> Self:
         """Another library's array, whose pending work comes before ours."""
-        start_gpu(array.__dlpack_device__()[1])
-        try:
-            capsule = array.__dlpack__(stream=LEGACY_STREAM)
-        except (BufferError, RuntimeError) as error:
-            raise InputError(f"cannot take this CUDA array: {error}") from None
+        start_gpu(gpu)
+        # Each GPU has streams of its own, and a library orders those of the current one.
+        with cuda_errors(), native().CurrentDevice(gpu):
+            try:
+                capsule = array.__dlpack__(stream=LEGACY_STREAM)
+            except (BufferError, RuntimeError) as error:
+                raise InputError(f"cannot take this CUDA array: {error}") from None
         return cls(native().Array(capsule))
 
     @classmethod
