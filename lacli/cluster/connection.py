@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from lacli.cluster.versions import SCHEDULER, Versions, ask_scheduler
 from lacli.errors import InputError, LacliError, MachineError
 from lacli.version import __version__
 
@@ -50,6 +51,11 @@ def connect(address: str) -> Iterator["Connection"]:
             address, timeout=patience, name="lacli", set_as_default=False, direct_to_workers=False
         )
     except Exception as error:
+        if answer := ask_scheduler(address, patience):
+            versions = Versions()
+            versions.check(SCHEDULER, answer)
+            cause = f"cannot use the Dask scheduler at {address} ({_words(error)})"
+            raise versions.failure(cause, "see its log") from None
         raise MachineError(
             f"cannot reach a Dask scheduler at {address} ({_words(error)}); "
             "check the address, that `dask scheduler` is running, and the TLS settings if any"
@@ -70,10 +76,22 @@ class Connection:
         self.patience = patience
         self._finished: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         self._entry = _entry()
+        self.versions = Versions()
+        with self._dask_errors():
+            self.versions.check(SCHEDULER, self._call_scheduler("versions"))
 
     def workers(self) -> list[str]:
         with self._dask_errors():
             return sorted(self._client.nthreads(callback_timeout=3 * self.patience))
+
+    def meet(self, workers: Collection[str]) -> list[str]:
+        """Checks the versions of new workers, and returns those that have answered."""
+        with self._dask_errors():
+            question = {"msg": {"op": "versions"}, "workers": list(workers), "on_error": "ignore"}
+            answers = self._call_scheduler("broadcast", **question)
+            for worker, answer in answers.items():
+                self.versions.check(f"worker {worker}", answer)
+            return list(answers)
 
     def ask(self, workers: Collection[str], *call: Any) -> dict[str, Any]:
         """The answer of each of these workers that is still alive."""
@@ -113,6 +131,9 @@ class Connection:
         with self._dask_errors():
             self._client.subscribe_topic(topic, lambda event: hear(*event[1]))
 
+    def _call_scheduler(self, name: str, **arguments: Any) -> Any:
+        return self._client.sync(getattr(self._client.scheduler, name), **arguments)
+
     @contextmanager
     def _dask_errors(self) -> Iterator[None]:
         from concurrent.futures import CancelledError
@@ -124,18 +145,19 @@ class Connection:
         except LacliError:
             raise
         except KilledWorker:
-            raise MachineError(
-                "one part has outlived several workers, which died while computing it; "
-                "see their logs, and give them more memory or lower --memory"
+            raise self.versions.failure(
+                "one part has outlived several workers, which died while computing it",
+                "see their logs, and give them more memory or lower --memory",
             ) from None
         except Exception as error:
             if isinstance(error, OSError | CancelledError) or self._client.status != "running":
-                raise MachineError(
-                    f"lost the Dask scheduler at {self.address}; see its log, and start it again"
+                raise self.versions.failure(
+                    f"lost the Dask scheduler at {self.address}", "see its log, and start it again"
                 ) from None
-            raise MachineError(
-                f"the cluster failed ({_words(error)}); see its logs, and check that it runs "
-                "the same versions of Python and Dask as this command"
+            raise self.versions.failure(
+                f"the cluster failed ({_words(error)})",
+                "see its logs, and check that it runs the same versions of Python and Dask as "
+                "this command",
             ) from None
 
 

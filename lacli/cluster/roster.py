@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from lacli.cluster.connection import Connection
 from lacli.cluster.worker import Order, Profile, probe
-from lacli.errors import MachineError
 
 REFRESH_SECONDS = 0.5
 
@@ -31,16 +30,17 @@ class Roster:
     def _refresh(self, patience: float) -> None:
         living = self._connection.workers()
         self.profiles = {key: self.profiles[key] for key in living if key in self.profiles}
-        if new := [key for key in living if key not in self.profiles]:
-            self.profiles |= self._connection.ask(new, probe, self._order)
+        new = [key for key in living if key not in self.profiles]
+        if new and (met := self._connection.meet(new)):
+            self.profiles |= self._connection.ask(met, probe, self._order)
         self.gpus = share_gpus(self.profiles, self.gpus)
         self._refreshed_at = time.monotonic()
         if self.profiles:
             self._manned_at = self._refreshed_at
         elif self._refreshed_at - self._manned_at >= patience:
-            raise MachineError(
-                f"the cluster at {self._connection.address} has had no workers for {patience:g} s; "
-                "start some with `dask worker`"
+            raise self._connection.versions.failure(
+                f"the cluster at {self._connection.address} has had no workers for {patience:g} s",
+                "start some with `dask worker`",
             )
 
 

@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import h5py
 import numpy as np
@@ -320,6 +321,7 @@ def failed(done, *words):
 @pytest.mark.parametrize(
     ("target", "value", "cause"),
     [
+        ("distributed.versions.get_system_info", "lambda: {'python': '3.7.1'}", "Python 3.7, and"),
         ("lacli.__version__", "'0.0.1'", "runs lacli 0.0.1"),
         ("lacli.pipeline.inputs.open_stack", "lambda *a, **k: open_stack('gone/z.h5')", "no such"),
         ("lacli.formats.Stack.identity", "lambda stack: {}", "is not the file"),
@@ -328,6 +330,29 @@ def failed(done, *words):
 def test_an_unfit_worker(cli, cluster, target, value, cause):
     with patched_worker(cluster, target, value) as worker:
         failed(cli(*SVD, "out.h5", *cluster.option), worker, cause)
+
+
+def test_a_scheduler_on_another_python(cli, cluster):
+    patch = "mock.patch('distributed.versions.get_system_info', lambda: {'python': '3.7.1'})"
+    with cluster.client() as client:
+        client.run_on_scheduler(lambda: exec(f"from unittest import mock; {patch}.start()", {}))
+        try:
+            failed(cli(*SVD, "out.h5", *cluster.option), "the scheduler runs Python 3.7, and")
+        finally:
+            client.run_on_scheduler(
+                lambda: exec("from unittest import mock; mock.patch.stopall()", {})
+            )
+
+
+@pytest.mark.parametrize("call", ["_update_scheduler_info", "submit"])
+def test_another_dask_is_named_once_it_fails(cli, cluster, monkeypatch, call):
+    theirs = distributed.__version__
+    monkeypatch.setattr(distributed, "__version__", "2099.1.0")
+    assert cli(*SVD, "fine.h5", *cluster.option).code == 0
+    monkeypatch.setattr(distributed.Client, call, mock.Mock(side_effect=TypeError("no keyword")))
+    done = cli(*SVD, "out.h5", *cluster.option)
+    failed(done, f"the scheduler runs Dask {theirs}, and this command runs Dask 2099.1.0")
+    assert "cannot reach" not in done.stderr
 
 
 def test_bad_usage_is_refused_before_any_work(cli, cluster, monkeypatch):
