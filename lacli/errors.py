@@ -13,6 +13,10 @@ class InputError(LacliError, ValueError):
     exit_code = 2
 
 
+class NotSquareError(InputError):
+    """The first input's matrices are not square. The command line adds the layouts that fit."""
+
+
 class MachineError(LacliError, RuntimeError):
     """The device, the disk, an allocation or the cluster failed; nothing was replaced."""
 

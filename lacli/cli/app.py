@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from lacli.cli import terminal
 from lacli.cli.plain_values import accept_plain_values
@@ -49,6 +50,24 @@ COMMANDS = {
 _HELP = ["-h", "--help"]
 
 
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show `--force <bool>`, as if a flag took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Runs one command line, and returns its exit code."""
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -75,10 +94,13 @@ def _commands(arguments: Sequence[str]) -> Any:
         name: getattr(import_module(f"lacli.cli.{COMMANDS[name]}"), name.replace("-", "_"))
         for name in ([named] if named else COMMANDS)
     }
-    app = typer.Typer(add_completion=not named, context_settings={"help_option_names": help_names})
+    app = typer.Typer(
+        cls=_Group, add_completion=not named, context_settings={"help_option_names": help_names}
+    )
     app.callback()(_root)
     for name, function in functions.items():
-        app.command(name, rich_help_panel=getattr(function, "panel", "Tools"))(function)
+        panel = getattr(function, "panel", "Tools")
+        app.command(name, cls=_Command, rich_help_panel=panel)(function)
     group: Any = typer.main.get_command(app)
     if named:
         accept_plain_values(group.commands[named], functions[named])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lacli.errors import InputError
+from lacli.errors import InputError, NotSquareError
 
 Shape = tuple[int, ...]
 Array = NDArray[Any]
@@ -16,6 +16,7 @@ Uplo = Literal["lower", "upper"]
 INFO_OUTSIDE_RANGE = -2
 INFO_NOT_FINITE = -4
 INFO_OVERFLOW = -100
+INFO_BELOW_MIN_RCOND = -102
 
 
 class Output(NamedTuple):
@@ -112,6 +113,7 @@ class Operation:
             INFO_OUTSIDE_RANGE: "the matrix is not triangular outside --low and --high",
             INFO_NOT_FINITE: "the input holds NaN or infinity",
             INFO_OVERFLOW: "the input is finite but the result overflows",
+            INFO_BELOW_MIN_RCOND: "the reciprocal condition number is below --min-rcond",
         }.get(info, "not a code that lacli writes")
 
     def options(self) -> dict[str, Any]:
@@ -122,7 +124,7 @@ class Operation:
         """The order of a matrix that has to be square."""
         rows, columns = shape
         if rows != columns:
-            raise InputError(
+            raise NotSquareError(
                 f"{self.name} needs square matrices, and these are {rows}×{columns}; "
                 "the last two axes are the rows and the columns"
             )

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from math import prod
+from itertools import combinations
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
 
 from lacli.backends import Block
-from lacli.errors import InputError
+from lacli.errors import InputError, NotSquareError
 from lacli.formats import Stack, open_stack
-from lacli.operations import Array, Operation, Problem, bind
+from lacli.operations import Array, Operation, Problem, Shape, bind
 from lacli.pipeline.job import Selection, shard_rows
 from lacli.pipeline.readers import Allocate, Reader, open_reader
 
@@ -134,7 +135,35 @@ def open_inputs(
                 vector=item_axes == 1,
             )
             stacks.append(resources.enter_context(stack))
-        inputs = Inputs(stacks, bind(operation, stacks, only, dtype), select, shard)
+        try:
+            problem = bind(operation, stacks, only, dtype)
+        except NotSquareError as error:
+            # The hints count axes in the shape as it is without these options.
+            if axes is None and packed is None:
+                for hint in _square_layouts(stacks[0].shape, column_major):
+                    error.add_note(hint)
+            raise
+        inputs = Inputs(stacks, problem, select, shard)
         for reader in inputs.readers:
             resources.enter_context(closing(reader))
         yield inputs
+
+
+def _square_layouts(shape: Shape, column_major: bool) -> Iterator[str]:
+    """The options that would make square matrices of an array of this shape."""
+    equal = [(i, j) for i, j in combinations(range(len(shape)), 2) if shape[i] == shape[j] > 1]
+    if equal:
+        i, j = min(equal, key=lambda pair: pair[1] - pair[0])
+        yield f"if the rows are axis {i} of {shape} and the columns axis {j}, give --axes {i},{j}"
+    if column_major:
+        return  # --packed would undo the transposition, and see another shape
+    # A matrix of two axes may hold its triangles in the columns, as MATLAB's users save them.
+    places = [(shape[-1], "")] + [(shape[0], "--axes 1,0 ")] * (len(shape) == 2)
+    for length, axes in places:
+        order = isqrt(2 * length)
+        if order > 1 and order * (order + 1) == 2 * length:
+            yield (
+                f"if each {'column' if axes else 'row'} of {length:,} is one triangle of a "
+                f"{order}×{order} matrix, give {axes}--packed ORDER"
+            )
+            return

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -65,6 +66,36 @@ def test_help_has_examples_and_names_the_arrays(cli, name):
     text = cli(name, "--help").stdout
     assert f"  lacli {name} " in text.partition("Examples:")[2]
     assert all(array in text for array in OPERATIONS[name].array_names)
+
+
+@pytest.mark.parametrize("words", [[], *([name] for name in COMMANDS)], ids=" ".join)
+def test_help_shows_no_value_after_a_flag(cli, words):
+    text = cli(*words, "--help").stdout
+    assert re.search(r"--help +-h +Show", text)
+    assert "bool" not in text
+
+
+@pytest.mark.parametrize(
+    ("shape", "hints"),
+    [
+        ((10, 6), ["--packed ORDER"]),
+        ((4, 5, 21), ["--packed ORDER"]),
+        ((6, 11), ["--axes 1,0 --packed ORDER"]),
+        ((30, 30, 160), ["--axes 0,1"]),
+        ((7, 4, 4, 7), ["--axes 1,2"]),
+        ((4, 7, 4), ["--axes 0,2"]),
+        ((4, 4, 6), ["--axes 0,1", "--packed ORDER"]),
+        ((5, 4), []),
+        ((1, 5, 1), []),
+    ],
+)
+def test_the_refusal_of_oblong_matrices_names_the_layouts_that_fit(cli, shape, hints):
+    np.save("in.npy", np.ones(shape))
+    refused = cli("eigh", "in.npy", "out.h5")
+    assert (refused.code, "needs square matrices" in refused.stderr) == (2, True)
+    assert re.findall(r"give (--[^;\n]+)", refused.stderr) == hints
+    for hint in hints:
+        assert cli("eigh", "in.npy", "out.h5", *hint.replace("ORDER", "upper").split()).code == 0
 
 
 @pytest.mark.parametrize(
