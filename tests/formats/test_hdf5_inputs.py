@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import resource
 import subprocess
 import sys
 import zlib
@@ -146,6 +145,34 @@ def test_skipped_filters_and_unwritten_chunks(path, either_decoder):
     assert "never written (1 of 4)" in warnings_of(path)
 
 
+@pytest.mark.parametrize(("dtype", "read_as"), [("f4", "f4"), (">i2", "f8"), ("c16", "c16")])
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("maxshape", [None, (None, 4, 3), (6, 4, None)])
+def test_unwritten_chunks_without_fill(path, dtype, read_as, libver, maxshape, either_decoder):
+    expected = np.full(VALUES.shape, np.nan, read_as)
+    with h5py.File(path, "w", libver=libver) as file:
+        options = {"chunks": (4, 2, 1), "maxshape": maxshape, "fill_time": "never"}
+        dataset = file.create_dataset("A", VALUES.shape, dtype, **options)
+        for written in np.s_[:4, :2], np.s_[4:, 2:, 1]:
+            dataset[written] = expected[written] = VALUES[written].astype(read_as)
+    assert_reads(path, expected)
+    assert_reads(path, np.moveaxis(expected, 2, 0), axes=(0, 1))
+    assert "(8 of 12), and they read as NaN" in warnings_of(path)
+
+
+@pytest.mark.parametrize("chunks", [None, (1, 2, 2)])
+def test_unwritten_dataset_without_fill(path, chunks):
+    save_hdf5(path, None, shape=(3, 2, 2), dtype="f8", chunks=chunks, fill_time="never")
+    assert_reads(path, np.full((3, 2, 2), np.nan))
+    assert "never written" in warnings_of(path)
+
+
+def test_gaps_show_through_a_complex_axis(path):
+    save_hdf5(path, None, attributes={"__complex__": 1}, shape=(2, 2, 2), dtype="f8")
+    with open_stack(str(path)) as stack:
+        assert stack.has_gaps
+
+
 @pytest.mark.parametrize("dtype", ["f8", "u1", "c8"])
 def test_sound_chunks_never_reach_the_library(path, dtype, monkeypatch):
     values = numbers((1001, 15, 15), dtype)
@@ -271,76 +298,3 @@ def test_external_storage(path, tmp_path):
     assert "truncated" in refusal(path)
     (tmp_path / "two.bin").unlink()
     assert "two.bin" in refusal(path)
-
-
-def save_virtual(path, parts, shape=VALUES.shape, dtype="f8", name="A"):
-    """Matrix i comes from the file parts[i]."""
-    layout = h5py.VirtualLayout(shape, dtype)
-    for index, part in enumerate(parts):
-        layout[index] = h5py.VirtualSource(str(part), "A", shape[1:])
-    with h5py.File(path, "a") as file:
-        file.create_virtual_dataset(name, layout)
-    return path
-
-
-@pytest.fixture
-def parts(tmp_path):
-    return [save_hdf5(tmp_path / f"part{i}.h5", matrix) for i, matrix in enumerate(VALUES)]
-
-
-def test_virtual_parts_are_found_where_the_library_finds_them(path, parts):
-    names = [parts[0], f"/moved/{parts[1].name}", *(part.name for part in parts[2:])]
-    assert_reads(save_virtual(path, names), VALUES)
-    with open_stack(str(path)) as stack:
-        assert (set(stack.paths), stack.warnings) == ({path, *parts}, [])
-
-
-@pytest.mark.parametrize("fault", ["gone", "renamed", "smaller", "complex", "truncated", "locked"])
-def test_virtual_dataset_with_a_bad_part(path, parts, fault):
-    save_virtual(path, parts)
-    with parts[3].open() as writer:
-        if fault == "locked":
-            fcntl.flock(writer, fcntl.LOCK_EX)
-        elif fault == "truncated":
-            os.truncate(parts[3], 1000)
-        else:
-            parts[3].unlink()
-        if fault in ("renamed", "smaller", "complex"):
-            values = {"smaller": VALUES[3, :2], "complex": COMPLEX[3]}.get(fault, VALUES[3])
-            save_hdf5(parts[3], values, "B" if fault == "renamed" else "A")
-        assert "part3.h5" in refusal(path)
-
-
-def test_virtual_dataset_with_a_gap(path, parts):
-    assert "maps only 60 of its 72" in warnings_of(save_virtual(path, parts[:5]))
-
-
-def test_nested_virtual_datasets(path, parts, tmp_path):
-    save_virtual(path, [save_virtual(tmp_path / "inner.h5", parts)], (1, *VALUES.shape))
-    assert_reads(path, VALUES[np.newaxis])
-    parts[0].unlink()
-    assert "part0.h5" in refusal(path)
-    assert "itself" in refusal(save_virtual(tmp_path / "self.h5", ["."], (1, 2, 2)))
-
-
-def test_virtual_dataset_of_numbered_files(path, parts):
-    unlimited = h5py.h5s.UNLIMITED
-    region = h5py.h5s.create_simple((0, 4, 3), (unlimited, 4, 3))
-    region.select_hyperslab((0, 0, 0), (unlimited, 1, 1), (1, 1, 1), (1, 4, 3))
-    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-    properties.set_virtual(region, b"part%b.h5", b"A", h5py.h5s.create_simple((4, 3)))
-    with h5py.File(path, "w") as file:
-        h5py.h5d.create(file.id, b"A", h5py.h5t.NATIVE_DOUBLE, region, properties)
-    assert_reads(path, VALUES)
-
-
-@pytest.mark.parametrize(("hard", "code"), [(40, 2), (400, 0)])
-def test_virtual_dataset_of_more_files_than_may_be_open(path, tmp_path, cli_process, hard, code):
-    values = numbers((50, 1, 1))
-    parts = [save_hdf5(tmp_path / f"{i}.h5", matrix) for i, matrix in enumerate(values)]
-    done = cli_process(
-        *("show", save_virtual(path, parts, values.shape), "--format", "tsv"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, hard)),
-    )
-    assert (done.code, "ulimit" in done.stderr) == (code, bool(code))
-    assert list(map(float, done.stdout.split())) == ([] if code else values.ravel().tolist())

@@ -1,19 +1,97 @@
-"""How long a classic NetCDF file has to be. Past its end the library reads zeros, with no error."""
+"""Classic NetCDF, whose stored numbers are read by netCDF4."""
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from math import prod
-from typing import IO
+from threading import RLock
+from typing import IO, Any
 
+import numpy as np
+
+from lacli.errors import InputError
+from lacli.formats.faults import truncated
+from lacli.formats.sources.base import Source
+from lacli.formats.sources.netcdf import ATTRIBUTES, Group, Variable
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.boxes import Box, extents, part, relative
+from lacli.formats.storage.cf import Unpacked
+from lacli.formats.storage.elements import place
+from lacli.operations import Array
+
+#: The C library is not thread-safe, even across files, and netCDF4 releases the GIL around it.
+_LIBRARY = RLock()
 #: Bytes per element of the types 1 (byte) to 11 (unsigned 64-bit integer).
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), start=1))
 
 
-def needed_length(file: IO[bytes]) -> int:
-    """The end of the last variable according to the header; 0 if the file is not classic."""
+class Classic:
+    def __init__(self, source: Source, file: IO[bytes]) -> None:
+        self._source = source
+        library = _import_library(source.label)
+        # Past the end of the file the library reads zeros, with no error.
+        if (needed := _needed_length(file)) > (found := os.fstat(file.fileno()).st_size):
+            raise truncated(source.label, found, needed)
+        with _LIBRARY:
+            self._root = library.Dataset(source.library_name())
+            source.resources.callback(self._close)
+            self._root.set_auto_maskandscale(False)
+
+    def _close(self) -> None:
+        with _LIBRARY:
+            self._root.close()
+
+    def groups(self) -> list[Group]:
+        with _LIBRARY:
+            variables = [self._variable(*item) for item in self._root.variables.items()]
+            return [Group("", _attributes(self._root), variables)]
+
+    def _variable(self, name: str, variable: Any) -> Variable:
+        attributes = _attributes(variable)
+        opener = partial(_open, self._source.label_of(name), variable, attributes)
+        return Variable(
+            name, variable.shape, variable.dtype, variable.dimensions, attributes, opener
+        )
+
+
+def _import_library(label: str) -> Any:
+    plugins_chosen = "HDF5_PLUGIN_PATH" in os.environ
+    try:
+        import netCDF4
+    except ImportError:
+        raise InputError(
+            f"{label} is NetCDF 3; install lacli's extra `formats`, which brings netCDF4"
+        ) from None
+    if not plugins_chosen:
+        # The import sets it to filters made for netCDF4's copy of HDF5, which h5py's would load.
+        os.environ.pop("HDF5_PLUGIN_PATH", None)
+    return netCDF4
+
+
+def _attributes(owner: Any) -> dict[str, Any]:
+    return {key: owner.getncattr(key) for key in owner.ncattrs() if key in ATTRIBUTES}
+
+
+def _open(label: str, variable: Any, attributes: dict[str, Any]) -> Storage:
+    return Unpacked(label, _Stored(variable), attributes)
+
+
+class _Stored(Storage):
+    def __init__(self, variable: Any) -> None:
+        with _LIBRARY:
+            super().__init__(variable.shape, variable.dtype)
+        self._variable = variable
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        for piece in self.pieces(box):
+            with _LIBRARY:
+                values = self._variable[piece or ...]
+            place(part(out, relative(piece, box)), np.reshape(values, extents(piece)))
+
+
+def _needed_length(file: IO[bytes]) -> int:
+    """The end of the last variable according to the header."""
     magic = file.read(4)
-    if not magic.startswith(b"CDF"):
-        return 0
     count_bytes, offset_bytes = {1: (4, 4), 2: (4, 8), 5: (8, 8)}[magic[3]]
 
     def number(width: int = count_bytes) -> int:

@@ -63,14 +63,25 @@ class InMemory(Storage):
         place(out, part(self._values, box))
 
 
-class ComplexAxis(Storage):
+class Derived(Storage):
+    """Another view of `inner`, with all that is known of it."""
+
+    def __init__(self, inner: Storage, shape: Shape, dtype: DType, chunks: Shape | None) -> None:
+        super().__init__(shape, dtype, chunks)
+        self.inner = inner
+        self.paths, self.warnings, self.description = inner.paths, inner.warnings, inner.description
+        self.has_gaps = inner.has_gaps
+
+    def finish(self) -> None:
+        self.inner.finish()
+
+
+class ComplexAxis(Derived):
     """Real storage whose last axis is (real, imaginary)."""
 
     def __init__(self, parts: Storage) -> None:
         chunks = parts.chunks and parts.chunks[:-1]
-        super().__init__(parts.shape[:-1], complex_of(parts.dtype), chunks)
-        self.paths, self.warnings, self.description = parts.paths, parts.warnings, parts.description
-        self._parts = parts
+        super().__init__(parts, parts.shape[:-1], complex_of(parts.dtype), chunks)
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        self._parts.read((*box, slice(0, 2)), out[..., np.newaxis].view(out.real.dtype), threads)
+        self.inner.read((*box, slice(0, 2)), out[..., np.newaxis].view(out.real.dtype), threads)

@@ -29,6 +29,11 @@ def complex_of(*parts: DType) -> DType:
     return np.result_type(np.complex64, *(p if p.kind == "f" else np.float64 for p in parts))
 
 
+def floating(dtype: DType) -> DType:
+    """The dtype that holds NaN beside the numbers of `dtype`."""
+    return dtype if dtype.kind in "fc" else np.dtype(np.float64)
+
+
 def number_dtype(stored: DType) -> DType | None:
     """The native dtype that holds elements of `stored`; None if they are not numbers."""
     if fields := complex_fields(stored):

@@ -5,6 +5,7 @@ here, outside that lock; whatever is unusual is left to the library.
 """
 
 import errno
+import fcntl
 from contextlib import ExitStack
 from math import prod
 from pathlib import Path
@@ -18,7 +19,8 @@ from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, part, relative
 from lacli.formats.storage.elements import place, simplified
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
-from lacli.operations import Array
+from lacli.formats.storage.unwritten import Blank, MissingChunks
+from lacli.operations import Array, Shape
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)
@@ -46,6 +48,15 @@ def open_file(label: str, path: Path) -> Any:
         raise
 
 
+def check_unlocked(path: Path, descriptor: int) -> None:
+    """Refuses a file that `open_file` would refuse as locked, without the cost of opening it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno == errno.EAGAIN:
+            open_file(str(path), path).close()  # HDF5 may have been told to ignore locks.
+
+
 def attribute(node: Any, name: str) -> Any:
     """An attribute as a Python value, or None."""
     value = node.attrs[name] if name in node.attrs else None  # noqa: SIM401 (a miss is slow)
@@ -55,15 +66,32 @@ def attribute(node: Any, name: str) -> Any:
 
 
 def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0) -> Storage:
-    """Refuses data that is absent, which the library would read as zeros without a word."""
-    path = Path(dataset.file.filename)
-    library = Library(dataset)
-    storage: Storage = library
-    if dataset.is_virtual:
-        from lacli.formats.storage.hdf5_parts import check_virtual
+    """Refuses or points out data that is absent, which the library reads without a word."""
+    library, storage = open_stored(label, dataset, resources, depth)
+    if not (unwritten := library.unwritten()):
+        return storage
+    if library.has_fill():
+        storage.has_gaps = True
+        storage.warnings.append(unwritten.format(library.fill_value()))
+        return storage
+    return library.with_nan_in_gaps(storage, unwritten)
 
-        check_virtual(label, library, depth)
-    elif dataset.external:
+
+def open_stored(
+    label: str, dataset: Any, resources: ExitStack, depth: int = 0
+) -> tuple["Library", Storage]:
+    """The dataset, and the fastest way to read it. What was never written is left to the caller."""
+    file = dataset.file
+    path = Path(file.filename)
+    storage: Storage
+    if dataset.is_virtual:
+        from lacli.formats.storage.hdf5_virtual import Virtual
+
+        library: Library = Virtual(label, dataset, resources, depth)
+    else:
+        library = Library(dataset)
+    storage = library
+    if dataset.external:
         from lacli.formats.storage.hdf5_parts import external
 
         storage = external(label, library, resources)
@@ -71,12 +99,7 @@ def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0)
         from lacli.formats.storage.hdf5_chunks import chunked
 
         storage = chunked(label, library)
-    elif dataset.size and not dataset.id.get_storage_size():
-        storage.has_gaps = True
-        storage.warnings.append(
-            f"was never written, and reads as {library.fill_value()} throughout"
-        )
-    elif dataset.size and library.is_plain() and (offset := dataset.id.get_offset()):
+    elif (offset := _offset(dataset, file)) and library.is_plain():
         size = prod(library.shape) * library.stored.itemsize
         if size != dataset.id.get_storage_size():
             raise ValueError(f"shape {library.shape} needs {size:,} bytes, which it does not have")
@@ -86,7 +109,15 @@ def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0)
             library.stored,
         )
     storage.paths.insert(0, path)
-    return storage
+    return library, storage
+
+
+def _offset(dataset: Any, file: Any) -> int | None:
+    """Where contiguous data begins. Other drivers spread their addresses over several files."""
+    if file.driver != "sec2" or not dataset.size or not dataset.id.get_storage_size():
+        return None
+    offset: int | None = dataset.id.get_offset()
+    return offset
 
 
 class Library(Storage):
@@ -103,6 +134,48 @@ class Library(Storage):
     def fill_value(self) -> object:
         """What stands where nothing was written."""
         return np.ravel(self.dataset.fillvalue)[0]
+
+    def has_fill(self) -> bool:
+        """If not, the library leaves the buffer as it is where nothing was written."""
+        properties = self.dataset.id.get_create_plist()
+        return bool(
+            properties.fill_value_defined() != h5py.h5d.FILL_VALUE_UNDEFINED
+            and (self.dataset.is_virtual or properties.get_fill_time() != h5py.h5d.FILL_TIME_NEVER)
+        )
+
+    def unwritten(self) -> str | None:
+        """The warning of data that has no room in the file, with {} for what it reads as."""
+        dataset = self.dataset
+        if not prod(self.shape) or dataset.is_virtual or dataset.external:
+            return None
+        if not dataset.chunks:
+            written = dataset.id.get_storage_size()
+            return None if written else "was never written, and reads as {} throughout"
+        needed = prod(-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True))
+        if (missing := needed - dataset.id.get_num_chunks()) <= 0:
+            return None
+        return (
+            f"has chunks that were never written ({missing:,} of {needed:,}), and they read as {{}}"
+        )
+
+    def with_nan_in_gaps(self, storage: Storage, unwritten: str) -> Storage:
+        """`storage`, which reads this dataset, with NaN for the data that `unwritten` tells of."""
+        storage.has_gaps = True
+        storage.warnings.append(unwritten.format("NaN"))
+        if self.dataset.id.get_storage_size():
+            return MissingChunks(storage, self._has_chunk)
+        return Blank(storage)
+
+    def _has_chunk(self, corner: Shape) -> bool:
+        # HDF5's lists of chunks (chunk_iter, get_chunk_info) give wrong corners if the one
+        # unlimited axis is not the first. A read into no room finds the chunk and costs nothing.
+        try:
+            self.dataset.id.read_direct_chunk(corner[: self._rank], out=bytearray())
+        except ValueError:
+            return True
+        except (RuntimeError, OSError):
+            pass
+        return False
 
     def is_plain(self) -> bool:
         """Whether the bytes in the file are those of the NumPy dtype."""

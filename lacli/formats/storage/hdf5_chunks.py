@@ -45,13 +45,6 @@ def chunked(label: str, library: Library) -> Storage:
     if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and library.is_plain():
         storage = Chunks(library, filters)
     storage.description = ", ".join([f"chunks {dataset.chunks}", *filter(None, names)])
-    needed = prod(-(-n // step) for n, step in zip(dataset.shape, dataset.chunks, strict=True))
-    if (missing := needed - dataset.id.get_num_chunks()) > 0:
-        storage.has_gaps = True
-        storage.warnings.append(
-            f"has chunks that were never written ({missing:,} of {needed:,}), "
-            f"and they read as {library.fill_value()}"
-        )
     return storage
 
 

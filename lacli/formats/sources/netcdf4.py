@@ -1,0 +1,166 @@
+"""NetCDF 4, read as the HDF5 that it is.
+
+The NetCDF library scrambles a variable that is shorter than an unlimited dimension other than its
+first (netcdf-c issue 1413), and returns stray memory for chunks never written in no-fill mode. It
+also lacks filters that h5netcdf writes, such as LZF, and fails on a file system without locks.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from lacli.formats.sources.base import Entry, Source
+from lacli.formats.sources.netcdf import ATTRIBUTES, Group, Variable
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.cf import Unpacked
+from lacli.formats.storage.elements import place
+from lacli.formats.storage.hdf5 import Library, attribute, open_file, open_stored
+from lacli.formats.storage.unwritten import Padded
+
+#: How the attribute NAME begins on a dataset that only stands for a dimension.
+_NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
+#: Before the name of a variable that shares it with a dimension, without being its coordinate.
+_NO_COORDINATE = "_nc4_non_coord_"
+
+
+@dataclass
+class _Dimension:
+    name: str
+    unlimited: bool
+    #: That of the longest variable. The others hold only as much as was written to them.
+    length: int = 0
+
+
+@dataclass
+class _Walk:
+    """What has been found in a file. Objects are known by their `_identity`."""
+
+    groups: list[Group] = field(default_factory=list)
+    seen: set[tuple[int, ...]] = field(default_factory=set)
+    scales: dict[tuple[int, ...], _Dimension] = field(default_factory=dict)
+    numbered: dict[int, list[_Dimension]] = field(default_factory=dict)
+    #: Each variable with the path of its dataset.
+    variables: list[tuple[Variable, bytes]] = field(default_factory=list)
+
+
+class Enhanced:
+    def __init__(self, source: Source, path: Path) -> None:
+        self._source = source
+        self._file = source.resources.enter_context(open_file(source.label, path))
+
+    def groups(self) -> list[Group]:
+        walk = _Walk()
+        self._add_group(walk, "", self._file)
+        used = [self._dimensions(walk, *found) for found in walk.variables]
+        for (variable, _), dimensions in zip(walk.variables, used, strict=True):
+            for dimension, extent in zip(dimensions, variable.shape, strict=True):
+                dimension.length = max(dimension.length, extent)
+        for (variable, _), dimensions in zip(walk.variables, used, strict=True):
+            variable.dimensions = tuple(dimension.name for dimension in dimensions)
+            variable.shape = tuple(
+                dimension.length if dimension.unlimited else extent
+                for dimension, extent in zip(dimensions, variable.shape, strict=True)
+            )
+        return walk.groups
+
+    def _add_group(self, walk: _Walk, prefix: str, node: Any) -> None:
+        if (identity := _identity(node)) in walk.seen:
+            return
+        walk.seen.add(identity)
+        walk.groups.append(group := Group(prefix, _attributes(node)))
+        inner = []
+        for key in list(node.id):
+            name = os.fsdecode(key)
+            try:
+                member = node[key]
+                if isinstance(member, h5py.Group):
+                    inner.append((f"{prefix}{name}/", member))
+                elif isinstance(member, h5py.Dataset):
+                    self._add_dataset(walk, group, name, member)
+            except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
+                refusal = f"cannot be opened by HDF5 ({error}); write or copy it again"
+                group.refused.append(Entry(prefix + name, None, "unknown", refusal=refusal))
+                self._source.warnings.append(
+                    f"{self._source.label_of(prefix + name)} {refusal}, "
+                    "if it is the array that you mean"
+                )
+        for arguments in inner:
+            self._add_group(walk, *arguments)
+
+    def _add_dataset(self, walk: _Walk, group: Group, name: str, dataset: Any) -> None:
+        if dataset.shape and attribute(dataset, "CLASS") == "DIMENSION_SCALE":
+            dimension = _Dimension(name, dataset.maxshape[0] is None)
+            walk.scales[_identity(dataset)] = dimension
+            if (number := attribute(dataset, "_Netcdf4Dimid")) is not None:
+                walk.numbered.setdefault(number, []).append(dimension)
+            if str(attribute(dataset, "NAME")).startswith(_NO_VARIABLE):
+                return
+        if dataset.shape is None:
+            return
+        path, name = os.fsencode(group.prefix + name), name.removeprefix(_NO_COORDINATE)
+        label = self._source.label_of(group.prefix + name)
+        element = np.empty(0, dataset.dtype)  # An array datatype adds its axes.
+        shape = dataset.shape + element.shape[1:]
+        variable = Variable(
+            name,
+            shape,
+            element.dtype,
+            (),
+            _attributes(dataset),
+            lambda: self._open(label, path, variable),
+        )
+        group.variables.append(variable)
+        walk.variables.append((variable, path))
+
+    def _dimensions(self, walk: _Walk, variable: Variable, path: bytes) -> list[_Dimension]:
+        """The dimension of each axis: by its number or, in older files, by the scale attached."""
+        dataset, rank = self._file[path], len(variable.shape)
+        numbers = np.ravel(dataset.attrs.get("_Netcdf4Coordinates", ())).tolist()
+        numbered = [walk.numbered.get(number, []) for number in numbers]
+        if len(numbered) == rank and all(len(found) == 1 for found in numbered):
+            return [found[0] for found in numbered]
+        scales: list[Any] = [None] * rank
+        if _identity(dataset) in walk.scales:
+            scales[0] = _identity(dataset)
+        for axis, references in enumerate(dataset.attrs.get("DIMENSION_LIST", ())[:rank]):
+            # Copying a dataset to another file leaves references that lead nowhere.
+            with suppress(IndexError, KeyError, ValueError):
+                scales[axis] = _identity(dataset.file[references[-1]])
+        return [walk.scales.get(scale) or _Dimension("", False) for scale in scales]
+
+    def _open(self, label: str, path: bytes, variable: Variable) -> Storage:
+        library, stored = open_stored(label, self._file[path], self._source.resources)
+        unpacked = Unpacked(label, stored, variable.attributes)
+        storage: Storage = unpacked
+        if unwritten := library.unwritten():
+            storage = library.with_nan_in_gaps(storage, unwritten)
+            if _fills_with_nan(library, unpacked):
+                storage, unpacked.has_gaps = unpacked, True  # No need to look for each chunk.
+        return storage if storage.shape == variable.shape else Padded(storage, variable.shape)
+
+
+def _fills_with_nan(library: Library, unpacked: Unpacked) -> bool:
+    """Not so in no-fill mode, for bytes, for complex numbers, or in h5netcdf's files."""
+    if not library.has_fill():
+        return False
+    place(fill := np.empty(1, unpacked.inner.dtype), np.array([library.fill_value()]))
+    return bool(np.isnan(unpacked.unpack(fill)).all())
+
+
+def _identity(node: Any) -> tuple[int, ...]:
+    found = h5py.h5g.get_objinfo(node.id)
+    return (*found.fileno, *found.objno)
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    present = (key for key in ATTRIBUTES if key in node.attrs)
+    values = {key: np.ravel(node.attrs[key]) for key in present}
+    return {
+        key: np.char.decode(value, errors="replace") if value.dtype.kind == "S" else value
+        for key, value in values.items()
+    }

@@ -1,0 +1,65 @@
+"""Data that was never written, and that no fill value stands for. It reads as NaN."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from lacli.formats.storage.base import Derived, Storage
+from lacli.formats.storage.boxes import Box, extents, part, relative
+from lacli.formats.storage.elements import floating
+from lacli.operations import Array, Shape
+
+
+class Blank(Derived):
+    """An array of which nothing was written."""
+
+    def __init__(self, inner: Storage) -> None:
+        super().__init__(inner, inner.shape, floating(inner.dtype), inner.chunks)
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        out[...] = np.nan
+
+
+class MissingChunks(Derived):
+    """`is_written` tells of a chunk, given its corner, whether it is in the file."""
+
+    def __init__(self, inner: Storage, is_written: Callable[[Shape], bool]) -> None:
+        super().__init__(inner, inner.shape, floating(inner.dtype), inner.chunks)
+        self._is_written = is_written
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        assert self.chunks is not None
+        for piece in self.pieces(box):
+            target = out[relative(piece, box)]
+            sides = list(zip(piece, self.chunks, strict=True))
+            edges = [range(side.start - side.start % step, side.stop, step) for side, step in sides]
+            written = np.reshape([*map(self._is_written, product(*edges))], [*map(len, edges)])
+            if not written.any():
+                target[...] = np.nan
+                continue
+            self.inner.read(piece, target, threads)
+            if not written.all():
+                owners = (np.arange(s.start, s.stop) // step - s.start // step for s, step in sides)
+                target[~written[np.ix_(*owners)]] = np.nan
+
+
+class Padded(Derived):
+    """An array of floats that ends short of `shape`."""
+
+    def __init__(self, inner: Storage, shape: Shape) -> None:
+        super().__init__(inner, shape, inner.dtype, inner.chunks)
+        self.has_gaps = True
+        self.warnings.append(
+            f"was written only up to {inner.shape} of its {shape}, and the rest reads as NaN"
+        )
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        written = tuple(
+            slice(side.start, max(side.start, min(side.stop, extent)))
+            for side, extent in zip(box, self.inner.shape, strict=True)
+        )
+        if written != box:
+            out[...] = np.nan
+        if 0 not in extents(written):
+            self.inner.read(written, part(out, relative(written, box)), threads)
