@@ -1,70 +1,166 @@
-"""Matrix Market, through SciPy. Its one matrix is made dense, with its symmetry filled in."""
+"""Matrix Market. Its one matrix is made dense, with its symmetry filled in."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from io import BytesIO
-from typing import Any
 
 import numpy as np
-from scipy.io import mminfo, mmread
 
 from lacli.formats.faults import check_fits
 from lacli.formats.sources.base import Entry, Source
+from lacli.formats.sources.matrix_market_text import Text
 from lacli.formats.storage.base import InMemory, Storage
-from lacli.formats.storage.boxes import Box, part, relative
-from lacli.formats.storage.elements import place
-from lacli.operations import Array
+from lacli.formats.storage.boxes import Box
+from lacli.operations import Array, Shape
 
-_INTEGER = rb"[-+]?\d++"
-_REAL = rb"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?|(?i:nan|inf(?:inity)?))"
-_VALUES = {"pattern": [], "integer": [_INTEGER], "complex": [_REAL, _REAL]}
-#: The banner, comments, and the line with the sizes.
-_HEADER = rb"(?:\s*+%.*+\n)*+\s*+.*+\n"
-_FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"ee")
+#: An entry, from the one across the diagonal.
+_MIRRORED: dict[str, Callable[[Array], Array]] = {
+    "symmetric": np.positive,
+    "hermitian": np.conjugate,
+    "skew-symmetric": np.negative,
+}
+#: Two triangles that were computed apart may differ by this much, relatively.
+_ROUNDING = 1e-13
 
 
 class MatrixMarket(Source):
     format = "Matrix Market"
 
     def scan(self) -> Iterator[Entry]:
-        rows, columns, count, layout, field, symmetry = mminfo(self.library_name())
-        width = 16 if field == "complex" else 8
-        size = width * rows * columns
-        numbers = _VALUES.get(field, [_REAL])
-        if layout == "coordinate":
-            size += (width + 16) * count
-            numbers = [_INTEGER, _INTEGER, *numbers]
-        elif symmetry != "general":
-            count = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
-        opener = partial(self._open, size, count, rb"[ \t]++".join(numbers))
-        yield Entry("", (rows, columns), field, opener, conventions=[f"{layout}, {symmetry}"])
-
-    def _open(self, size: int, count: int, line: bytes) -> Storage:
-        check_fits(f"{self.label}, made dense,", size, "a sparse solver suits this matrix better")
         assert self.path is not None
-        # SciPy crashes on some files that do not end with a newline.
-        matrix = mmread(BytesIO(_checked(self.path.read_bytes() + b"\n", count, line)))
-        return InMemory(matrix) if isinstance(matrix, np.ndarray) else _Sparse(matrix.tocsr())
+        text = Text(self.label, self.path)
+        shape, conventions = (text.rows, text.columns), [f"{text.layout}, {text.symmetry}"]
+        yield Entry("", shape, text.field, partial(_open, text), conventions=conventions)
 
 
-def _checked(text: bytes, count: int, line: bytes) -> bytes:
-    """SciPy reads 2,5 as 2 and Fortran's 1D+02 as 1, and fills a short triangle with zeros."""
-    header = re.match(_HEADER, text)
-    assert header is not None
-    body = text[header.end() :].translate(_FORTRAN_EXPONENTS)
-    if not re.fullmatch(rb"(?:\s*+%b[ \t\r]*+\n){%d}+\s*+" % (line, count), body):
-        raise ValueError(f"its header calls for {count:,} lines of numbers, and nothing else")
-    return header[0] + body
+def _open(text: Text) -> Storage:
+    width = 16 if text.field == "complex" else 8
+    size = width * text.rows * text.columns
+    if text.layout == "coordinate":
+        size += (width + 16) * text.count
+    check_fits(f"{text.label}, made dense,", size, "a sparse solver suits this matrix better")
+    return _coordinates(text) if text.layout == "coordinate" else InMemory(_array(text))
+
+
+def _array(text: Text) -> Array:
+    """The values stand column by column: all of them, or those of the lower triangle."""
+    if text.symmetry == "general":
+        return _values(text, text.table((text.count,))).reshape(text.columns, text.rows).T
+    n, skipped = text.rows, int(text.symmetry == "skew-symmetric")
+    values = _values(text, text.table((n * (n + 1) // 2 - skipped * n, n * n)))
+    if len(values) == n * n:
+        columns, rows = np.divmod(np.arange(n * n), max(n, 1))
+        across = rows * n + columns
+        _check_mirrored(text, values, values[across], np.arange(n * n), across)
+        values = values[rows >= columns + skipped]
+    matrix, start = np.zeros((n, n), values.dtype), 0
+    diagonal = np.arange(n * (1 - skipped))
+    diagonal = diagonal * n - diagonal * (diagonal - 1) // 2
+    _check_mirrored(text, values[diagonal], values[diagonal], diagonal, diagonal)
+    for column in range(n):
+        below = values[start : (start := start + n - column - skipped)]
+        matrix[column, column + skipped :] = _MIRRORED[text.symmetry](below)
+        matrix[column + skipped :, column] = below
+    return matrix
+
+
+def _coordinates(text: Text) -> Storage:
+    table, n = text.table((text.count,)), text.columns
+    rows = _indices(text, table[:, 0], "row", text.rows)
+    places = rows * n + _indices(text, table[:, 1], "column", n)
+    # Each place once and in order, with the sum of its values and the first entry that lists it.
+    order = np.argsort(places, kind="stable")
+    places, values, notes = places[order], _values(text, table[:, 2:])[order], []
+    del table, rows
+    if (repeats := places[1:] == places[:-1]).any():
+        notes.append(
+            f"lists some entries more than once, first on line "
+            f"{text.line_of(order[1:][repeats].min())}; their values are added up"
+        )
+        starts = np.flatnonzero(np.append(True, ~repeats))
+        with np.errstate(all="ignore"):
+            places, values, order = places[starts], np.add.reduceat(values, starts), order[starts]
+    mirror = None
+    if text.symmetry != "general":
+        mirror = _MIRRORED[text.symmetry]
+        rows, columns = np.divmod(places, max(n, 1))
+        upper = np.flatnonzero(rows <= columns)
+        wanted = columns[upper] * n + rows[upper]
+        across = np.searchsorted(places, wanted).clip(max=len(places) - 1)
+        upper, across = (part[places[across] == wanted] for part in (upper, across))
+        _check_mirrored(text, values[upper], values[across], order[upper], order[across])
+        twice = upper[upper != across]
+        places, values = np.delete(places, twice), np.delete(values, twice)
+    storage = _Sparse((text.rows, n), places, values, mirror)
+    storage.warnings = notes
+    return storage
+
+
+def _indices(text: Text, column: Array, name: str, extent: int) -> Array:
+    if (bad := ~((column >= 1) & (column <= extent) & (column == np.floor(column)))).any():
+        entry = int(bad.argmax())
+        raise text.fault(
+            text.line_of(entry),
+            f"there is no {name} {column[entry]:.15g}; count them from 1 to {extent}, "
+            f"or correct the sizes on line {text.size_line}",
+        )
+    return column.astype(np.int64) - 1
+
+
+def _values(text: Text, table: Array) -> Array:
+    if text.field == "pattern":
+        return np.ones(len(table))
+    if text.field == "complex":
+        return table.view(np.complex128)[:, 0]
+    values = table[:, 0]
+    if not text.field.endswith("integer"):
+        return values
+    if (bad := ~np.isfinite(values) | (values != np.floor(values))).any():
+        entry = int(bad.argmax())
+        raise text.fault(
+            text.line_of(entry), f"{values[entry]} is no integer; write real in the banner"
+        )
+    # Larger ones have been rounded, as they would be for any computation.
+    return values.astype(np.int64) if np.abs(values).max(initial=0) < 2**53 else values
+
+
+def _check_mirrored(
+    text: Text, values: Array, across: Array, entries: Array, others: Array
+) -> None:
+    """Refuses `values` that contradict those across the diagonal, which may be themselves."""
+    agree = np.isclose(values, _MIRRORED[text.symmetry](across), _ROUNDING, 0, equal_nan=True)
+    if not agree.all():
+        bad = int(agree.argmin())
+        where = "on the diagonal"
+        if entries[bad] != others[bad]:
+            where = f"with {across[bad]} across the diagonal, on line {text.line_of(others[bad])},"
+        raise text.fault(
+            text.line_of(entries[bad]),
+            f"{values[bad]} {where} is not {text.symmetry}; correct it, "
+            "or list every entry and write general in the banner",
+        )
 
 
 class _Sparse(Storage):
     """Made dense in the caller's buffer, so that a matrix too large to factor costs nothing."""
 
-    def __init__(self, matrix: Any) -> None:
-        super().__init__(matrix.shape, matrix.dtype)
-        self._matrix = matrix
+    def __init__(
+        self, shape: Shape, places: Array, values: Array, mirror: Callable[[Array], Array] | None
+    ) -> None:
+        """`places` count row by row, and ascend. With `mirror`, each stands for two entries."""
+        super().__init__(shape, values.dtype)
+        if mirror:
+            rows, columns = np.divmod(places, max(shape[1], 1))
+            off = rows != columns
+            places = np.append(places, (columns * shape[1] + rows)[off])
+            order = np.argsort(places, kind="stable")
+            places, values = places[order], np.append(values, mirror(values[off]))[order]
+        self._places, self._values = places, values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        for piece in self.pieces(box):
-            place(part(out, relative(piece, box)), self._matrix[piece].toarray())
+        out[...] = 0
+        band, width = box[0], self.shape[1]
+        first, last = np.searchsorted(self._places, [band.start * width, band.stop * width])
+        rows, columns = np.divmod(self._places[first:last], width)
+        inside = (columns >= box[1].start) & (columns < box[1].stop)
+        where = rows[inside] - band.start, columns[inside] - box[1].start
+        out[where] = self._values[first:last][inside]
