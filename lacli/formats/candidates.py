@@ -30,8 +30,16 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
     return replace(entry, order=Order.ROW_MAJOR) if entry.order is Order.UNMARKED else entry
 
 
-def all_entries(source: Source) -> list[Entry]:
+def listed_entries(source: Source) -> list[Entry]:
     return [with_result_layout(source, entry) for entry in source.entries]
+
+
+def all_entries(source: Source) -> list[Entry]:
+    """For reading a file whole, where an array that is passed over would go unchecked."""
+    entries = listed_entries(source)
+    if unknown := next((entry for entry in entries if entry.unknown), None):
+        raise InputError(f"{source.label_of(unknown.name)} {unknown.refusal}")
+    return entries
 
 
 def candidates(entries: Sequence[Entry], least_axes: int = 2) -> list[Entry]:
@@ -58,7 +66,7 @@ def choose(source: Source, name: str | None, column_major: bool, vector: bool) -
             named = source.find(name)
         if named:
             return with_result_layout(source, named)
-    entries = all_entries(source)
+    entries = listed_entries(source)
     if not entries:
         raise InputError(f"{source.label} holds no arrays; check the program that wrote it")
     if name is not None:

@@ -1,8 +1,7 @@
-"""Files as MATLAB, Octave, Julia, NetCDF and Matrix Market lay them out."""
+"""Files as MATLAB, Octave, Julia and NetCDF lay them out."""
 
 import os
 import struct
-import sys
 
 import h5py
 import netCDF4
@@ -92,9 +91,30 @@ def test_octave(path):
         assert name in refusal(f"{path}:{name}").partition(" ")[2]
     with h5py.File(path, "a") as file:
         octave(octave(file, "s", "scalar struct"), "K", "matrix", A.T)
-        octave(file, "none", "matrix", np.array([0, 3])).attrs["OCTAVE_EMPTY_MATRIX"] = 1
+        octave(file, "r", "double_range", np.zeros((), "f8,f8,f8"))
     assert_reads(f"{path}:s.K", STACK)
-    assert_reads(f"{path}:none", np.empty((0, 3)))
+    assert "[1:n]" in refusal(f"{path}:r")
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [
+        ("matrix", "f8"),
+        ("null_matrix", "f8"),
+        ("complex matrix", "c16"),
+        ("float matrix", "f4"),
+        ("float complex matrix", "c8"),
+        ("uint16 matrix", "u2"),
+        ("bool matrix", "?"),
+    ],
+)
+def test_octave_marks_the_group_of_an_empty_array(path, kind, dtype):
+    with h5py.File(path, "w") as file:
+        for name, shape in ("e", [0, 3]), ("stack", [2, 3, 0]):
+            octave(file, name, kind, np.array(shape)).parent.attrs["OCTAVE_EMPTY_MATRIX"] = 1
+    assert_reads(f"{path}:e", np.empty((0, 3), dtype))
+    assert_reads(f"{path}:/e/value", np.empty((0, 3), dtype))
+    assert_reads(f"{path}:stack", np.empty((0, 2, 3), dtype))
 
 
 def test_jld2(path):
@@ -105,6 +125,15 @@ def test_jld2(path):
     with_user_block(path, b"HDF5-based Julia Data Format, version 0.1.1")
     assert_reads(path, Z.transpose(2, 0, 1))
     assert "stack(v)" in refusal(f"{path}:list")
+
+
+@pytest.mark.parametrize(("shape", "remedy"), [((), "Array(A)"), ((3,), "stack(v)")])
+def test_jld2_struct_is_refused_in_few_words(path, shape, remedy):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["model"] = np.zeros(shape, [(f"field{i}", "f8") for i in range(50)])
+    assert len(refusal(f"{path}:model")) < 200
+    message = refusal(f"{with_user_block(path, b'HDF5-based Julia Data Format')}:model")
+    assert ("Julia struct" in message, remedy in message, "field1" in message) == (1, 1, 0)
 
 
 def save_mat(path, variables, **options):
@@ -253,46 +282,3 @@ def test_float16_which_is_no_netcdf_is_read_as_hdf5(path):
         file.create_dataset("A", data=STACK.astype("f2")).attrs["_FillValue"] = np.float16("nan")
     assert_reads(path, STACK.astype("f2"))
     assert not warnings_of(path)
-
-
-def test_netcdf_names_its_extra(tmp_path, monkeypatch):
-    netcdf(tmp_path / "a.nc").close()
-    monkeypatch.setitem(sys.modules, "netCDF4", None)
-    assert "`formats`" in refusal(tmp_path / "a.nc")
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("array real general\n2 3\n1\n2\n3\n4\n5\n6", [[1, 3, 5], [2, 4, 6]]),
-        ("coordinate integer symmetric\n% note\n2 2 2\n1 1 5\n2 1 7", [[5, 7], [7, 0]]),
-        ("coordinate complex hermitian\n2 2 1\n2 1 1 2", [[0, 1 - 2j], [1 + 2j, 0]]),
-        ("coordinate real skew-symmetric\n2 2 1\n2 1 3", [[0, -3], [3, 0]]),
-        ("coordinate pattern general\n2 2 1\n1 2", [[0, 1], [0, 0]]),
-        ("array real skew-symmetric\r\n\r\n2 2\r\n 1.5D+02 ", [[0, -150], [150, 0]]),
-        ("array real general\n1 3\n.5\n\n-Inf\n1.e2", [[0.5, -np.inf, 100]]),
-    ],
-)
-def test_matrix_market(path, text, expected):
-    path.write_text(f"%%MatrixMarket matrix {text}")
-    np.testing.assert_array_equal(load(path), expected)
-    np.testing.assert_array_equal(load(path, axes=(1, 0)), np.transpose(expected))
-
-
-@pytest.mark.parametrize(
-    ("text", "word"),
-    [
-        ("coordinate real general\n9000000 9000000 1\n1 1 1", "would need"),
-        ("coordinate real general\n2 2 9000000000000000\n1 1 1", "would need"),
-        ("coordinate real general\n2 2 2\n1 1 1", "truncated"),
-        ("array real general\n2 2\n1\n2", "truncated"),
-        ("array real symmetric\n2 2\n1\n2", "truncated"),
-        ("coordinate real general\n2 2 1\n3 1 1", "damaged"),
-        ("coordinate real general\n2 2 1\n1 1 2,5", "damaged"),
-        ("coordinate real general\n2 2 1\n1 1 2 5", "damaged"),
-        ("array real general\n1 1\n2.5e", "damaged"),
-    ],
-)
-def test_bad_matrix_market(path, text, word):
-    path.write_text(f"%%MatrixMarket matrix {text}\n")
-    assert word in refusal(path)

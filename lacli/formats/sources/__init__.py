@@ -1,6 +1,7 @@
 """One module per format. The content of a file decides which one reads it, never its name."""
 
 import os
+import re
 import stat
 import sys
 from contextlib import suppress
@@ -18,8 +19,9 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _FORMATS = {
     (b"PK\x03\x04", b"PK\x05\x06"): ("npz", "Npz"),
     (b"CDF\x01", b"CDF\x02", b"CDF\x05"): ("netcdf", "NetCdf"),
-    (b"%%MatrixMarket", b"%MatrixMarket"): ("matrix_market", "MatrixMarket"),
 }
+#: An editor may put a byte-order mark or blank space before the banner.
+_MATRIX_MARKET = rb"(?i)(?:\xef\xbb\xbf)?\s*%%?MatrixMarket"
 _FROM_OCTAVE = "in Octave, save it with `save -v7` or `save -hdf5`"
 #: Files that are often given by mistake.
 _MISTAKES = {
@@ -28,6 +30,9 @@ _MISTAKES = {
     (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): (
         "is a compressed file; unpack it first, or pipe it in as - if it holds NPY"
     ),
+    (b"\x0e\x03\x13\x01",): "is HDF4, another format than HDF5; convert it with h4toh5",
+    (b"\x00\x05\x16\x07",): "holds only what macOS notes of a file; give the one without ._",
+    (b"\xff\xfe%\x00", b"\xfe\xff\x00%"): "is text in UTF-16; save it as UTF-8",
     (b"version https://git-lfs",): "is a Git LFS pointer; fetch the data with `git lfs pull`",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "is a Python pickle, which lacli never loads; save the array with numpy.save"
@@ -77,17 +82,35 @@ def _open_file(label: str, path: Path) -> Source:
         for beginnings, (module, name) in _FORMATS.items():
             if head.startswith(beginnings):
                 return _open_as(module, name, label, path)
+        if re.match(_MATRIX_MARKET, head):
+            return _open_as("matrix_market", "MatrixMarket", label, path)
         if _is_hdf5(file.fileno()):
             return _open_as("hdf5", "open_hdf5", label, path)
-    if head[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
-        return _open_as("matlab5", "Matlab5", label, path)
+        if head[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
+            return _open_as("matlab5", "Matlab5", label, path)
+        if import_module(f"{__name__}.matlab4").header_at(file.fileno(), 0):
+            return _open_as("matlab4", "Matlab4", label, path)
     for beginnings, mistake in _MISTAKES.items():
         if head.startswith(beginnings):
             raise InputError(f"{label} {mistake}")
+    if first := _first_of_family(path):
+        raise InputError(f"{label} continues a family of HDF5 files; give the first, {first}")
     raise InputError(
         f"{label} is in no format that lacli reads; save the data as HDF5, NPY, NPZ, "
-        "MAT (v5 or later), JLD2, NetCDF or Matrix Market"
+        "MAT, JLD2, NetCDF or Matrix Market"
     )
+
+
+def _first_of_family(path: Path) -> Path | None:
+    """A later member has no mark of its own; the first has the same name with the number 0."""
+    for number in re.finditer("[0-9]+", path.name):
+        for zeros in ("0" * len(number[0]), "0"):
+            first = path.with_name(path.name[: number.start()] + zeros + path.name[number.end() :])
+            if first.is_file():
+                with suppress(OSError), first.open("rb") as file:
+                    if b"NCSAfami" in file.read(4096):
+                        return first
+    return None
 
 
 def _is_hdf5(descriptor: int) -> bool:

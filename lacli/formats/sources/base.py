@@ -2,12 +2,13 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Self
 
 from lacli.errors import InputError
@@ -52,6 +53,10 @@ class Entry:
     conventions: list[str] = field(default_factory=list)
     #: Read only when it is named, as a coordinate is.
     auxiliary: bool = False
+    #: Refused because not even its description can be read, so it may be an array that matters.
+    unknown: bool = False
+    #: Arrays with the same likeness open alike: if one has no fault, the others have none.
+    likeness: Hashable = None
 
     def axis_order(self, column_major: bool = False, vector: bool = False) -> Shape:
         """For each axis of the stack, the axis of the file."""
@@ -74,7 +79,8 @@ def array_entry(
 ) -> Entry:
     """The entry of an array of any dtype; it is refused unless that dtype holds numbers."""
     if number_dtype(stored) is None:
-        refusal = f"has dtype {stored}, which is not numeric; save it as one array of numbers"
+        brief = shorten(str(stored), 70, placeholder=" ...")
+        refusal = f"has dtype {brief}, which is not numeric; save it as one array of numbers"
         return Entry(name, shape, str(stored), refusal=refusal, order=order)
     entry = Entry(name, shape, str(stored), opener, order=order)
     if fields := complex_fields(stored):
@@ -112,6 +118,21 @@ class Source(ABC):
 
     def label_of(self, name: str) -> str:
         return f"{self.label}:{name}" if name else self.label
+
+    def unknown_entry(self, name: str, refusal: str) -> Entry:
+        """The entry of what cannot be made out. The rest of the file is still read."""
+        self.warnings.append(f"{self.label_of(name)} {refusal}, if it is the array that you mean")
+        return Entry(name, None, "unknown", refusal=refusal, unknown=True)
+
+    def member_entry(self, name: str, describe: Callable[[], Entry]) -> Entry:
+        """For a folder or an archive: a member that cannot be read leaves the others readable."""
+        label = self.label_of(name)
+        try:
+            with reading(label):
+                return describe()
+        except InputError as error:
+            refusal = str(error).replace(f"cannot read {label}:", "cannot be read:")
+            return self.unknown_entry(name, refusal.removeprefix(f"{label} "))
 
     def library_name(self) -> str:
         """A name for the file that no library takes for a URL or an archive, or fails to encode."""

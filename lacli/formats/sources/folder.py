@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lacli.errors import InputError
 from lacli.formats.sources.base import Entry
-from lacli.formats.sources.npy import NpyFile
+from lacli.formats.sources.npy import NpyFile, is_array_file
 from lacli.formats.storage.base import Storage
 
 
@@ -16,7 +17,9 @@ class Folder(NpyFile):
 
     def __init__(self, label: str, path: Path) -> None:
         super().__init__(label, path)
-        self._members = sorted(file for file in path.iterdir() if file.suffix == ".npy")
+        self._members = sorted(
+            file for file in path.iterdir() if is_array_file(file.name) and not file.is_dir()
+        )
         if not self._members:
             raise InputError(f"{label} is a folder with no .npy file in it; give a file")
         if (record := path / "lacli.json").is_file():
@@ -29,7 +32,7 @@ class Folder(NpyFile):
             )
 
     def scan(self) -> Iterator[Entry]:
-        return map(self._member, self._members)
+        return (self.member_entry(f.stem, partial(self._member, f)) for f in self._members)
 
     def find(self, name: str) -> Entry | None:
         found = (file for file in self._members if name.lstrip("/") in (file.stem, file.name))

@@ -2,16 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from lacli.formats.faults import cause_of
 from lacli.formats.sources import jld2, matlab73, octave
 from lacli.formats.sources.base import Entry, Order, Source, array_entry
+from lacli.formats.sources.hdf5_family import open_family
+from lacli.formats.sources.hdf5_wide_chunks import NarrowedView
 from lacli.formats.storage.base import ComplexAxis, Storage
 from lacli.formats.storage.hdf5 import attribute, open_dataset, open_file
 
@@ -24,6 +31,12 @@ _PACKING = {
     "add_offset": ("None", "0", "0.0"),
     "_FillValue": ("None", "nan"),
 }
+#: What h5py raises of an object that it cannot open or make out.
+_FAILURES = (KeyError, ValueError, TypeError, RuntimeError, OSError)
+#: What HDF5 says of bytes that no writer can have meant.
+_DAMAGE = "checksum|signature|bad object header|truncated|overflow|corrupt"
+#: The walk counts the written chunks of a dataset only if that is quick.
+_FEW_CHUNKS = 64
 
 
 def open_hdf5(label: str, path: Path) -> Source:
@@ -45,7 +58,16 @@ class Hdf5(Source):
 
     def __init__(self, label: str, path: Path) -> None:
         super().__init__(label, path)
-        self._file = self.resources.enter_context(open_file(label, path))
+        #: The members, if it is a family of files.
+        self._family: list[Path] = []
+        try:
+            self._file = open_file(label, path)
+        except OSError:
+            if (family := open_family(label, path)) is None:
+                raise
+            self._file, self._family = family
+        self.resources.enter_context(self._file)
+        self._number = self._file.id.fileno
         with path.open("rb") as file:
             user_block = file.read(64)
         self._julia = jld2.wrote(user_block)
@@ -60,21 +82,22 @@ class Hdf5(Source):
             self.set_attributes(json.loads(json.dumps(stored, default=str)))
 
     def is_netcdf(self) -> bool:
+        if self._family:
+            return False
         if "_NCProperties" in self._file.attrs or "_nc3_strict" in self._file.attrs:
             return True
         # Before version 4.4.1 the library marked only its dimensions. So does h5netcdf in a file
         # that breaks the standard, and there float16 crashes the library.
-        root = self._file.id
-        dimensions = any(
-            root.links.get_info(key).type == h5py.h5l.TYPE_HARD
-            and h5py.h5a.exists(root, b"_Netcdf4Dimid", obj_name=key)
-            for key in islice(root, 64)
-        )
+        root, dimensions = self._file.id, False
+        for key in islice(root, 64):
+            with suppress(*_FAILURES):
+                hard = root.links.get_info(key).type == h5py.h5l.TYPE_HARD
+                dimensions |= hard and h5py.h5a.exists(root, b"_Netcdf4Dimid", obj_name=key)
         return dimensions and all(entry.stored != "float16" for entry in self.entries)
 
     def scan(self) -> Iterator[Entry]:
-        self._seen = {_address(self._file)}
-        return self.members("/", self._file)
+        self._seen = {self._address(self._file.id)}
+        return self.members("/", self._file["/"])
 
     def find(self, name: str) -> Entry | None:
         """Without a walk where `name` is a path: a file may hold a million datasets."""
@@ -82,8 +105,8 @@ class Hdf5(Source):
         try:
             node = self._file[os.fsencode(path)]
             parent = self._file[os.fsencode(path.rpartition("/")[0] or "/")]
-        except (KeyError, ValueError, RuntimeError):
-            # A field of a struct, a broken link, or nothing.
+        except _FAILURES:
+            # A field of a struct, an object that does not open, or nothing.
             fields = path.replace(".", "/")
             named = (
                 e for e in self.entries if f"/{e.name.lstrip('/')}".replace(".", "/") == fields
@@ -96,21 +119,50 @@ class Hdf5(Source):
 
     def members(self, prefix: str, group: Any) -> Iterator[Entry]:
         """Everything under `group`. What several links lead to comes once."""
-        for key in list(group.id):
+        for key in _keys(group):
             short = os.fsdecode(key)
             if short in _INTERNAL_GROUPS or (self._julia and short in jld2.INTERNAL_GROUPS):
                 continue
             try:
-                node = group[key]
-            except (KeyError, ValueError, RuntimeError):
-                if group.id.links.get_info(key).type == h5py.h5l.TYPE_HARD:
+                node, address = self._member(group, key)
+                if address not in self._seen:
+                    self._seen.add(address)
+                    found = self._variable(prefix + short, node)
+                    yield from [found] if isinstance(found, Entry) else found
+            except _FAILURES as error:
+                if isinstance(error, OSError) and error.errno:
                     raise
-                yield self._broken_link(prefix + short, group.id.links.get_val(key))
-                continue
-            if (address := _address(node)) not in self._seen:
-                self._seen.add(address)
-                found = self._variable(prefix + short, node)
-                yield from [found] if isinstance(found, Entry) else found
+                yield self._unopened(prefix + short, group, key, cause_of(error))
+
+    def _member(self, group: Any, key: bytes) -> tuple[Any, tuple[int, ...]]:
+        """An object and its address. `group[key]` would take twice as long."""
+        try:
+            found = h5py.h5o.open(group.id, key)
+        except KeyError as error:
+            if "chunk dimension encoding length" not in str(error) or self._family:
+                raise
+            state = h5py.h5g.get_objinfo(group.id, key)
+            if not state.fileno == group.id.fileno == self._number:
+                raise
+            path = h5py.h5i.get_name(group.id) + b"/" + key
+            return self._narrowed.dataset(path, state.objno[0]), state.objno
+        if isinstance(found, h5py.h5d.DatasetID):
+            return h5py.Dataset(found, readonly=True), self._address(found)
+        kind = h5py.Group if isinstance(found, h5py.h5g.GroupID) else h5py.Datatype
+        return kind(found), self._address(found)
+
+    @cached_property
+    def _narrowed(self) -> NarrowedView:
+        assert self.path is not None
+        return NarrowedView(self.path, self._file.userblock_size, self.resources)
+
+    def _address(self, identifier: Any) -> tuple[int, ...]:
+        """The same for every link to an object, through other files too."""
+        state = h5py.h5g.get_objinfo(identifier)
+        if state.fileno == self._number:
+            return tuple(state.objno)
+        file = os.stat(h5py.h5f.get_name(identifier))
+        return (file.st_dev, file.st_ino, *state.objno)
 
     def _variable(self, name: str, node: Any) -> Entry | Iterator[Entry]:
         if isinstance(node, h5py.Datatype):
@@ -132,27 +184,31 @@ class Hdf5(Source):
         except (TypeError, ValueError) as error:
             refusal = f"has a type that h5py cannot read ({error}); save it as floats or integers"
             return Entry(name, dataset.shape, "unknown", refusal=refusal)
-        if dataset.shape is None:
+        if (outer := dataset.shape) is None:
             return Entry(name, None, str(dtype), refusal="has a null dataspace, so no values")
         # An array datatype adds its axes to those of the dataspace.
         element = np.empty(0, dtype)
-        shape = dataset.shape + element.shape[1:]
-        paired = "__complex__" in dataset.attrs and element.dtype.kind in "iuf"
+        shape = outer + element.shape[1:]
+        paired = h5py.h5a.exists(dataset.id, b"__complex__") and element.dtype.kind in "iuf"
         if paired and shape[-1:] != (2,):
             refusal = (
                 "is marked __complex__ but has no last axis of (real, imaginary); save it again"
             )
             return Entry(name, shape, str(dtype), refusal=refusal)
-        file, reference = dataset.file, dataset.ref  # An open dataset costs tens of kilobytes.
+        # An open dataset costs tens of kilobytes.
+        file, reference = h5py.h5i.get_file_id(dataset.id), dataset.ref
 
         def opener() -> Storage:
-            dataset = file[reference]
-            storage = open_dataset(self.label_of(name), dataset, self.resources)
+            dataset = h5py.Dataset(h5py.h5r.dereference(reference, file), readonly=True)
+            storage = self._storage(name, dataset)
             storage.warnings += _unapplied_packing(dataset)
             return ComplexAxis(storage) if paired else storage
 
         entry = array_entry(name, shape, element.dtype, opener, order)
-        entry.auxiliary = attribute(dataset, "CLASS") == "DIMENSION_SCALE"
+        if h5py.h5a.exists(dataset.id, b"CLASS"):
+            entry.auxiliary = attribute(dataset, "CLASS") == "DIMENSION_SCALE"
+        if not paired and element.ndim == 1:
+            entry.likeness = _likeness(dataset.id, shape, dtype)
         if paired:
             entry.shape, entry.order = shape[:-1], Order.ROW_MAJOR
         seen = {
@@ -163,6 +219,33 @@ class Hdf5(Source):
         entry.conventions += [words for words, applies in seen.items() if applies]
         return entry
 
+    def _storage(self, name: str, dataset: Any) -> Storage:
+        storage = open_dataset(self.label_of(name), dataset, self.resources)
+        # HDF5's name for a family, or for the narrowed view, is not that of a file.
+        storage.paths = [*self._family, *filter(os.path.exists, storage.paths)]
+        return storage
+
+    def _unopened(self, name: str, group: Any, key: bytes, cause: str) -> Entry:
+        if self._julia:
+            name = name.lstrip("/")
+            if "invalid datatype size" in cause:
+                return Entry(name, None, "string", refusal="is an empty string, not numbers")
+        if "stored chunk dimension" in cause or "size in chunk layout" in cause:
+            refusal = (
+                f"has a chunk layout that HDF5 {h5py.version.hdf5_version} rejects and 1.14 reads; "
+                "install h5py 3.15, or save it without compression and chunks"
+            )
+        elif group.id.links.get_info(key).type in (h5py.h5l.TYPE_SOFT, h5py.h5l.TYPE_EXTERNAL):
+            return self._broken_link(name, group.id.links.get_val(key))
+        elif re.search(_DAMAGE, cause):
+            refusal = f"is damaged ({cause}); write or copy the file again"
+        else:
+            refusal = (
+                f"is an object that HDF5 {h5py.version.hdf5_version} cannot open ({cause}); "
+                "save it again as a plain array of numbers"
+            )
+        return self.unknown_entry(name, refusal)
+
     def _broken_link(self, name: str, target: bytes | tuple[bytes, bytes]) -> Entry:
         shown = os.fsdecode(target if isinstance(target, bytes) else b":".join(target))
         refusal = f"is a link to {shown}, which is missing or locked; restore that"
@@ -170,10 +253,31 @@ class Hdf5(Source):
         return Entry(name, None, "link", refusal=refusal)
 
 
-def _address(node: Any) -> tuple[int, ...]:
-    """The same for every link to an object, through other files too."""
-    file = os.stat(h5py.h5f.get_name(node.id))
-    return (file.st_dev, file.st_ino, *h5py.h5g.get_objinfo(node.id).objno)
+def _keys(group: Any) -> list[bytes]:
+    """In h5py's order, but in one pass: its iterator starts afresh for each name."""
+    keys: list[bytes] = []
+    tracked = group.id.get_create_plist().get_link_creation_order() & h5py.h5p.CRT_ORDER_TRACKED
+    index = h5py.h5.INDEX_CRT_ORDER if tracked else h5py.h5.INDEX_NAME
+    group.id.links.iterate(keys.append, idx_type=index)
+    return keys
+
+
+def _likeness(identifier: Any, shape: tuple[int, ...], dtype: Any) -> Hashable:
+    """What decides how a dataset opens, if all its data are seen to be there; else None."""
+    if h5py.h5a.get_num_attrs(identifier) and any(
+        h5py.h5a.exists(identifier, key.encode()) for key in _PACKING
+    ):
+        return None
+    if identifier.get_offset() and (size := identifier.get_storage_size()):  # Contiguous.
+        return dtype if size == prod(shape) * dtype.itemsize else None
+    properties = identifier.get_create_plist()
+    if (layout := properties.get_layout()) != h5py.h5d.CHUNKED:
+        return dtype if layout == h5py.h5d.COMPACT else None
+    chunks = properties.get_chunk()
+    needed = prod(-(-extent // step) for extent, step in zip(shape, chunks, strict=True))
+    if not 0 < needed <= _FEW_CHUNKS or identifier.get_num_chunks() != needed:
+        return None
+    return dtype, chunks, *map(properties.get_filter, range(properties.get_nfilters()))
 
 
 def _unapplied_packing(dataset: Any) -> list[str]:

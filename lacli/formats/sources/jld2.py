@@ -23,4 +23,10 @@ def variable(file: "Hdf5", name: str, dataset: Any) -> Entry:
         entry = file.array(name, dataset, Order.COLUMN_MAJOR)
     if entry.refusal and entry.stored == "object":
         entry.refusal = "holds Julia objects, not numbers; for a vector of matrices, save stack(v)"
+    elif entry.refusal and entry.stored.startswith(("[", "{")):  # NumPy's spellings of a compound.
+        entry.refusal = (
+            "holds Julia structs, not numbers; for a vector of matrices, save stack(v)"
+            if entry.shape
+            else "is a Julia struct, not an array; save one of its fields, or for a matrix Array(A)"
+        )
     return matlab.marked(entry, "Julia")

@@ -20,6 +20,7 @@ NUMERIC_CLASSES: dict[str, DType] = {
 _WAYS_OUT = {
     "sparse": "is a sparse matrix; save full(A)",
     "cell": "is a cell array; save its matrices as one array, cat(3, C{:})",
+    "range": "is a range, of which Octave saves only the ends; save it in brackets, as [1:n]",
     "char": "is text (class char), not numbers",
     "struct": "is a struct array; save one field as an array, cat(3, S.field)",
 }

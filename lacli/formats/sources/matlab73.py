@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def is_variable(node: Any) -> bool:
-    return "MATLAB_class" in node.attrs
+    return bool(h5py.h5a.exists(node.id, b"MATLAB_class"))
 
 
 def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:

@@ -29,6 +29,11 @@ MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10_000
 
 
+def is_array_file(name: str) -> bool:
+    """On other disks and in archives, macOS keeps the attributes of a.npy in ._a.npy."""
+    return name.endswith(".npy") and not name.rpartition("/")[2].startswith("._")
+
+
 class Header(NamedTuple):
     #: In the order of the file.
     shape: Shape
@@ -86,6 +91,8 @@ def read_header(label: str, stream: IO[bytes]) -> Header:
     field = exactly(2 if major == 1 else 4)
     length = int.from_bytes(field, "little")
     if length > _LONGEST_HEADER:
+        if take(12) == b"{'descr': [(":
+            raise InputError(f"{label} holds records of many fields; save one array of numbers")
         raise damaged(f"it claims to be {length:,} bytes long")
     text = exactly(length)
     if not text.endswith(b"\n"):

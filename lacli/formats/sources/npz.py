@@ -5,15 +5,18 @@ import os
 import struct
 import zipfile
 from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
 from lacli.errors import InputError
 from lacli.formats.sources.base import Entry, Source
-from lacli.formats.sources.npy import read_header
+from lacli.formats.sources.npy import is_array_file, read_header
 from lacli.formats.storage.raw import Bytes, FileBytes, StreamBytes, open_descriptor
 
 #: The fixed part of a member's local header, which ends with the lengths of two variable parts.
 _LOCAL_HEADER = struct.Struct("<26xHH")
+_ENCRYPTED = 1
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
 class Npz(Source):
@@ -26,22 +29,38 @@ class Npz(Source):
         if "lacli.json" in self._archive.namelist():
             self.set_attributes(json.loads(self._archive.read("lacli.json")))
 
-    def scan(self) -> Iterator[Entry]:
-        members = {m.filename: m for m in self._archive.infolist() if m.filename.endswith(".npy")}
+    @cached_property
+    def _members(self) -> dict[str, zipfile.ZipInfo]:
+        """Of members with one name the last counts, as in NumPy."""
+        members = {
+            member.filename.removesuffix(".npy"): member
+            for member in self._archive.infolist()
+            if is_array_file(member.filename)
+        }
         if not members:
             raise InputError(
                 f"{self.label} is a zip archive with no NPY array in it; "
                 "save the data with numpy.savez (a PyTorch tensor: numpy.save of its .numpy())"
             )
-        if {"format.npy", "shape.npy", "data.npy"} <= members.keys():
+        if {"format", "shape", "data"} <= members.keys():
             raise InputError(
                 f"{self.label} holds a SciPy sparse matrix; save its .toarray() with numpy.save"
             )
-        return map(self._entry, members.values())
+        return members
 
-    def _entry(self, member: zipfile.ZipInfo) -> Entry:
-        name = member.filename.removesuffix(".npy")
-        label = self.label_of(name)
+    def scan(self) -> Iterator[Entry]:
+        return (self.member_entry(name, partial(self._entry, name)) for name in self._members)
+
+    def find(self, name: str) -> Entry | None:
+        return self._entry(name) if name in self._members else super().find(name)
+
+    def _entry(self, name: str) -> Entry:
+        member, label = self._members[name], self.label_of(name)
+        if member.flag_bits & _ENCRYPTED or member.compress_type not in _METHODS:
+            raise InputError(
+                f"{label} is encrypted, or compressed in a way that NumPy does not read; "
+                "unpack the archive, and give the folder"
+            )
         with self._archive.open(member) as stream:
             header = read_header(label, stream)
 

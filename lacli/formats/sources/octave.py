@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import h5py
-import numpy as np
 
 from lacli.formats.sources import matlab
 from lacli.formats.sources.base import Entry, Order
+from lacli.formats.storage.elements import complex_of
 
 if TYPE_CHECKING:
     from lacli.formats.sources.hdf5 import Hdf5
+
+#: MATLAB's class for the first word of a type. Those of the integers are the same.
+_CLASSES = {
+    "matrix": "double",
+    "null_matrix": "double",
+    "complex": "double",
+    "float": "single",
+    "bool": "logical",
+}
 
 
 def is_variable(node: Any) -> bool:
@@ -25,11 +34,13 @@ def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
         return file.members(f"{name}.", value)
     if "sparse" in words:
         return matlab.refused(name, "sparse")
+    if kind.endswith("range"):
+        return matlab.refused(name, "range")
     if words[-1] not in ("matrix", "null_matrix", "scalar", "bool"):
         return matlab.refused(name, "char" if kind.endswith("string") else kind)
-    if "OCTAVE_EMPTY_MATRIX" in value.attrs:
-        real = np.float32 if "float" in words else np.float64
-        dtype = np.result_type(real, np.complex64 if "complex" in words else real)
+    if "OCTAVE_EMPTY_MATRIX" in node.attrs:  # Then `value` holds the shape.
+        dtype = matlab.NUMERIC_CLASSES[_CLASSES.get(words[0], words[0])]
+        dtype = complex_of(dtype) if "complex" in words else dtype
         entry = matlab.empty(name, tuple(value[...][::-1].tolist()), dtype)
     else:
         entry = file.array(name, value, Order.COLUMN_MAJOR)
