@@ -1,6 +1,7 @@
 """`lacli show`: the values of an array as text, streamed in bounded memory."""
 
 import json
+import re
 from collections.abc import Iterator
 from math import prod
 from typing import Annotated, Literal
@@ -19,7 +20,14 @@ _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 
 def show(
     array: Annotated[str, typer.Argument(metavar="FILE:NAME", help=options.SPEC_HELP)],
-    select: options.Select = None,
+    select: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I|START:STOP",
+            help="One index, or a slice, of the first axis.",
+            rich_help_panel=options.READING,
+        ),
+    ] = None,
     style: Annotated[
         Literal["table", "tsv", "json"] | None,
         typer.Option(
@@ -35,11 +43,12 @@ def show(
 
     Examples:
       lacli show out.h5:s --select 0:5
+      lacli show out.h5:u --select 50
       lacli show model.mat:K --format tsv
     """
     if as_json and style not in (None, "json"):
         raise InputError(f"--json contradicts --format {style}; give one of them")
-    bounds = options.parse_select(select)
+    bounds = _parse_select(select)
     with open_stack(
         array, axes=options.parse_axes(axes), column_major=column_major, packed=packed
     ) as stack:
@@ -53,18 +62,39 @@ def show(
             print(text, end="")
 
 
+def _parse_select(text: str | None) -> int | tuple[int | None, int | None] | None:
+    if text is not None and re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", text):
+        return int(text)
+    try:
+        return options.parse_select(text)
+    except InputError:
+        raise InputError(
+            f"--select is an index or START:STOP, such as 50, 0:5 or -10:, not {text!r}"
+        ) from None
+
+
 class _Lines:
     """The selected part of a stack as lines of text will show it: one for each row, or for each
     value where there are fewer than two axes."""
 
     def __init__(
-        self, stack: Stack, bounds: tuple[int | None, int | None] | None, whole_matrices: bool
+        self,
+        stack: Stack,
+        bounds: int | tuple[int | None, int | None] | None,
+        whole_matrices: bool,
     ) -> None:
-        if bounds and not stack.shape:
+        if bounds is not None and not stack.shape:
             raise InputError(f"--select needs an axis, and {stack.label} is a single number")
         self.stack = stack
         self.has_rows = len(stack.shape) > 1
         first_axis, *others = stack.shape[:-1] if self.has_rows else stack.shape or (1,)
+        if isinstance(bounds, int):
+            if not -first_axis <= bounds < first_axis:
+                raise InputError(
+                    f"--select {bounds} is outside {stack.label}, whose first axis has length "
+                    f"{first_axis:,}; indices count from 0"
+                )
+            bounds = bounds, bounds + 1 or None
         chosen = range(first_axis)[slice(*bounds or (None,))]
         self.shape = (len(chosen), *stack.shape[1:]) if stack.shape else ()
         self.numbers = range(

@@ -6,9 +6,11 @@ import json
 import h5py
 import numpy as np
 import pytest
-from stack_reading import numbers, pairs, save_hdf5
+from stack_reading import load, numbers, pairs, save_hdf5
 
 from lacli.cli import show
+from lacli.formats import report as reporting
+from lacli.formats.sources import hdf5
 
 
 @pytest.fixture
@@ -39,6 +41,41 @@ def test_inspect_json(cli, mixed):
     assert not vector["candidate"]
     assert "never written" in vector["warnings"][0]
     assert "not numeric" in note["refused"]
+
+
+def test_inspect_opens_one_array_of_each_kind_and_misses_no_fault(cli, tmp_path, monkeypatch):
+    with h5py.File(path := tmp_path / "many.h5", "w") as file:
+        for n in range(2, 22):
+            file[f"a{n}"] = np.eye(n)
+            file.create_dataset(f"b{n}", data=np.eye(n, 2), chunks=(1, 2), compression="gzip")
+        file["single"] = np.eye(2, dtype="f4")
+        file.create_dataset("x_scaled", data=np.eye(2)).attrs["scale_factor"] = 2
+        file.create_dataset("x_unwritten", (2, 2), "f8")
+        file.create_dataset("x_half", (2, 2), "f8", chunks=(1, 2), compression="gzip")[0] = 1
+    opened, stack = [], reporting.Stack
+    monkeypatch.setattr(reporting, "Stack", lambda *a: opened.append(a[1].name) or stack(*a))
+    arrays = {a["name"]: a for a in json.loads(cli("inspect", path, "--json").stdout)["arrays"]}
+    assert opened == ["/a10", "/b10", "/single", "/x_half", "/x_scaled", "/x_unwritten"]
+    assert (arrays["/a9"]["shape"], arrays["/a9"]["dtype"]) == ([9, 9], "float64")
+    assert (arrays["/b9"]["storage"], arrays["/a9"]["storage"]) == ("chunks (1, 2), deflate", None)
+    assert arrays["/single"]["dtype"] == "float32"
+    assert [name for name in arrays if arrays[name]["warnings"]] == [
+        "/x_half",
+        "/x_scaled",
+        "/x_unwritten",
+    ]
+
+
+def test_a_named_dataset_is_found_without_a_walk(mixed, monkeypatch):
+    monkeypatch.setattr(hdf5.Hdf5, "members", None)
+    assert load(f"{mixed}:Z").shape == (5, 4, 3)
+
+
+def test_inspect_keeps_the_order_of_creation_if_the_file_does(cli, tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w", track_order=True) as file:
+        file["b"], file["a"] = 1, 2
+    arrays = json.loads(cli("inspect", path, "--json").stdout)["arrays"]
+    assert [array["name"] for array in arrays] == ["/b", "/a"]
 
 
 def test_inspect_text(cli, mixed):
@@ -83,6 +120,22 @@ def test_show_table(cli, tmp_path):
         "  1.125   1.25",
         "  1.375    1.5",
     ]
+
+
+@pytest.mark.parametrize(("index", "shown"), [("0", "1"), ("2", "3"), ("-1", "3"), ("-3", "1")])
+def test_show_one_index(cli, tmp_path, index, shown):
+    np.save(path := tmp_path / "a.npy", numbers((3, 1, 1), int))
+    assert cli("show", path, "--format", "tsv", "--select", index).stdout.split() == [shown]
+
+
+@pytest.mark.parametrize(
+    ("shape", "index", "words"),
+    [((3,), "3", "length 3"), ((3,), "-4", "length 3"), ((3,), "1,2", "index"), ((), "0", "axis")],
+)
+def test_show_bad_index(cli, tmp_path, shape, index, words):
+    np.save(path := tmp_path / "a.npy", numbers(shape))
+    done = cli("show", path, "--select", index)
+    assert (done.code, words in done.stderr, done.stdout) == (2, True, "")
 
 
 def test_show_json_is_strict(cli, tmp_path):
