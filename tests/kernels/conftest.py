@@ -2,7 +2,7 @@
 
 import pytest
 from kernel_cases import DTYPES, NAMES
-from kernel_routes import CPU_ROUTES, ISAS, ROUTES, take_route
+from kernel_routes import CPU_ROUTES, ISAS, ROUTES, take_route, take_threaded_path
 
 
 @pytest.fixture(params=ROUTES)
@@ -23,6 +23,13 @@ def isa(request, monkeypatch):
 @pytest.fixture
 def lapack(monkeypatch):
     return take_route("lapack", monkeypatch)
+
+
+@pytest.fixture
+def threads(monkeypatch):
+    """The thread count to ask for. Every call goes along the threaded path."""
+    take_threaded_path(monkeypatch)
+    return 2
 
 
 @pytest.fixture(params=NAMES)

@@ -25,12 +25,11 @@ def solver_for(name, *inputs, threads=None):
 
 
 def take_threaded_path(monkeypatch):
-    """Sends matrices of any size and number to threaded LAPACK, with as many threads as a call
-    asks for, whatever cores this machine has."""
+    """Sends matrices of any size and number to threaded LAPACK, whatever the number of cores.
+    On a single core lacli gives it one thread, because OpenBLAS crawls with more."""
     take_route("lapack", monkeypatch)
     monkeypatch.setattr(cpu, "THREADED_FROM", 0)
     monkeypatch.setattr(cpu, "ALWAYS_THREADED_FROM", 0)
-    monkeypatch.setattr(cpu, "usable_cores", lambda: 64)
 
 
 def take_route(route, monkeypatch):

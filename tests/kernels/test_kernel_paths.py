@@ -23,7 +23,7 @@ from kernel_routes import solver_for
 from oracle import adjoint, ldexp
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lacli.backends import cpu, usable_cores
+from lacli.backends import cpu
 from lacli.backends.cutoffs import cutoff
 
 
@@ -35,16 +35,8 @@ def test_both_sides_of_each_cutoff(isa, name, dtype):
         checked(name, *inputs)
 
 
-@pytest.fixture
-def threads(lapack, monkeypatch):
-    """A thread count for the threaded path. OpenBLAS crawls with more threads than cores."""
-    if usable_cores() == 1:
-        monkeypatch.setattr(cpu, "ALWAYS_THREADED_FROM", cpu.THREADED_FROM)
-    return min(2, usable_cores())
-
-
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
-def test_one_large_matrix_goes_to_threaded_lapack(threads, name, dtype):
+def test_one_large_matrix_on_the_threaded_path(threads, name, dtype):
     inputs = inputs_for(name, (257, 257), dtype)
     assert solver_for(name, *inputs, threads=threads).path == "threaded"
     checked(name, *inputs, threads=threads, only=all_arrays(name))
@@ -83,6 +75,11 @@ def test_the_threaded_path_transposes(threads, side):
     for trans in "ntc":
         options = {"side": side, "uplo": "upper", "trans": trans, "alpha": 2j, "threads": threads}
         checked("trsm", adjoint(a), b if side == "left" else b.T, **options)
+
+
+def test_one_large_matrix_gets_all_threads(lapack, name):
+    inputs = inputs_for(name, (256, 256), "float32")
+    assert solver_for(name, *inputs, threads=2).path == "threaded"
 
 
 def test_many_large_matrices_go_one_to_a_thread(lapack):

@@ -1,5 +1,7 @@
 """The solvers and their kin on every route and dtype: sizes, company, failures and scales."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,8 @@ from kernel_routes import take_route
 from oracle import ldexp
 from routine_cases import ROUTINES, call, every_routine, inputs_for, judged, operation_of
 
-from lacli.backends import open_solver
+from lacli.backends import lapack as lapack_backend
+from lacli.backends import open_solver, usable_cores
 from lacli.operations import bind
 
 
@@ -35,12 +38,32 @@ def test_batch_axes_and_empty_matrices(route, routine, batch, n):
 
 
 @every_routine
-def test_one_large_matrix(lapack, routine):
+def test_one_large_matrix_on_one_thread(lapack, routine):
     inputs = inputs_for(routine, (), 257, "complex64")
-    operation = operation_of(routine)
-    path = open_solver(bind(operation, inputs), threads=2).path
-    assert path == ("threaded" if operation.uses_blas else "per-matrix")
+    assert open_solver(bind(operation_of(routine), inputs), threads=1).path == "per-matrix"
     judged(routine, *inputs, threads=1)
+
+
+@pytest.mark.parametrize("routine", [name for name in ROUTINES if operation_of(name).uses_blas])
+@pytest.mark.parametrize(("dtype", "only"), [("complex64", "all"), ("float64", None)])
+def test_one_large_matrix_on_the_threaded_path(threads, routine, dtype, only):
+    inputs = inputs_for(routine, (), 257, dtype)
+    assert open_solver(bind(operation_of(routine), inputs), threads=threads).path == "threaded"
+    spy = mock.patch.object(lapack_backend, "blas_threads", wraps=lapack_backend.blas_threads)
+    with spy as blas_threads:
+        judged(routine, *inputs, only=only, threads=threads)
+    blas_threads.assert_called_with(min(threads, usable_cores()))
+
+
+@every_routine
+def test_the_threaded_path_takes_each_array_alone_and_a_failure_in_between(threads, routine):
+    """This path works in the output arrays, so it matters which of them there are."""
+    inputs = inputs_for(routine, (3,), 9, "complex128")
+    inputs[0][1] = np.nan
+    whole = judged(routine, *inputs, info=[0, -4, 0], threads=threads)
+    for name, array in vars(whole).items():
+        alone = getattr(call(routine, *inputs, only=(name,), threads=threads), name)
+        np.testing.assert_allclose(alone, array, rtol=0, atol=1e-12, strict=True)
 
 
 @every_routine
