@@ -13,7 +13,7 @@ from .references import COMPARED, plain_inputs, scipy_values
 MUCH_WORSE = 100
 SOME_DIGITS = 1e-3
 #: mpmath gets at most so many matrices of a trial, and so many multiplications, counted as n³.
-SAMPLE, SAMPLE_WORK = 16, 2500
+SAMPLE, SAMPLE_WORK = 24, 5000
 #: Whether these fail on a nearly singular matrix is a matter of rounding.
 PIVOTING = ("logdet", "solve", "inv", "tridiagonal-solve", "trsm", "lstsq", "eigh-metric")
 PIVOTING += ("cholesky", "cholesky-update")
@@ -46,7 +46,8 @@ def score_accuracy(trial, arrays, theirs):
         return score
     ours = as_columns(arrays[key], trial.options.get("side")) if key == "x" else arrays[key]
     limits, inputs = np.finfo(trial.dtype), plain_inputs(trial)
-    rounding = trial.order * float(limits.eps)
+    # Whoever keeps two thirds of the digits is never much worse.
+    rounding = max(trial.order * float(limits.eps), float(limits.eps) ** (2 / 3) / MUCH_WORSE)
 
     def error(values, truth):
         return relative_error(trial.name, values, truth, float(limits.tiny / limits.eps))
@@ -56,8 +57,10 @@ def score_accuracy(trial, arrays, theirs):
             return values
         return values[:: -1 if trial.options.get("descending") else 1][: trial.options.get("keep")]
 
-    for place in np.flatnonzero(arrays["info"] == 0):
-        if theirs[place] is None:
+    # Copies of one matrix would count its luck several times.
+    distinct = np.unique(np.abs(inputs[0]), axis=0, return_index=True)[1]
+    for place in np.sort(distinct):
+        if theirs[place] is None or arrays["info"][place]:
             continue
         score.compared += 1
         if error(ours[place], as_ours(theirs[place])) < MUCH_WORSE * rounding:

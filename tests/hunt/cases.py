@@ -117,7 +117,9 @@ def trsm(source, m, n):
         "side": side,
         "trans": source.one_of(*"ntc"),
         "unit_diagonal": source.rng.random() < 0.25,
-        "alpha": source.one_of(1, 1, -0.3, 1e5, 0, 1 + 2j if source.dtype.kind == "c" else 3),
+        "alpha": source.one_of(
+            1, 1, -0.3, 1e20, 1e-20, 0, 1 + 2j if source.dtype.kind == "c" else 3
+        ),
         "vector": vector,
     }
     a = _stored(_triangular(source, n, uplo), uplo)

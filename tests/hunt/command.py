@@ -5,7 +5,6 @@ import argparse
 import faulthandler
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from lacli.backends import usable_cores
 from lacli.errors import MachineError
 
 from .cases import CASES
-from .families import Source
 from .plan import plan
 from .report import describe, save_examples
 from .stalls import slow_matrices
@@ -27,7 +25,6 @@ from .trial import PATHS, Trial
 def main(argv=None):
     arguments = _parse(argv)
     if arguments.repeat:
-        _prepare_process()
         tallies = (_examine(Trial.load(file)) for file in arguments.repeat)
     else:
         recipes = plan(arguments.matrices, arguments.seed, arguments.only, arguments.device)
@@ -87,16 +84,5 @@ def _examine(trial):
     tally = Tally()
     tally.examine(trial)
     if trial.path in PATHS["cpu"]:
-        slow = slow_matrices(trial, _ordinary(trial))
-        tally.note(trial, "over ten times SciPy's time", slow)
+        tally.note(trial, "over ten times SciPy's time", slow_matrices(trial))
     return tally
-
-
-def _ordinary(trial):
-    """The same call on matrices without structure, which are positive definite if square."""
-    source = Source(np.random.default_rng(0), len(trial), trial.inputs[0].dtype)
-    inputs = [source.normal(*x.shape[1:]) for x in trial.inputs]
-    if trial.operation.name in ("cholesky", "eigh", "solve"):
-        square = 2 if trial.name == "eigh-metric" else 1
-        inputs[:square] = [x @ x.conj().mT + np.eye(trial.order) for x in inputs[:square]]
-    return replace(trial, inputs=tuple(x.astype(source.dtype) for x in inputs))

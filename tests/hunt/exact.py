@@ -45,11 +45,13 @@ def _compute(name, a, b=None):
 
 
 def relative_error(name, values, truth, tiny):
-    """The worst among the values, or among the columns of a solution. Values that are zero, or
-    below `tiny` in size or in their ratio to the largest, have no digits to ask for."""
+    """The worst among the values, or among the columns of a solution; an inverse counts as one.
+    Values below `tiny`, in size or in their ratio to the largest, have no digits to ask for."""
     values, truth = np.asarray(values, complex), np.asarray(truth, complex)
     if name == "logdet":
         return abs(values - truth) / max(1, abs(truth))
+    if name == "inv":
+        values, truth = values.reshape(-1, 1), truth.reshape(-1, 1)
     if truth.ndim == 2:
         distance, size = np.abs(values - truth).max(axis=0), np.abs(truth).max(axis=0)
     elif name in ("eig", "schur"):

@@ -18,14 +18,19 @@ class Source:
     dtype: np.dtype
     pattern: str = "dense"
     grading: str = "even"
+    #: Whether most matrices have their largest entry close to overflow or underflow.
+    near_range_ends: bool = False
 
     def matrices(self, m, n, power=1.0):
         """Members of the family. With a `power` of 0.5, products of two have the usual spread."""
-        single = np.finfo(self.dtype).bits == 32
-        decades = self.each([d for d in DECADES if d <= 30 or not single]) * power
+        limits = np.finfo(self.dtype)
+        decades = self.each([d for d in DECADES if d <= 30 or limits.bits == 64])
         depth = GRADINGS[self.grading](self.rng, _ramp(m)[:, None], _ramp(n), (self.count, m, n))
-        top = self.each([0, 0, 0.5, 1])
-        return PATTERNS[self.pattern](self, m, n) * 10.0 ** (decades * (top - depth))
+        top = decades * self.each([0, 0, 0.5, 1])
+        if self.near_range_ends:
+            ends = np.log10([limits.max / 1e4, limits.max / 1e12, limits.tiny * 1e12, limits.tiny])
+            top = np.where(self.each([True, True, False]), self.each(ends.astype(float)), top)
+        return PATTERNS[self.pattern](self, m, n) * 10.0 ** (power * (top - decades * depth))
 
     def normal(self, *shape):
         """Half of the entries of some complex stacks are purely real or imaginary."""

@@ -169,8 +169,9 @@ class HuntJudge(Judge):
         self.small(self.shrink(after - new @ adjoint(new)), "A ± v vᴴ - L Lᴴ")
 
     def logdet(self, a, info, sign=None, logabsdet=None):
-        true_sign, true_log = np.linalg.slogdet(a)
         a = self.normalize(a)
+        true_sign, true_log = np.linalg.slogdet(a)
+        true_log += self.size * self.e * np.log(2)
         blur = THRESHOLD * self.size * self.eps * np.linalg.cond(a, 1).real
         unknown = ~(blur < 0.5)
         if sign is not None:
@@ -182,16 +183,23 @@ class HuntJudge(Judge):
             self.require(unknown | (np.abs(logabsdet - true_log) < blur), "logabsdet is wrong")
 
     def scaled_system(self, a, b, x):
-        """A near 1, and each column of X with its column of B, as a stack of (rows, columns)."""
+        """A, B and X, scaled so that A is near 1, and so is each column of either B or X."""
         a, b, x = self.normalize(a), as_columns(b), as_columns(x)
-        largest = np.abs(x).max(axis=1, keepdims=True, initial=self.tiny)
-        e = np.frexp(largest)[1]
-        return a, ldexp(b, -e - self.e[:, None, None]), ldexp(x, -e)
+        of_b, of_x = (np.abs(y).max(axis=1, keepdims=True, initial=self.tiny) for y in (b, x))
+        of_a = self.e[:, None, None]
+        e = np.maximum(np.frexp(of_x)[1], np.frexp(of_b)[1] - of_a)
+        return a, ldexp(b, -e - of_a), ldexp(x, -e)
 
     def solve(self, a, b, x=None, **options):
         if x is not None:
             a, b, x = self.scaled_system(matrix_of("solve", a, options), b, x)
             self.small(a @ x - b, "A X - B", self.norm * np.maximum(_norm(x), 0.5))
+
+    def trsm(self, a, b, x, side="left", **options):
+        """A large column of X must not hide a wrong small one."""
+        b, x = as_columns(b, side), as_columns(x, side)
+        for j in range(x.shape[2]):
+            super().trsm(a, b[:, :, j], x[:, :, j], side, **options)
 
     def tridiagonal_solve(self, bands, b, x, vector=False):
         self.solve(matrix_of("tridiagonal-solve", bands, {}), b, x)

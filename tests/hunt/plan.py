@@ -30,20 +30,23 @@ class Recipe:
     count: int
 
     def trial(self, **family):
-        """A `pattern` or `grading` that is given replaces the drawn one, and all else stays."""
+        """The keywords are fields of `Source`, and replace what is drawn for them."""
         rng = np.random.default_rng(self.seed)
         source = Source(rng, self.count, np.dtype(rng.choice(DTYPES)))
         source.pattern = source.one_of(*PATTERNS, "sparse", "sparse", "tridiagonal")
         source.grading = source.one_of(*GRADINGS, "scattered", "scattered")
+        source.near_range_ends = rng.random() < 0.15
         source = replace(source, **family)
         isa = source.one_of(*(ISAS[1:] if self.path == "wide" else ISAS))
         shape = [self.order, self.order]
         if self.name in RECTANGULAR and rng.random() < 0.6:
             shape[rng.integers(2)] = int(rng.integers(1, min(2 * self.order, self.order + 40) + 2))
-        inputs, options = CASES[self.name](source, *shape)
+        with np.errstate(all="ignore"):
+            inputs, options = CASES[self.name](source, *shape)
+            inputs = tuple(np.ascontiguousarray(x, source.dtype) for x in inputs)
         trial = Trial(
             self.name,
-            tuple(np.ascontiguousarray(x, source.dtype) for x in inputs),
+            inputs,
             options,
             self.path,
             isa,
@@ -65,7 +68,7 @@ def plan(matrices, seed, names=tuple(CASES), device="cpu", large=True):
         if matrices <= 0:
             return
         turn, place = divmod(number, len(names))
-        path = PATHS[device][(turn + place) % len(PATHS[device])]
+        path = PATHS[device][turn % len(PATHS[device])]
         share_of_large = large * (0.25 if path == "threaded" else 0.02)
         order = int(rng.choice(LARGE_ORDERS if rng.random() < share_of_large else ORDERS))
         # Never a whole number of vectors, so that some lanes are idle.

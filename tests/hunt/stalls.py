@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from .families import Source
 from .references import plain_inputs, scipy_function
 
 SLOWER = 10
@@ -17,9 +18,11 @@ CHUNK = 32
 NOISE = 3e-4
 
 
-def slow_matrices(trial, ordinary):
-    """Their places. What a call costs anyway, idle lanes included, is measured on `ordinary`: the
-    same trial with dense matrices of even size."""
+@np.errstate(all="ignore")
+def slow_matrices(trial):
+    """Their places. What a call costs anyway, idle lanes included, is measured on ordinary
+    matrices. Every path is timed on one thread: one that waits for another burns CPU time."""
+    ordinary = _ordinary(trial)
 
     @cache
     def allowance(count):
@@ -39,6 +42,16 @@ def slow_matrices(trial, ordinary):
     with trial.on_its_path():
         chunks = np.split(np.arange(len(trial)), range(CHUNK, len(trial), CHUNK))
         return [place for chunk in chunks for place in search(chunk)]
+
+
+def _ordinary(trial):
+    """The same call on matrices without structure, which are positive definite if square."""
+    source = Source(np.random.default_rng(0), len(trial), trial.inputs[0].dtype)
+    inputs = [source.normal(*x.shape[1:]) for x in trial.inputs]
+    if trial.operation.name in ("cholesky", "eigh", "solve"):
+        square = 2 if trial.name == "eigh-metric" else 1
+        inputs[:square] = [x @ x.conj().mT + np.eye(trial.order) for x in inputs[:square]]
+    return replace(trial, inputs=tuple(x.astype(source.dtype) for x in inputs))
 
 
 def _scipy_seconds(single):

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .accuracy import Score, needless_failures, score_accuracy
 from .judges import wrong_results
 from .references import scipy_values
@@ -32,7 +34,8 @@ class Tally:
     #: By operation, family and kind of path.
     scores: defaultdict = field(default_factory=lambda: defaultdict(Score))
 
-    def examine(self, trial):
+    @np.errstate(all="ignore")
+    def examine(self, trial, accuracy=True):
         self.matrices[trial.route] += len(trial)
         before = [x.tobytes() for x in trial.inputs]
         arrays, theirs = trial.run(), scipy_values(trial)
@@ -41,8 +44,9 @@ class Tally:
         faults = wrong_results(trial, arrays) | needless_failures(trial, arrays["info"], theirs)
         for fault, places in faults.items():
             self.note(trial, fault, places)
-        kind = "lanes" if trial.path in LANES else trial.path
-        self.scores[trial.name, trial.family, kind] += score_accuracy(trial, arrays, theirs)
+        if accuracy:
+            kind = "lanes" if trial.path in LANES else trial.path
+            self.scores[trial.name, trial.family, kind] += score_accuracy(trial, arrays, theirs)
 
     def note(self, trial, fault, places):
         if len(places):

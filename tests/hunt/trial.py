@@ -87,7 +87,7 @@ class Trial:
             patch.setitem(os.environ, "LACLI_ISA", self.isa)
             yield
 
-    def call(self):
+    def call(self, threads=1):
         """A function without arguments that makes the call, and nothing else that takes time."""
         inputs, options = list(self.inputs), dict(self.options)
         if self.broadcast:
@@ -95,14 +95,13 @@ class Trial:
         if self.name == "eigh-metric":
             options["metric"] = inputs.pop()
         options["only"] = self.only or self.offered()
-        options["threads"] = 2 if self.path == "threaded" else 1
         function = getattr(lacli, self.operation.name.replace("-", "_"))
-        return lambda: function(*inputs, **options)
+        return lambda: function(*inputs, threads=threads, **options)
 
     def run(self):
         """lacli's arrays by name, with `info`."""
         with self.on_its_path():
-            arrays = vars(self.call()())
+            arrays = vars(self.call(threads=2 if self.path == "threaded" else 1)())
         return {key: x[:, 1] if self.broadcast else x for key, x in arrays.items()}
 
     def save(self, file):
