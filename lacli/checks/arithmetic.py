@@ -119,6 +119,20 @@ def diagonal(x: Array, offset: int = 0) -> Array:
     return np.diagonal(x, offset, axis1=1, axis2=2)
 
 
+def first_zero(entries: Array) -> Array:
+    """Counted from 1, as info is; 0 if there is none."""
+    padded = np.pad(entries == 0, ((0, 0), (0, 1)), constant_values=True)
+    return np.asarray((padded.argmax(axis=1) + 1) % padded.shape[1])
+
+
+def banded_product(bands: Array, x: Array) -> Array:
+    """A x, where the columns of `bands` are those of a tridiagonal A."""
+    product = bands[:, 1, :, None] * x
+    product[:, :-1] += bands[:, 0, 1:, None] * x[:, 1:]
+    product[:, 1:] += bands[:, 2, :-1, None] * x[:, :-1]
+    return np.asarray(product)
+
+
 def hermitian(a: Array, uplo: str | None) -> Array:
     """The Hermitian matrices that one triangle of `a` defines."""
     lower = adjoint(a) if uplo == "upper" else a
@@ -165,6 +179,12 @@ def column_exponents(x: Array, floor: float) -> Array:
     """The exponent of each column's largest part, or of `floor`, shaped to broadcast against x."""
     peaks = np.maximum(np.abs(x.real), np.abs(x.imag)).max(axis=1, initial=floor, keepdims=True)
     return np.asarray(np.frexp(peaks)[1])
+
+
+def with_unit_columns(a: Array) -> tuple[Array, Array]:
+    """A with each column brought near 1, which elimination is blind to, and their exponents."""
+    exponents = column_exponents(a, np.finfo(float).smallest_subnormal)
+    return shifted(a, -exponents), exponents[:, 0]
 
 
 def reciprocal_condition(a: Array) -> Array:

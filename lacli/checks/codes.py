@@ -34,7 +34,8 @@ class Census:
         if info is None:
             raise InputError(
                 f"{self.label} holds no info codes, so nothing shows that its matrices succeeded; "
-                "write the result to .h5, .npz or DIR/, or save the codes with --info FILE.npy"
+                "write the result to .h5, .npz or DIR/, or save the codes with --info FILE.npy. "
+                "For another program's result, `lacli verify --strict` is the whole gate"
             )
         self.info: Stack = info
         self.matrices = prod(info.shape)

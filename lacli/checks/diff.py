@@ -1,17 +1,23 @@
 """`diff`: whether two stored results are the same decomposition."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from math import inf, nextafter, prod, sqrt
 from typing import Any
 
 import numpy as np
 
 from lacli.blocks import map_blocks
+from lacli.checks.appeal import Appeal
 from lacli.checks.distances import measure_distances
-from lacli.checks.results import Claim, open_claim
+from lacli.checks.findings import Findings
+from lacli.checks.names import Alias
+from lacli.checks.results import Claim, check_aliases, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
+from lacli.operations import Array
+
+Outputs = tuple[dict[str, Array], dict[str, Array]]
 
 
 class Comparison:
@@ -44,15 +50,21 @@ class Comparison:
         first, second = self.claims
         operations = (first.operation, second.operation)
         tally = Tally(first.batch, limit=nextafter(self.rtol, inf))
-        for start, findings in map_blocks(
-            self.count,
-            first.item_bytes + second.item_bytes,
-            lambda start, stop: (first.read(start, stop), second.read(start, stop)),
-            lambda outputs: measure_distances(operations, outputs, self.dtype, self.rtol),
-            threads,
-        ):
-            tally.add(start, findings)
-            advance(findings.count)
+
+        def measure(outputs: Outputs) -> tuple[Outputs, Findings]:
+            return outputs, measure_distances(operations, outputs, self.dtype, self.rtol)
+
+        with closing(Appeal(self.claims, self.dtype, self.rtol)) as appeal:
+            for start, (outputs, findings) in map_blocks(
+                self.count,
+                first.item_bytes + second.item_bytes,
+                lambda start, stop: (first.read(start, stop), second.read(start, stop)),
+                measure,
+                threads,
+            ):
+                appeal.hear(start, outputs, findings)
+                tally.add(start, findings)
+                advance(findings.count)
         first.finish()
         second.finish()
         return tally
@@ -60,8 +72,17 @@ class Comparison:
 
 @contextmanager
 def open_comparison(
-    first: str, second: str, command: str | None, options: Mapping[str, Any], rtol: float | None
+    first: str,
+    second: str,
+    command: str | None,
+    options: Mapping[str, Any],
+    rtol: float | None,
+    aliases: Sequence[Alias] = (),
 ) -> Iterator[Comparison]:
     """`command` and `options` stand in for the attributes that another program's result lacks."""
-    with open_claim(first, command, options) as one, open_claim(second, command, options) as other:
+    with (
+        open_claim(first, command, options, aliases) as one,
+        open_claim(second, command, options, aliases) as other,
+    ):
+        check_aliases(aliases, one, other)
         yield Comparison(one, other, rtol)

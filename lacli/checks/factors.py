@@ -15,6 +15,7 @@ from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
     everywhere,
+    first_zero,
     norm,
     peak,
     scale_for,
@@ -35,6 +36,18 @@ LOG_OF_ZERO = -1e300
 def holds_factors(operation: Operation, info: Array) -> Array:
     """Which matrices have factors. A singular matrix has an LU factorization all the same."""
     return np.asarray(info >= 0 if operation.valid_when_singular else info == 0)
+
+
+def zero_pivot(operation: Operation, arrays: Arrays) -> Array | None:
+    """The info that the arrays of `lu` or `logdet` imply, if they tell. `logdet` does not show
+    which pivot is zero, so there it is 1."""
+    if operation.name == "lu" and (name := next((n for n in ("u", "lu") if n in arrays), None)):
+        return first_zero(diagonal(arrays[name]))
+    if "logabsdet" in arrays:
+        return np.asarray(arrays["logabsdet"] == LOG_OF_ZERO, dtype=np.int64)
+    if "sign" in arrays:
+        return np.asarray(arrays["sign"] == 0, dtype=np.int64)
+    return None
 
 
 def finite_form(arrays: Arrays) -> dict[str, Array]:

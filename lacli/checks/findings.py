@@ -17,9 +17,13 @@ class Findings:
     remarks: dict[str, Array] = field(default_factory=dict)
     #: The mask of the matrices on which the tests cannot decide.
     undecided: Array = field(init=False)
+    #: The mask of the matrices that have no factors to compare.
+    blank: Array = field(init=False)
+    #: For each reason why --strict fails matrices that pass otherwise, their mask.
+    objections: dict[str, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.undecided = np.zeros(self.count, dtype=bool)
+        self.undecided, self.blank = np.zeros((2, self.count), dtype=bool)
 
     @property
     def worst(self) -> Array:
@@ -37,13 +41,19 @@ class Findings:
         self.score(test, np.where(everywhere(holds), 0, np.inf))
 
     def remark(self, text: str, where: Array | bool = True) -> None:
-        mask = self.remarks.get(text, np.zeros(self.count, dtype=bool)) | where
-        if mask.any():
-            self.remarks[text] = mask
+        self._mark(self.remarks, text, where)
 
-    def leave_undecided(self, reason: str, where: Array) -> None:
+    def object_to(self, reason: str, where: Array | bool = True) -> None:
+        self._mark(self.objections, reason, where)
+
+    def leave_undecided(self, reason: str, where: Array | bool = True) -> None:
         self.undecided |= where
+        self.leave_gap(reason, where)
+
+    def leave_gap(self, reason: str, where: Array | bool = True) -> None:
+        """Part of what the result holds is not put to the test."""
         self.remark(reason, where)
+        self.object_to(reason, where)
 
     def include(self, part: "Findings", mask: Array) -> None:
         """Adds the findings on the matrices that `mask` selects."""
@@ -57,7 +67,14 @@ class Findings:
             self.score(test, spread(values))
         for text, where in part.remarks.items():
             self.remark(text, spread(where))
+        for text, where in part.objections.items():
+            self.object_to(text, spread(where))
         self.undecided |= spread(part.undecided)
+
+    def _mark(self, masks: dict[str, Array], text: str, where: Array | bool) -> None:
+        mask = masks.get(text, np.zeros(self.count, dtype=bool)) | where
+        if mask.any():
+            masks[text] = mask
 
 
 def selected(x: Array, mask: Array) -> Array:

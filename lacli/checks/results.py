@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.checks.names import Alias, stored_names
 from lacli.errors import InputError
 from lacli.formats import Stack, StoredResult, open_result
 from lacli.operations import OPERATIONS, Array, Operation, Shape
@@ -18,8 +19,10 @@ from lacli.operations import OPERATIONS, Array, Operation, Shape
 COMMON_OPTIONS = ("only", "dtype", "axes", "column_major", "packed", "select", "shard")
 
 
-def info_of(stored: StoredResult) -> Stack | None:
-    info = stored.arrays.get("info")
+def info_of(stored: StoredResult, name: str = "info") -> Stack | None:
+    if name in stored.refused:
+        raise InputError(f"{stored.label}:{name} {stored.refused[name]}")
+    info = stored.arrays.get(name)
     if info is not None and info.dtype.kind not in "iu":
         raise InputError(f"{info.label} has dtype {info.dtype}; info codes are integers")
     if info is not None and info.has_gaps:
@@ -45,7 +48,11 @@ class Claim:
     """lacli's results name their command and options. For another program's, the user does."""
 
     def __init__(
-        self, stored: StoredResult, command: str | None, options: Mapping[str, Any]
+        self,
+        stored: StoredResult,
+        command: str | None,
+        options: Mapping[str, Any],
+        aliases: Sequence[Alias] = (),
     ) -> None:
         self.stored = stored
         self.label = stored.label
@@ -72,12 +79,21 @@ class Claim:
         for key in flags:
             if not isinstance(self.options.get(key, False), int):
                 raise InputError(f"the option {key} is true or false, not {self.options[key]!r}")
-        self.info = info_of(stored)
+        names = (*self.kind.array_names, "info")
+        #: What the file calls each of its arrays of this command.
+        self.names = stored_names(stored, names, aliases, self.own)
+        self.info = None
+        if "info" in self.names or "info" in stored.refused:
+            self.info = info_of(stored, self.names.get("info", "info"))
         if self.own and self.info is None:
             raise InputError(f"{self.label} has lost its info codes; compute it again")
         self.arrays = self._named_arrays()
-        #: What the file holds besides, which is left alone.
-        self.ignored = [key for key in stored.arrays if key not in (*self.arrays, "info", "")]
+        expected = {*self.names.values(), *stored.auxiliary, ""}
+        #: The arrays that it holds besides, and what has an array's name but holds no numbers.
+        self.unrecognised = [key for key in stored.arrays if key not in expected]
+        self.unrecognised += [
+            key for key in stored.refused if key in names and key not in self.names
+        ]
 
     @property
     def precision(self) -> np.dtype[Any] | None:
@@ -141,7 +157,19 @@ class Claim:
                 raise InputError(f"{stack.label} has dtype {stack.dtype}; it has to hold {wanted}")
         self.operation, self.batch = operation, batches.pop()
         self._indices = {name for name in self.arrays if outputs[name].kind == "index"}
+        self._defaults = [name for name in outputs if outputs[name].default]
         return True
+
+    def objections(self) -> Iterator[str]:
+        """What --strict has against the file as a whole, once it is settled."""
+        if self.unrecognised:
+            yield f"{self.label} holds {', '.join(self.unrecognised)}, which was not looked at"
+        written = self.options.get("only") or self._defaults
+        if self.own and (lost := [name for name in written if name not in self.names]):
+            yield f"{self.label} has lost {', '.join(lost)}"
+        for stack in self.arrays.values():
+            if stack.has_gaps:
+                yield f"{stack.label} was not written for every matrix"
 
     def settle_alone(self, like: "Claim | None" = None) -> None:
         """Without the inputs: looks for shapes of theirs that give these arrays."""
@@ -165,14 +193,14 @@ class Claim:
         return ", ".join(f"{name} {stack.shape} {stack.dtype}" for name, stack in stacks.items())
 
     def read(self, start: int, stop: int) -> dict[str, Array]:
-        """A block of each array. A missing `info` means 0."""
+        """A block of each array, and of `info` if there is one."""
         block = {}
         for name, stack in self.arrays.items():
             items = read_items(stack, self.batch, start, stop)
             whole_numbers = items.dtype.kind in "iu" and name not in self._indices
             block[name] = items.astype(np.float64) if whole_numbers else items
         if self.info is None:
-            return block | {"info": np.zeros(stop - start, np.int32)}
+            return block
         return block | {"info": read_items(self.info, self.batch, start, stop)}
 
     def finish(self) -> None:
@@ -191,11 +219,11 @@ class Claim:
                     f"""{", ".join(names)} it is, as in --options '{{"only": ["{names[0]}"]}}'"""
                 )
             return {lone[0]: stored[""]}
-        arrays = {name: stored[name] for name in names if name in stored}
+        arrays = {name: stored[self.names[name]] for name in names if name in self.names}
         if not arrays and not self.own:
             raise InputError(
                 f"{self.label} holds none of the arrays of {self.kind.name} ({', '.join(names)}); "
-                f"it has {', '.join(stored) or 'no arrays'}"
+                f"it has {', '.join(stored) or 'no arrays'}. Name them with --map NAME=THEIRS"
             )
         return arrays
 
@@ -205,8 +233,27 @@ class Claim:
 
 @contextmanager
 def open_claim(
-    path: str, command: str | None, options: Mapping[str, Any], batch_axes: int | None = None
+    path: str,
+    command: str | None,
+    options: Mapping[str, Any],
+    aliases: Sequence[Alias] = (),
+    batch_axes: int | None = None,
 ) -> Iterator[Claim]:
-    column_major = bool(options.get("column_major"))
-    with open_result(path, column_major=column_major, batch_axes=batch_axes) as stored:
-        yield Claim(stored, command, options)
+    with open_result(
+        path,
+        column_major=bool(options.get("column_major")),
+        batch_axes=batch_axes,
+        info_names=[theirs for name, theirs in aliases if name == "info"],
+    ) as stored:
+        yield Claim(stored, command, options, aliases)
+
+
+def check_aliases(aliases: Sequence[Alias], *claims: Claim) -> None:
+    """A slip in --map would leave an array unchecked."""
+    for alias in aliases:
+        if all(claim.names.get(alias.name) != alias.theirs for claim in claims):
+            held = "; ".join(
+                f"{claim.label} holds {', '.join(filter(None, claim.stored.arrays)) or 'no names'}"
+                for claim in claims
+            )
+            raise InputError(f"{alias} names no array of another program: {held}")

@@ -33,12 +33,17 @@ class Tally:
     failed: int = 0
     #: Matrices that did not fail, but on which the tests could not decide.
     undecided: int = 0
+    #: Matrices whose factors passed or failed.
+    decided: int = 0
     #: The worst score of each test, and how many matrices failed it.
     tests: dict[str, Score] = field(default_factory=dict)
     failures: Counter[str] = field(default_factory=Counter)
     #: The worst matrices, each with its worst test.
     worst: list[Score] = field(default_factory=list)
     remarks: Counter[str] = field(default_factory=Counter)
+    #: How many matrices --strict fails besides for each reason, and the position of the first.
+    objections: Counter[str] = field(default_factory=Counter)
+    first_objected: dict[str, int] = field(default_factory=dict)
 
     @property
     def worst_score(self) -> float:
@@ -53,8 +58,14 @@ class Tally:
         self.matrices += findings.count
         self.failed += int(failed.sum())
         self.undecided += int((findings.undecided & ~failed).sum())
+        self.decided += int((failed | ~(findings.undecided | findings.blank)).sum())
         for text, where in findings.remarks.items():
-            self.remarks[text] += int(where.sum())
+            if where.any():
+                self.remarks[text] += int(where.sum())
+        for text, where in findings.objections.items():
+            if (where := where & ~failed).any():
+                self.objections[text] += int(where.sum())
+                self.first_objected.setdefault(text, start + int(where.argmax()))
         for test, scores in findings.scores.items():
             i = int(scores.argmax())
             if test not in self.tests or scores[i] > self.tests[test].value:

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lacli.backends import Block
 from lacli.blocks import map_blocks
 from lacli.checks.findings import Findings
+from lacli.checks.names import Alias
 from lacli.checks.ratios import measure_ratios
-from lacli.checks.results import Claim, files_of, open_claim
+from lacli.checks.recorded_inputs import open_inputs_of, read_matrices
+from lacli.checks.results import Claim, check_aliases, files_of, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
+from lacli.formats import Stack
 from lacli.operations import Array, bind
-from lacli.pipeline import Inputs, open_inputs
+from lacli.pipeline import Inputs
 
 
 class Verification:
@@ -25,6 +27,11 @@ class Verification:
         self.claim, self.inputs = claim, inputs
         self.paths = [*files_of(claim.stored), *(p for s in inputs.stacks for p in s.paths)]
         self._settle()
+        # Another program may keep its input and its factors in one file.
+        for stack in inputs.stacks:
+            held = claim.stored.arrays.get(name := stack.name.lstrip("/"))
+            if held and name in claim.unrecognised and _same_file(held, stack):
+                claim.unrecognised.remove(name)
         #: The precision that ratios are measured in. Another program's shows in its arrays.
         self.dtype = inputs.problem.dtype
         if not claim.own and not claim.options.get("dtype") and claim.precision is not None:
@@ -40,7 +47,7 @@ class Verification:
         for start, findings in map_blocks(
             inputs.count,
             claim.item_bytes + entries * (16 if self.dtype.kind == "c" else 8),
-            lambda start, stop: (inputs.read(start, stop), claim.read(start, stop)),
+            lambda start, stop: (read_matrices(inputs, start, stop), claim.read(start, stop)),
             self._measure,
             threads,
         ):
@@ -50,11 +57,9 @@ class Verification:
         claim.finish()
         return tally
 
-    def _measure(self, block: tuple[list[Block], dict[str, Array]]) -> Findings:
-        inputs = [items if index is None else items[index] for items, index in block[0]]
-        return measure_ratios(
-            self.claim.operation, inputs, block[1], dtype=self.dtype, conventions=self.claim.own
-        )
+    def _measure(self, block: tuple[list[Array], dict[str, Array]]) -> Findings:
+        claim = self.claim
+        return measure_ratios(claim.operation, *block, dtype=self.dtype, conventions=claim.own)
 
     def _settle(self) -> None:
         claim, inputs = self.claim, self.inputs
@@ -80,7 +85,11 @@ class Verification:
 
 @contextmanager
 def open_verification(
-    specs: Sequence[str], result: str, command: str | None, options: Mapping[str, Any]
+    specs: Sequence[str],
+    result: str,
+    command: str | None,
+    options: Mapping[str, Any],
+    aliases: Sequence[Alias] = (),
 ) -> Iterator[Verification]:
     """`command` and `options` stand in for the attributes that another program's result lacks."""
     if result == "-" and "-" in specs:
@@ -88,7 +97,8 @@ def open_verification(
     with ExitStack() as resources:
         if command == "eigh" and len(specs) == 2:
             options = {"metric": True, **options}
-        claim = resources.enter_context(open_claim(result, command, options))
+        claim = resources.enter_context(open_claim(result, command, options, aliases))
+        check_aliases(aliases, claim)
         operation = claim.operations()[0]
         if len(specs) != len(operation.inputs):
             names = " ".join(operation.inputs).replace("--", "").upper()
@@ -96,23 +106,14 @@ def open_verification(
                 f"{claim.label} is a result of {operation.name}, so the call is "
                 f"`lacli verify {names} RESULT`"
             )
-        axes, select, shard = (_pair(claim.options, key) for key in ("axes", "select", "shard"))
-        column_major = bool(claim.options.get("column_major"))
-        packed, dtype = claim.options.get("packed"), claim.options.get("dtype")
-        inputs = resources.enter_context(
-            open_inputs(operation, specs, axes, column_major, packed, None, dtype, select, shard)
-        )
+        inputs = resources.enter_context(open_inputs_of(claim, operation, specs))
+        column_major = claim.options.get("column_major")
         if column_major and not claim.own and claim.info is None and result != "-":
             # Only the inputs tell which of its arrays are matrices, and so are transposed.
-            reopened = open_claim(result, command, options, batch_axes=len(inputs.batch))
+            reopened = open_claim(result, command, options, aliases, batch_axes=len(inputs.batch))
             claim = resources.enter_context(reopened)
         yield Verification(claim, inputs)
 
 
-def _pair(options: Mapping[str, Any], key: str) -> Any:
-    match options.get(key):
-        case None:
-            return None
-        case [int(first), int(second)] if key != "shard" or 0 <= first < second:
-            return first, second
-    raise InputError(f"the option {key} is two whole numbers such as [0, 1], not {options[key]!r}")
+def _same_file(first: Stack, second: Stack) -> bool:
+    return bool(first.path and second.path and first.path.samefile(second.path))

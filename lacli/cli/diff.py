@@ -20,10 +20,12 @@ def diff(
             show_default="√eps",
         ),
     ] = None,
+    strict: verdicts.Strict = False,
     json: verdicts.Json = False,
     quiet: verdicts.NoProgress = False,
     command: verdicts.Command = None,
     options: verdicts.Options = None,
+    names: verdicts.Map = None,
 ) -> int:
     """Tell whether two results are the same decomposition, with the same info codes.
 
@@ -31,33 +33,38 @@ def diff(
 
     Examples:
       lacli diff before.h5 after.h5
-      lacli diff out.h5 numpy.npz --command eigh
+      lacli diff out.h5 numpy.npz --command eigh --map eigenvalues=w --strict
     """
     from lacli.backends import usable_cores
     from lacli.checks.diff import open_comparison
+    from lacli.checks.names import parse_aliases
+    from lacli.checks.verdict import Verdict
 
     if first == second == "-":
         raise InputError("only one result can come from standard input")
     given = verdicts.parse_options(options)
-    with open_comparison(first, second, command, given, rtol) as comparison:
+    aliases = parse_aliases(names or ())
+    with open_comparison(first, second, command, given, rtol, aliases) as comparison:
         verdicts.warn_about(comparison.claims, given)
         with terminal.progress(comparison.count, "diff", quiet) as advance:
             tally = comparison.run(usable_cores(), advance)
 
+    verdict = Verdict(tally, comparison.claims, strict)
     name = comparison.claims[0].kind.name
     if json:
         terminal.print_json(
             {"command": name, "rtol": comparison.rtol, "undetermined": tally.undecided}
-            | verdicts.tally_report(tally, "distance", "different")
+            | verdicts.tally_report(verdict, "distance", "different")
         )
     else:
         verdicts.print_line(f"{first} against {second}: {name}")
         verdicts.print_tally(tally, "distance", "different")
         for text, count in tally.remarks.items():
             verdicts.print_line(f"in {matrices(count)}: {text}", "yellow")
-        verdicts.print_verdict(
-            not tally.failed,
+        verdicts.print_conclusion(
+            verdict,
             f"{tally.failed:,} of {matrices(tally.matrices)} different, "
             f"{tally.undecided:,} undetermined; rtol {comparison.rtol:.3g}",
+            "nothing could be decided" if tally.undecided else verdicts.NOTHING_CHECKED,
         )
-    return int(tally.failed > 0)
+    return int(not verdict.passed)

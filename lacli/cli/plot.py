@@ -9,7 +9,12 @@ from lacli.cli.verdicts import NoProgress
 
 
 def plot(
-    result: Annotated[str, typer.Argument(metavar="RESULT", help="A result: .h5, .npz or DIR/.")],
+    result: Annotated[
+        str,
+        typer.Argument(
+            metavar="RESULT", help="A result (.h5, .npz or DIR/), or a .npy of eigenvalues."
+        ),
+    ],
     picture: Annotated[str, typer.Argument(metavar="PICTURE", help="A .png, .svg or .pdf file.")],
     force: Annotated[bool, typer.Option("--force", help="Replace any existing file.")] = False,
     quiet: NoProgress = False,

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from lacli.checks.junit import Case
     from lacli.checks.results import Claim
     from lacli.checks.tally import Tally
+    from lacli.checks.verdict import Verdict
 
 FOREIGN = "Results of other programs"
+NOTHING_CHECKED = "nothing was checked"
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 NoProgress = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bar.")]
@@ -38,6 +40,23 @@ Options = Annotated[
         rich_help_panel=FOREIGN,
     ),
 ]
+Map = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--map",
+        metavar="NAME=THEIRS",
+        help="What the file calls one of lacli's arrays, as in eigenvalues=w. Repeatable.",
+        rich_help_panel=FOREIGN,
+    ),
+]
+Strict = Annotated[
+    bool,
+    typer.Option(
+        "--strict",
+        help="Also fail an info other than 0, and all that is unchecked, undetermined or "
+        "unrecognised.",
+    ),
+]
 
 
 def parse_options(text: str | None) -> dict[str, Any]:
@@ -56,10 +75,11 @@ def warn_about(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
     for claim in claims:
         for warning in claim.stored.warnings:
             terminal.warn(warning)
-        if claim.ignored:
+        if claim.unrecognised:
             terminal.warn(
-                f"{claim.label} also holds {', '.join(claim.ignored)}, which was not looked at: "
-                f"the arrays of {claim.kind.name} are {', '.join(claim.kind.array_names)}"
+                f"{claim.label} also holds {', '.join(claim.unrecognised)}, which was not looked "
+                f"at: the arrays of {claim.kind.name} are {', '.join(claim.kind.array_names)}, "
+                "and --map NAME=THEIRS takes other names"
             )
 
 
@@ -85,18 +105,21 @@ def score_text(value: float) -> str:
     return "violated" if value >= sys.float_info.max else f"{value:.3g}"
 
 
-def tally_report(tally: "Tally", score: str, failed: str) -> dict[str, Any]:
+def tally_report(verdict: "Verdict", score: str, failed: str) -> dict[str, Any]:
     """The JSON keys that `verify` and `diff` share, with their own words for two of them.
 
     JSON has no infinity, and null would compare as small: a broken promise is the largest float.
     """
+    tally = verdict.tally
 
     def finite(value: float) -> float:
         return min(value, sys.float_info.max)
 
     return {
-        "passed": not tally.failed,
+        "passed": verdict.passed,
+        "strict": verdict.strict,
         "matrices": tally.matrices,
+        "checked": tally.decided,
         failed: tally.failed,
         f"worst_{score}": finite(tally.worst_score),
         "tests": {
@@ -108,6 +131,8 @@ def tally_report(tally: "Tally", score: str, failed: str) -> dict[str, Any]:
             for worst in tally.worst
         ],
         "notes": [{"note": text, "matrices": n} for text, n in tally.remarks.items()],
+        "unrecognised": verdict.unrecognised,
+        "objections": verdict.objections,
     }
 
 
@@ -139,6 +164,30 @@ def print_line(text: str, style: str | None = None) -> None:
 def print_verdict(passed: bool, text: str) -> None:
     word, style = ("passed", "bold green") if passed else ("FAILED", "bold red")
     print_line(f"{word}: {text}", style)
+
+
+def strict_lines(verdict: "Verdict") -> list[str]:
+    return [f"--strict: {objection}" for objection in verdict.objections if verdict.strict]
+
+
+def conclusion(verdict: "Verdict", counts: str, nothing: str = NOTHING_CHECKED) -> str:
+    """The last line of a report. It never says "passed" of a run that has shown nothing."""
+    if names := verdict.unrecognised:
+        counts += f"; not looked at: {', '.join(names)}"
+    if verdict.tally.failed:
+        return f"FAILED: {counts}"
+    if not verdict.tally.decided:
+        counts = f"{nothing}: {counts}"
+    if not verdict.passed:
+        return f"FAILED by --strict: {counts}"
+    return f"passed: {counts}" if verdict.tally.decided else f"{counts}; --strict fails such a run"
+
+
+def print_conclusion(verdict: "Verdict", counts: str, nothing: str = NOTHING_CHECKED) -> None:
+    for line in strict_lines(verdict):
+        print_line(line, "red")
+    colour = "red" if not verdict.passed else "green" if verdict.tally.decided else "yellow"
+    print_line(conclusion(verdict, counts, nothing), f"bold {colour}")
 
 
 def print_tally(tally: "Tally", score: str, failed: str) -> None:

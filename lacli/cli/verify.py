@@ -11,7 +11,7 @@ from lacli.operations.base import matrices
 
 if TYPE_CHECKING:
     from lacli.checks.junit import Case
-    from lacli.checks.tally import Tally
+    from lacli.checks.verdict import Verdict
 
 
 def verify(
@@ -22,21 +22,25 @@ def verify(
         ),
     ],
     threshold: Annotated[float, typer.Option(metavar="RATIO", help="Ratios below it pass.")] = 30,
+    strict: verdicts.Strict = False,
     junit: verdicts.Junit = None,
     json: verdicts.Json = False,
     quiet: verdicts.NoProgress = False,
     command: verdicts.Command = None,
     options: verdicts.Options = None,
+    names: verdicts.Map = None,
 ) -> int:
     """Test every matrix's factors against the input: LAPACK's test ratios, and structure.
 
-    Matrices whose info is not 0 have no factors to test; `lacli check` is the gate for those.
+    Matrices whose info is not 0 have no factors to test; --strict or `lacli check` fails those.
 
     Examples:
       lacli verify in.h5 out.h5
-      lacli verify in.h5 theirs.npz --command svd
+      lacli verify in.h5 theirs.npz --command eigh --map eigenvalues=w --strict
     """
     from lacli.backends import usable_cores
+    from lacli.checks.names import parse_aliases
+    from lacli.checks.verdict import Verdict
     from lacli.checks.verify import open_verification
 
     *specs, result = files
@@ -44,7 +48,9 @@ def verify(
         raise InputError("verify needs the input too: `lacli verify INPUT [INPUT2] RESULT`")
     given = verdicts.parse_options(options)
     with (
-        open_verification(specs, result, command, given) as verification,
+        open_verification(
+            specs, result, command, given, parse_aliases(names or ())
+        ) as verification,
         verdicts.junit_cases(junit, "lacli verify", verification.paths) as cases,
     ):
         claim = verification.claim
@@ -57,33 +63,36 @@ def verify(
         summary = f"{tally.failed:,} of {matrices(tally.matrices)} failed"
         summary += f", {tally.undecided:,} not checked" if tally.undecided else ""
         summary += f"; worst ratio {score_text(tally.worst_score)}, threshold {threshold:g}"
-        cases += _cases(claim.label, tally, summary, notes)
+        verdict = Verdict(tally, [claim], strict)
+        cases.append(_case(claim.label, verdict, summary, notes))
 
     chosen = claim.operation.options()
     if json:
         terminal.print_json(
             {"command": claim.kind.name, "options": chosen, "dtype": verification.dtype.name}
             | {"threshold": threshold, "unchecked": tally.undecided}
-            | verdicts.tally_report(tally, "ratio", "failed")
+            | verdicts.tally_report(verdict, "ratio", "failed")
         )
     else:
         usual = claim.kind().options()
-        words = [f"{key}={value}" for key, value in chosen.items() if value != usual[key]]
+        words = [f"{key}={value}" for key, value in chosen.items() if value != usual.get(key)]
         verdicts.print_line(
             ", ".join([f"{claim.label}: {claim.kind.name}", *words, verification.dtype.name])
         )
         verdicts.print_tally(tally, "ratio", "failed")
         for note in notes:
             verdicts.print_line(note, "yellow")
-        verdicts.print_verdict(not tally.failed, summary)
-    return int(tally.failed > 0)
+        verdicts.print_conclusion(verdict, summary)
+    return int(not verdict.passed)
 
 
-def _cases(label: str, tally: "Tally", summary: str, notes: list[str]) -> list["Case"]:
+def _case(label: str, verdict: "Verdict", summary: str, notes: list[str]) -> "Case":
     from lacli.checks.junit import Case
 
+    tally, conclusion = verdict.tally, verdicts.conclusion(verdict, summary)
     worst = [
         f"{index_text(tally.index(score))}: {score.test}: {score_text(score.value)}"
         for score in tally.worst[: tally.failed]
     ]
-    return [Case(label, summary if tally.failed else None, [summary, *worst, *notes])]
+    details = [conclusion, *worst, *notes, *verdicts.strict_lines(verdict)]
+    return Case(label, None if verdict.passed else conclusion, details)

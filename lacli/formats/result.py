@@ -1,22 +1,27 @@
 """A result on disk, from lacli or from another program, for the tools that judge results."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from lacli.errors import InputError
 from lacli.formats.candidates import all_entries
 from lacli.formats.sources import open_source, split_spec
-from lacli.formats.sources.base import Source
+from lacli.formats.sources.base import Entry, Source
 from lacli.formats.stack import Stack
 
 
 class StoredResult:
-    def __init__(self, source: Source, arrays: dict[str, Stack]) -> None:
+    def __init__(self, source: Source, arrays: dict[str, Stack], entries: Sequence[Entry]) -> None:
         self._source = source
         self.label = source.label
         #: What lacli recorded, `options` and `inputs` parsed; empty for another program's file.
         self.attributes: dict[str, Any] = source.attributes
         #: Every numeric array, `info` among them, with matrices row-major.
         self.arrays = arrays
+        #: What else it holds, with the reason why that is no array of numbers.
+        self.refused = {e.name.lstrip("/"): e.refusal or "" for e in entries if not e.open}
+        #: The arrays that only describe others, as coordinates do.
+        self.auxiliary = {e.name.lstrip("/") for e in entries if e.auxiliary}
 
     @property
     def warnings(self) -> list[str]:
@@ -35,12 +40,17 @@ class StoredResult:
 
 
 def open_result(
-    path: str, *, column_major: bool = False, batch_axes: int | None = None
+    path: str,
+    *,
+    column_major: bool = False,
+    batch_axes: int | None = None,
+    info_names: Sequence[str] = (),
 ) -> StoredResult:
     """Opens every array of a result. A lone NPY array is `info` if it holds integers, else "".
 
     In another program's column-major file, `batch_axes` tells matrices from vectors. By default it
-    is the rank of `info`; without one, the arrays with the most axes are the matrices.
+    is the rank of `info`, which may go by one of `info_names`; without one, the arrays with the
+    most axes are the matrices.
     """
     file, name = split_spec(path)
     if name is not None:
@@ -48,16 +58,18 @@ def open_result(
     source = open_source(file)
     try:
         source.check_result()
-        entries = {entry.name.lstrip("/"): entry for entry in all_entries(source) if entry.open}
+        listed = all_entries(source)
+        entries = {entry.name.lstrip("/"): entry for entry in listed if entry.open}
         ranks = {name: len(entry.shape or ()) for name, entry in entries.items()}
         if batch_axes is None:
-            batch_axes = ranks.get("info", max(ranks.values(), default=0) - 2)
+            of_info = (ranks[name] for name in (*info_names, "info") if name in ranks)
+            batch_axes = next(of_info, max(ranks.values(), default=0) - 2)
         arrays = {}
         for name, entry in entries.items():
             order = entry.axis_order(column_major, vector=ranks[name] != batch_axes + 2)
             stack = Stack(source, entry, order)
             arrays["info" if not name and stack.dtype.kind in "iu" else name] = stack
-        return StoredResult(source, arrays)
+        return StoredResult(source, arrays, listed)
     except BaseException:
         source.close()
         raise

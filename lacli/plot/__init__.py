@@ -53,7 +53,7 @@ class Picture:
         if self.values is None and "info" not in stored.arrays:
             raise InputError(
                 f"{stored.label} holds neither s, eigenvalues nor info codes; plot takes a result, "
-                "such as that of `lacli svd in.h5 out.h5`"
+                "such as that of `lacli svd in.h5 out.h5`, or a .npy of eigenvalues"
             )
         self.census = Census(stored) if "info" in stored.arrays else None
         #: How many matrices drawing will go through, in all its passes.

@@ -13,7 +13,7 @@ from lacli.checks.arithmetic import diagonal, widened
 from lacli.checks.codes import Census
 from lacli.checks.results import read_items
 from lacli.formats import Stack, StoredResult
-from lacli.operations import Array, Shape
+from lacli.operations import OPERATIONS, Array, Shape
 
 Advance = Callable[[int], None]
 
@@ -61,6 +61,8 @@ class Values:
 def values_of(stored: StoredResult) -> Values | None:
     """The spectrum or, failing that, the diagonal of a triangular factor."""
     arrays = stored.arrays
+    if "" in arrays:
+        arrays = {_lone_name(arrays[""]): arrays[""]}
     if "s" in arrays and arrays["s"].shape:
         return Values("decay", "singular value", arrays["s"])
     if "eigenvalues" in arrays and arrays["eigenvalues"].shape:
@@ -71,6 +73,13 @@ def values_of(stored: StoredResult) -> Values | None:
         if name in arrays and len(arrays[name].shape) >= 2:
             return Values("decay", label, arrays[name], axes=2)
     return None
+
+
+def _lone_name(stack: Stack) -> str:
+    """An NPY array has no name but that of its file, which in a result's folder is the array's."""
+    stem = stack.path.stem if stack.path else ""
+    known = {name for kind in OPERATIONS.values() for name in kind.array_names}
+    return stem if stem in known and (stem == "s" or len(stack.shape) > 2) else "eigenvalues"
 
 
 class Spread:

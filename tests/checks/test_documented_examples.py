@@ -45,7 +45,9 @@ def shell(tmp_path, lacli_command):
             text=True,
             timeout=300,
         )
-        assert (done.returncode == 0) == succeeds, f"{script}\n{done.stdout}\n{done.stderr}"
+        if succeeds is not None:
+            assert (done.returncode == 0) == succeeds, f"{script}\n{done.stdout}\n{done.stderr}"
+        return done.returncode == 0
 
     return run
 
@@ -68,13 +70,21 @@ def test_the_makefile_builds_once_and_stops_at_a_bad_stack(shell, tmp_path):
 
 def test_the_github_job_passes_good_data_and_reports_bad(shell, tmp_path):
     (job,) = blocks("docs/recipes.md", "yaml")
-    steps = "\n".join(re.findall(r"- run: (?!pip install)(.*)", job))
-    shell(steps)
-    reports = {path.name for path in (tmp_path / "reports").iterdir()}
-    assert reports == {"factors.png", "check.xml", "verify.xml"}
+    steps = re.findall(r"- run: (?!pip install)(.*)\n(?: +if: (.*))?", job)
 
+    def run_job():
+        """After a failure, GitHub runs only the steps whose `if` allows it."""
+        shutil.rmtree(tmp_path / "reports", ignore_errors=True)
+        passed = True
+        for script, condition in steps:
+            if passed or condition == "${{ !cancelled() }}":
+                passed &= shell(script, succeeds=None)
+        return passed, {path.name for path in (tmp_path / "reports").iterdir()}
+
+    reports = {"factors.png", "check.xml", "verify.xml"}
+    assert run_job() == (True, reports)
     np.save(tmp_path / "sample_data/covariances.npy", -np.eye(3))
-    shell(steps, succeeds=False)
+    assert run_job() == (False, reports)
     assert "leading minor 1" in ElementTree.parse(tmp_path / "reports/check.xml").findtext(
         ".//failure"
     )

@@ -105,6 +105,21 @@ def test_formats_and_what_is_replaced(cli, tmp_path, suffix, start):
         assert "$\\oops$ <b>.npz" in "".join(ElementTree.parse(picture).getroot().itertext())
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "label"),
+    [("w", RANDOM[:5], "eigenvalue"), ("w", RANDOM[0], "eigenvalue"),
+     ("w", RANDOM[:5] * (1 + 1j), "imaginary"), ("s", np.abs(RANDOM[:5]), "singular value")],
+)  # fmt: skip
+def test_a_lone_array_is_drawn_as_it_is_within_a_result(cli, panels, tmp_path, name, values, label):
+    np.save(path := tmp_path / f"{name}.npy", values)
+    assert cli("plot", path, tmp_path / "picture.png").code == 0
+    with open_result(str(path)) as stored:
+        axes = Picture(stored).draw(lambda count: None).axes[0]
+    expected = panels(**{"s" if name == "s" else "eigenvalues": values})[0]
+    assert label in axes.get_ylabel().lower()
+    assert (axes.get_xlim(), axes.get_ylim()) == (expected.get_xlim(), expected.get_ylim())
+
+
 def test_refusals(cli, tmp_path, monkeypatch):
     def refusal(result, picture):
         done = cli("plot", tmp_path / result, tmp_path / picture)

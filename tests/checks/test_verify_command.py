@@ -17,18 +17,6 @@ def small_blocks_in_a_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def report(cli):
-    """The JSON object of a command, and its exit code."""
-
-    def run(*arguments, **keywords):
-        done = cli(*arguments, "--json", **keywords)
-        assert done.code in (0, 1), done.stderr
-        return json.loads(done.stdout, parse_constant=pytest.fail) | {"code": done.code}
-
-    return run
-
-
 def random(*shape, dtype=float):
     return gaussian(np.random.default_rng(0), shape, dtype)
 
@@ -221,3 +209,14 @@ def test_a_matrix_that_underflows_under_dtype_does_not_count_as_checked(cli):
     np.save("a.npy", np.multiply.outer([1, 1e-50, 0], [[2, 1], [1, 3]]))
     cli("eigh", "a.npy", "out.h5", "--dtype", "float32")
     assert json.loads(cli("verify", "a.npy", "out.h5", "--json").stdout)["unchecked"] == 1
+
+
+def test_min_rcond_comes_from_the_result(cli):
+    files = saved([np.array([np.eye(2), np.diag([1, 1e-9])])])
+    assert cli("inv", *files, "out.h5", "--min-rcond", 1e-6).code == 1
+    assert "below --min-rcond" in " ".join(cli("check", "out.h5").stdout.split())
+    done = cli("verify", *files, "out.h5")
+    assert done.code == 0 and "min_rcond=1e-06" in done.stdout
+    with h5py.File("out.h5", "a") as file:
+        file.attrs["options"] = "{}"
+    assert cli("verify", *files, "out.h5").code == 1

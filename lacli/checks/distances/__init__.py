@@ -12,7 +12,13 @@ import numpy as np
 from lacli.checks.arithmetic import all_finite, anywhere, widened
 from lacli.checks.distances import products, spectra, systems
 from lacli.checks.distances.pair import Pair, Side
-from lacli.checks.factors import copies_of_factors, disagreement, finite_form, holds_factors
+from lacli.checks.factors import (
+    copies_of_factors,
+    disagreement,
+    finite_form,
+    holds_factors,
+    zero_pivot,
+)
 from lacli.checks.findings import Findings, selected
 from lacli.errors import InputError
 from lacli.operations import Array, Operation
@@ -44,15 +50,18 @@ def measure_distances(
     dtype: np.dtype[Any],
     rtol: float,
 ) -> Findings:
-    """Compares two results with `info`, of which the coarser has precision `dtype`.
+    """Compares two results, of which the coarser has precision `dtype`. A missing `info` means 0,
+    or the zero pivot that the factors show.
 
     Axis 0 of each array counts the matrices. A score above `rtol` is a difference.
     """
     outputs = finite_form(outputs[0]), finite_form(outputs[1])
-    info, other_info = (arrays["info"] for arrays in outputs)
-    findings = Findings(len(info))
-    findings.require("info", info == other_info)
-    factored = (info == other_info) & holds_factors(operations[0], info)
+    findings = Findings(len(next(iter(outputs[0].values()))))
+    info, other_info = (widened(x.get("info", np.zeros(findings.count, int))) for x in outputs)
+    factored = holds_factors(operations[0], info) & holds_factors(operations[0], other_info)
+    findings.require("info", factored | (info == other_info))
+    findings.object_to("info is not 0", (info != 0) | (other_info != 0))
+    findings.blank |= ~factored
     finite = all_finite([x for arrays in outputs for x in arrays.values()], findings.count)
     findings.require("finite", finite | ~factored)
 
@@ -73,6 +82,9 @@ def measure_distances(
             f"the results share no factor: one holds {names[0]}, the other {names[1]}; "
             "write both with the same --only"
         )
+    if not any(stored):
+        findings.blank[:] = True
+        findings.leave_gap("no factors were compared, since the results hold only info", factored)
     if pair.shared and operations[0].name in RULES:
         RULES[operations[0].name](pair)
     systems.same_rcond(pair)
@@ -86,9 +98,28 @@ def measure_distances(
                 pair.score(f"copies of {name}", disagreement(copy, other, pair.tiny))
     for name in sorted(stored[0].keys() ^ stored[1].keys()):
         if name not in pair.shared:
-            pair.remark(f"only one result holds {name}")
+            report = pair.remark if name in pair.covered else pair.leave_gap
+            report(f"only one result holds {name}")
+    if operations[0].valid_when_singular:
+        _same_zero_pivot(
+            pair, [selected(x["info"], mask) if "info" in x else None for x in outputs]
+        )
     findings.include(pair, mask)
     return findings
+
+
+def _same_zero_pivot(pair: Pair[Any], stated: list[Array | None]) -> None:
+    """Rounding decides whether a pivot of a singular matrix is exactly zero, so where the codes
+    differ, each is held against the factors of its own result."""
+    first, second = (0 if info is None else info for info in stated)
+    differ = np.broadcast_to(first != second, pair.count)
+    for side, info in zip(pair.sides, stated, strict=True):
+        shown = zero_pivot(side.operation, side.factors)
+        if info is not None:
+            as_shown = np.minimum(info, 1) if side.operation.name == "logdet" else info
+            pair.require("info", ~differ | (shown is not None and shown == as_shown))
+    if all(info is not None for info in stated):
+        pair.leave_undecided("info differs, since rounding decides which pivot is zero", differ)
 
 
 def _acquit_equal(pair: Pair[Any], first: Mapping[str, Array], second: Mapping[str, Array]) -> None:
@@ -99,3 +130,4 @@ def _acquit_equal(pair: Pair[Any], first: Mapping[str, Array], second: Mapping[s
     pair.undecided &= unequal
     pair.scores = {test: np.where(unequal, x, 0) for test, x in pair.scores.items()}
     pair.remarks = {text: where & unequal for text, where in pair.remarks.items()}
+    pair.objections = {text: where & unequal for text, where in pair.objections.items()}

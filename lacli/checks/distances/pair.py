@@ -47,6 +47,8 @@ class Pair(Findings, Generic[Op]):
         #: The factors that both results have, and those of them that no rule has asked for yet.
         self.shared = [name for name in first.factors if name in second.factors]
         self.untouched = list(self.shared)
+        #: These too are compared, whichever result holds them.
+        self.covered: set[str] = set()
 
     def has(self, *names: str) -> bool:
         return all(name in self.shared for name in names)
@@ -67,6 +69,7 @@ class Pair(Findings, Generic[Op]):
 
     def cover(self, *names: str) -> None:
         """Declares factors compared, by way of others."""
+        self.covered.update(names)
         self.untouched = [name for name in self.untouched if name not in names]
 
     def scaled(self, name: str, thin: int | None = None) -> list[Array]:

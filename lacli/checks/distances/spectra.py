@@ -104,7 +104,7 @@ def eig(pair: Pair[Eig]) -> None:
         tied = (largest(apart) > pair.rtol) & (largest(np.minimum(apart, gaps)) <= pair.rtol)
         pair.leave_undecided("--keep cuts through eigenvalues that tie in the order", tied)
     else:
-        pair.score("eigenvalues", _power_sums_apart(w1, w2, powers=1))
+        _same_trace(pair, names, [w / size[:, None] for w in spectra])
     if not names:
         pair.score("eigenvalues", np.where(tied, 0, largest(apart)))
     for name in names:
@@ -122,6 +122,31 @@ def eig(pair: Pair[Eig]) -> None:
                 pair.include(_eigenpairs_apart(pair, name, *one, *other, gaps[hard]), hard)
     if cut:
         _doubt_the_norm(pair)
+
+
+def _same_trace(pair: Pair[Eig], names: list[str], spectra: list[Array]) -> None:
+    """However sensitive the eigenvalues are, their sum moves only by eps·‖A‖. But ‖A‖ can be far
+    above all of them."""
+    distance = _power_sums_apart(spectra[0], spectra[1], powers=1)
+    if (far := distance > pair.rtol).any():
+        rounding, size = spectra[0].shape[1] * pair.eps, np.ones(pair.count)
+        for name in names:
+            for w, v in zip(spectra, pair.get(name), strict=True):
+                size[far] = np.maximum(size[far], _least_norm(w[far], v[far], rounding))
+        excused = far & (size > 1) & (distance <= THRESHOLD * rounding * size)
+        pair.leave_undecided(_ILL_CONDITIONED, excused)
+        distance = np.where(excused, 0, distance)
+    pair.score("eigenvalues", distance)
+
+
+def _least_norm(w: Array, v: Array, rounding: float) -> Array:
+    """A matrix that has these eigenpairs, but for rounding, has at least this norm: two nearly
+    parallel vectors with different values take a large one."""
+    bounds = np.zeros(w.shape)
+    for j in range(w.shape[1]):
+        angles = up_to_phases(v, np.broadcast_to(v[:, :, j : j + 1], v.shape))
+        bounds[:, j] = largest(np.abs(w - w[:, j : j + 1]) / (2 * (angles + rounding)))
+    return largest(bounds)
 
 
 def same_spectrum(pair: Pair[Op], both: list[Array], size: Array) -> None:

@@ -37,7 +37,7 @@ class Evidence(Findings):
     #: What `about` multiplied each matrix by.
     scale: Array
     #: max(m, n)·eps: the error that a ratio of 1 stands for in a unitary factor.
-    rounding: float
+    rounding: float = 0.0
     #: max(m, n)·eps·‖A‖: the same in the scaled A.
     unit: Array
 
@@ -54,8 +54,11 @@ class Evidence(Findings):
         self.inputs = inputs
         self.factors = factors
         self.info = info
+        self.dtype = dtype
         self.eps = float(np.finfo(dtype).eps)
         self.tiny = float(np.finfo(dtype).tiny)
+        #: log₂ of the first number that overflows.
+        self.range_bits = int(np.finfo(dtype).maxexp)
         #: Whether to demand lacli's choices where mathematics leaves one, such as signs.
         self.conventions = conventions
 

@@ -18,7 +18,6 @@ from lacli.checks.arithmetic import (
     tamed,
 )
 from lacli.checks.ratios.evidence import THRESHOLD, Evidence
-from lacli.checks.ratios.triangular import minor_fails
 from lacli.operations.spectral import Eigh
 
 
@@ -68,10 +67,3 @@ def eigh(operation: Eigh, e: Evidence) -> None:
         true = true[:, : operation.keep]
         allowed = (e.unit[:, None] + e.rounding * (np.abs(true) * size + spacing)) / least
         e.score("eigenvalues against NumPy", np.where(blurred, 0, np.abs(w - true) / allowed / 2))
-
-
-def eigh_failure(operation: Eigh, e: Evidence) -> None:
-    """Codes up to n say that the iteration did not converge, which no test can refute."""
-    if operation.metric:
-        b = hermitian(e.inputs[1], operation.uplo)
-        minor_fails(e, b, e.info - b.shape[1], where=e.info > b.shape[1])

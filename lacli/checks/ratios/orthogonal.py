@@ -15,7 +15,6 @@ from lacli.checks.arithmetic import (
 from lacli.checks.factors import householder_product
 from lacli.checks.ratios.evidence import Evidence
 from lacli.operations import Array
-from lacli.operations.base import INFO_OUTSIDE_RANGE
 from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 
 
@@ -34,7 +33,7 @@ def qr(operation: Qr, e: Evidence) -> None:
         a = columns_at(a, order)
 
     if q is None and r is None:
-        e.remark("the residual, which needs q or r")
+        e.leave_undecided("the residual, which needs q or r")
     elif operation.pivoting and order is None:
         e.remark("the order of the columns, which needs permutation")
         if q is not None:
@@ -68,12 +67,11 @@ def hessenberg(operation: Hessenberg, e: Evidence) -> None:
         same_singular_values(e, h, a)
         same_traces(e, a, diagonal(h).sum(axis=1), trace_of_square(h))
     else:
-        e.remark("the residual, which needs h or q")
+        e.leave_undecided("the residual, which needs h or q")
 
 
 def hessenberg_failure(operation: Hessenberg, e: Evidence) -> None:
-    outside = ~triangular_outside_range(operation, e.inputs[0])
-    e.require("info", outside & (e.info == INFO_OUTSIDE_RANGE))
+    e.require("info", ~triangular_outside_range(operation, e.inputs[0]))
 
 
 def triangular_outside_range(operation: Hessenberg, a: Array) -> Array:
@@ -96,7 +94,7 @@ def tridiagonal(operation: Tridiagonal, e: Evidence) -> None:
         e.remark("the residual, which needs q; the eigenvalues were compared")
         e.agree("eigenvalues", np.linalg.eigvalsh(tamed(t)), np.linalg.eigvalsh(tamed(a)))
     else:
-        e.remark("the residual, which needs q, or both d and e")
+        e.leave_undecided("the residual, which needs q, or both d and e")
 
 
 def product_of_reflectors(operation: HouseholderProduct, e: Evidence) -> None:
@@ -109,7 +107,7 @@ def product_of_reflectors(operation: HouseholderProduct, e: Evidence) -> None:
 
 def note_lone_reflectors(e: Evidence) -> None:
     if ("reflectors" in e.factors) != ("tau" in e.factors):
-        e.remark("the Householder vectors, which need both reflectors and tau")
+        e.leave_gap("the Householder vectors, which need both reflectors and tau")
 
 
 def reduces(e: Evidence, a: Array, name: str, q: Array, form: Array) -> None:

@@ -1,26 +1,29 @@
 """Rules for linear systems, inverses and determinants."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from lacli.checks.arithmetic import (
     adjoint,
+    banded_product,
     column_exponents,
     each,
     hermitian,
+    largest,
     lengths,
     reciprocal_condition,
     shifted,
     tamed,
+    with_unit_columns,
 )
 from lacli.checks.factors import LOG_OF_ZERO
 from lacli.checks.ratios import condition
 from lacli.checks.ratios.evidence import THRESHOLD, Evidence
 from lacli.checks.ratios.triangular import minor_fails
-from lacli.operations import Array
+from lacli.operations import Array, Shape
 from lacli.operations.systems import Inv, Logdet, Lstsq, Solve, TridiagonalSolve
-
-#: Up to this order a tridiagonal matrix is written out, to test the claim that it is singular.
-_DENSE_ORDER = 64
 
 
 def solve(operation: Solve, e: Evidence) -> None:
@@ -58,29 +61,28 @@ def inv_failure(operation: Inv, e: Evidence) -> None:
 def tridiagonal_solve(operation: TridiagonalSolve, e: Evidence) -> None:
     """The columns of BANDS are those of A. A row has three terms, however large n is."""
     bands, b = e.inputs
-    e.solves(bands, _columns(e.factors["x"]), _columns(b), product=_banded_product, terms=3)
+    e.solves(bands, _columns(e.factors["x"]), _columns(b), product=banded_product, terms=3)
 
 
 def tridiagonal_solve_failure(operation: TridiagonalSolve, e: Evidence) -> None:
     bands = e.inputs[0]
     n = bands.shape[2]
     e.require("info", e.info <= n)
-    if n <= _DENSE_ORDER:
-        condition.singular(e, _banded_product(bands, np.eye(n)[None]))
+    rounding = max(n, 1) * e.eps * condition.coarseness(e, bands)
+    e.score("info", condition.tridiagonal_rcond(bands) / rounding)
 
 
 def logdet(operation: Logdet, e: Evidence) -> None:
     """An error E in A moves log det A by tr(A⁻¹ E). Pivoting is blind to the scale of a column."""
-    exponents = column_exponents(e.inputs[0], np.finfo(float).smallest_subnormal)
-    a = shifted(e.inputs[0], -exponents)
+    a, exponents = with_unit_columns(e.inputs[0])
     sign, size = e.get("sign"), e.get("logabsdet")
     zero = e.factors["sign"] == 0 if size is None else size == LOG_OF_ZERO
     e.require("info", zero == (e.info > 0) if e.conventions else zero | (e.info == 0))
-    if zero.any():
-        condition.singular(e, a, zero)
+    if (unclaimed := zero & (e.info == 0)).any():
+        condition.singular(e, a, unclaimed)
 
     true_sign, true_size = np.linalg.slogdet(tamed(a))
-    true_size = true_size + np.log(2) * exponents.sum(axis=(1, 2))
+    true_size = true_size + np.log(2) * exponents.sum(axis=1)
     unit = max(a.shape[1], 1) * e.eps / reciprocal_condition(a)
     blurred = ~zero & (THRESHOLD * unit > 1)
     e.leave_undecided("the determinant of a matrix that is singular to working precision", blurred)
@@ -93,27 +95,61 @@ def logdet(operation: Logdet, e: Evidence) -> None:
         e.score("logabsdet", np.where(testable, ratio, 0))
 
 
+def logdet_failure(operation: Logdet, e: Evidence) -> None:
+    condition.singular(e, with_unit_columns(e.inputs[0])[0])
+
+
 def lstsq(operation: Lstsq, e: Evidence) -> None:
     a = e.about(e.inputs[0])
     u, s, vh = np.linalg.svd(tamed(a), full_matrices=False)
     if (values := e.scaled("s")) is not None:
         e.agree("s against NumPy", values, s)
-    cut = s[:, :1] * (e.rounding if operation.rtol is None else operation.rtol)
-    kept, rank = s > cut, e.get("rank")
+    low, high = (s[:, :1] * tolerance for tolerance in tolerances(operation, a.shape[1:], e.dtype))
+    rank, places = e.get("rank"), np.arange(s.shape[1])
     if rank is not None:
         e.require("rank", (rank >= 0) & (rank <= s.shape[1]))
-        kept = np.arange(s.shape[1]) < rank[:, None]
-        e.score("rank", np.where(kept, cut - s, s - cut) / e.unit[:, None])
+        e.score("rank", np.where(places < rank[:, None], low - s, s - high) / e.unit[:, None])
     if (x := e.get("x")) is None:
         return
-    ratios = _least_squares_ratios(e, a, (u, s, vh), kept, _columns(x), _columns(e.inputs[1]))
-    if rank is None:
-        on_edge = (np.abs(s - cut) < e.unit[:, None]).any(axis=1)
-        excused = on_edge & np.any([(r >= THRESHOLD).any(axis=1) for r in ratios.values()], axis=0)
+
+    def ratios_at(rank: Array) -> dict[str, Array]:
+        kept = places < rank[:, None]
+        return _least_squares_ratios(e, a, (u, s, vh), kept, _columns(x), _columns(e.inputs[1]))
+
+    if rank is not None:
+        ratios = ratios_at(rank)
+    else:
+        ratios = _best_ratios(ratios_at, (s > high).sum(axis=1), (s > low).sum(axis=1))
+        on_edge = ((s > low - e.unit[:, None]) & (s < high + e.unit[:, None])).any(axis=1)
+        excused = on_edge & (_worst(ratios) >= THRESHOLD)
         e.leave_undecided("x, which needs rank where rounding decides that", excused)
-        ratios = {test: np.where(excused[:, None], 0, ratio) for test, ratio in ratios.items()}
+        ratios = {test: np.where(excused, 0, ratio) for test, ratio in ratios.items()}
     for test, ratio in ratios.items():
         e.score(test, ratio)
+
+
+def tolerances(operation: Lstsq, shape: Shape, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """The least and the greatest that a result may have been computed with. Without --rtol it does
+    not record which default it had: lacli's, or max(m, n)·eps as in NumPy and the first release."""
+    own = operation.tolerance(shape, dtype)
+    other = own if operation.rtol is not None else max(shape) * float(np.finfo(dtype).eps)
+    return min(own, other), max(own, other)
+
+
+def _best_ratios(
+    ratios_at: Callable[[Array], dict[str, Array]], lowest: Array, highest: Array
+) -> dict[str, Array]:
+    """For each matrix, the ratios at the rank in this range that suits its x best."""
+    best = ratios_at(lowest)
+    for more in range(1, (highest - lowest).max() + 1):
+        ratios = ratios_at(np.minimum(lowest + more, highest))
+        better = _worst(ratios) < _worst(best)
+        best = {test: np.where(better, ratios[test], best[test]) for test in best}
+    return best
+
+
+def _worst(ratios: dict[str, Array]) -> Array:
+    return np.asarray(np.max(list(ratios.values()), axis=0))
 
 
 def _least_squares_ratios(
@@ -137,17 +173,10 @@ def _least_squares_ratios(
     outside = lengths(x - adjoint(vh) @ (vh @ x * kept[:, :, None]))
     slack = (turn.max(axis=1, keepdims=True, initial=0) + e.rounding) * size_of_x
     return {
-        "least residual": along.max(axis=1, initial=0),
-        "least norm": outside / np.maximum(slack, np.finfo(float).tiny),
+        "least residual": largest(along),
+        "least norm": largest(outside / np.maximum(slack, np.finfo(float).tiny)),
     }
 
 
 def _columns(x: Array) -> Array:
     return x[:, :, None] if x.ndim == 2 else x
-
-
-def _banded_product(bands: Array, x: Array) -> Array:
-    product = bands[:, 1, :, None] * x
-    product[:, :-1] += bands[:, 0, 1:, None] * x[:, 1:]
-    product[:, 1:] += bands[:, 2, :-1, None] * x[:, :-1]
-    return np.asarray(product)

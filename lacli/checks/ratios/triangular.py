@@ -5,9 +5,11 @@ import numpy as np
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
+    first_zero,
     frobenius,
     hermitian,
     rows_at,
+    singular_values,
     tamed,
     times,
 )
@@ -20,7 +22,7 @@ from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
 def lu(operation: Lu, e: Evidence) -> None:
     a = e.about(e.inputs[0])
     l, u, order, pivots = e.get("l"), e.scaled("u"), e.permutation(), e.get("pivots")
-    condition.rcond(e, a)
+    condition.rcond(e, e.inputs[0])
     if pivots is not None:
         e.require("pivots", (pivots >= np.arange(pivots.shape[1])) & (pivots < a.shape[1]))
     if l is not None:
@@ -33,7 +35,9 @@ def lu(operation: Lu, e: Evidence) -> None:
         e.zero_below("u")
         e.require("info", e.info == first_zero(diagonal(e.factors["u"])))
     if l is None or u is None:
-        e.remark("the residual, which needs lu, or both l and u")
+        reason = "the residual, which needs lu, or both l and u"
+        e.remark(reason)
+        e.leave_undecided(reason, e.factors.keys() != {"rcond"})
     elif order is None:
         e.remark("the order of the rows, which needs pivots or permutation")
         product = l @ u
@@ -43,9 +47,20 @@ def lu(operation: Lu, e: Evidence) -> None:
         e.small("residual", rows_at(a, order) - l @ u)
 
 
+def lu_failure(operation: Lu, e: Evidence) -> None:
+    """Pivot i is zero, so the first i columns are dependent to working precision."""
+    a = e.about(e.inputs[0])
+    k = min(a.shape[1:])
+    e.require("info", e.info <= k)
+    named = np.arange(1, k + 1) == e.info[:, None]
+    leading = a[:, :, :k] * (np.arange(k) < e.info[:, None, None])
+    e.small("info", singular_values(leading) * named)
+
+
 def cholesky(operation: Cholesky, e: Evidence) -> None:
-    a = e.about(hermitian(e.inputs[0], operation.uplo))
+    a = hermitian(e.inputs[0], operation.uplo)
     condition.rcond(e, a)
+    a = e.about(a)
     if "factor" in e.factors:
         l = times(_lower_factor(operation, e), np.sqrt(e.scale))
         e.small("residual", a - l @ adjoint(l))
@@ -56,13 +71,14 @@ def cholesky_failure(operation: Cholesky, e: Evidence) -> None:
 
 
 def minor_fails(e: Evidence, a: Array, order: Array, where: Array | bool = True) -> None:
-    """The leading minor of that order is not safely positive definite."""
+    """The leading minor of that order is not safely positive definite, and is the first: the one
+    before it is not clearly indefinite."""
     n = a.shape[1]
     e.require("info", order <= n)
     # Cholesky is blind to diagonal scaling, so the minor is judged with a unit diagonal.
     root = np.sqrt(np.maximum(np.abs(diagonal(a)), e.tiny))
-    least = _least_eigenvalue(a / root[:, :, None] / root[:, None, :], order)
-    e.score("info", np.where(where, least / (n * e.eps), 0))
+    error = _first_failure_error(a / root[:, :, None] / root[:, None, :], order)
+    e.score("info", np.where(where, error / (n * e.eps), 0))
 
 
 def cholesky_update(operation: CholeskyUpdate, e: Evidence) -> None:
@@ -75,7 +91,7 @@ def cholesky_update_failure(operation: CholeskyUpdate, e: Evidence) -> None:
     both, changed = _changed_matrix(operation, e)
     e.require("info", e.info <= changed.shape[1])
     unit = e.unit * np.maximum(frobenius(both), e.unit)
-    e.score("info", _least_eigenvalue(changed, e.info) / np.maximum(unit, np.finfo(float).tiny))
+    e.score("info", _first_failure_error(changed, e.info) / np.maximum(unit, np.finfo(float).tiny))
 
 
 def _changed_matrix(operation: CholeskyUpdate, e: Evidence) -> tuple[Array, Array]:
@@ -93,6 +109,11 @@ def _lower_factor(operation: Cholesky | CholeskyUpdate, e: Evidence) -> Array:
     e.require("factor triangular", np.triu(l, 1) == 0)
     e.require("diagonal positive", (diagonal(l).real > 0) & (diagonal(l).imag == 0))
     return l
+
+
+def _first_failure_error(a: Array, order: Array) -> Array:
+    """A change to A of less than this cannot make that minor the first that fails."""
+    return np.asarray(np.maximum(_least_eigenvalue(a, order), -_least_eigenvalue(a, order - 1)))
 
 
 def _least_eigenvalue(a: Array, order: Array) -> Array:
@@ -121,9 +142,3 @@ def trsm(operation: Trsm, e: Evidence) -> None:
 def trsm_failure(operation: Trsm, e: Evidence) -> None:
     named = e.info == first_zero(diagonal(e.inputs[0]))
     e.require("info", named & (not operation.unit_diagonal))
-
-
-def first_zero(entries: Array) -> Array:
-    """Counted from 1, as info is; 0 if there is none."""
-    padded = np.pad(entries == 0, ((0, 0), (0, 1)), constant_values=True)
-    return np.asarray((padded.argmax(axis=1) + 1) % padded.shape[1])

@@ -20,7 +20,7 @@ from lacli.checks.factors import schur_eigenvalues, schur_misplacement, sort_key
 from lacli.checks.ratios.evidence import Evidence
 from lacli.checks.ratios.orthogonal import reduces, same_singular_values, same_traces
 from lacli.operations import Array
-from lacli.operations.spectral import Eig, Schur
+from lacli.operations.spectral import Eig, Schur, SchurSort
 
 #: Agreement with NumPy to this ratio settles a test; beyond it, the dear test decides.
 _SETTLED = 2
@@ -58,7 +58,8 @@ def schur(operation: Schur, e: Evidence) -> None:
         if w is None:
             w = schur_eigenvalues(t)
         else:
-            e.small("eigenvalues match t", w - schur_eigenvalues(t))
+            error = np.abs(w - schur_eigenvalues(t)) - _blur_of_blocks(e, t)
+            e.small("eigenvalues match t", np.maximum(error, 0))
     if z is not None:
         form = _nearest_schur_form(adjoint(z) @ a @ z) if t is None else t
         reduces(e, a, "z", z, form)
@@ -68,7 +69,7 @@ def schur(operation: Schur, e: Evidence) -> None:
     elif t is not None:
         same_singular_values(e, t, a)
     elif w is None:
-        e.remark("the residual, which needs t or z")
+        e.leave_undecided("the residual, which needs t or z")
     if w is not None and (t is None or z is None):
         _are_eigenvalues(e, a, w)
         same_traces(e, a, w.sum(axis=1), (w * w).sum(axis=1))
@@ -76,9 +77,35 @@ def schur(operation: Schur, e: Evidence) -> None:
     if sdim is not None:
         e.require("sdim", (sdim >= 0) & (sdim <= a.shape[1]))
     if operation.sort and w is not None:
-        e.small("eigenvalues sorted", schur_misplacement(operation.sort, w, e.scale, sdim))
+        _is_sorted(operation.sort, e, w, sdim)
+        if t is not None and e.conventions:
+            _is_sorted(operation.sort, e, schur_eigenvalues(t), sdim)
     elif operation.sort:
-        e.remark("the sorting, which needs t or eigenvalues")
+        e.leave_gap("the sorting, which needs t or eigenvalues")
+
+
+def _is_sorted(sort: SchurSort, e: Evidence, w: Array, sdim: Array | None) -> None:
+    """Reordering moves an eigenvalue by rounding in ‖A‖, and may carry it over the edge. lacli
+    looks again afterwards, so it is held to rounding in the spectrum, which can be far smaller."""
+    misplacement = schur_misplacement(sort, w, e.scale, sdim)
+    e.small("eigenvalues sorted", misplacement)
+    if e.conventions:
+        radius = np.maximum(largest(np.abs(w)), e.tiny * np.maximum(e.scale, 1))
+        e.score("eigenvalues sorted", largest(misplacement) / radius / e.rounding)
+
+
+def _blur_of_blocks(e: Evidence, t: Array) -> Array:
+    """A real block has the imaginary parts √|b c|. Where b or c is subnormal, its few digits give
+    them less accurately than `eigenvalues` may."""
+    if t.dtype.kind == "c" or t.shape[1] < 2:
+        return np.zeros(t.shape[:2])
+    b, c = np.abs(diagonal(t, 1)), np.abs(diagonal(t, -1))
+    spacing = (e.eps * (e.tiny * e.scale))[:, None]
+    least, most = (
+        np.sqrt(np.maximum(b + d, 0) * np.maximum(c + d, 0)) for d in (-spacing, spacing)
+    )
+    blur = np.pad(np.where(c != 0, most - least, 0), ((0, 0), (1, 1)))
+    return np.asarray(np.maximum(blur[:, 1:], blur[:, :-1]))
 
 
 def _are_eigenvalues(e: Evidence, a: Array, w: Array) -> None:
@@ -126,7 +153,7 @@ def _come_first(operation: Eig, e: Evidence, a: Array, w: Array) -> None:
         condition = np.maximum(lengths(left_inverse(vectors).mT), 1)
         vague = far & (error > np.sqrt(e.eps))
         error[far] = misplacement(reference, w[far], condition[:, None, :])
-        e.remark(
+        e.leave_gap(
             "whether --keep chose the first eigenvalues, which are too ill-conditioned to rank",
             vague & (error < np.sqrt(e.eps)),
         )
