@@ -9,6 +9,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest import mock
 
+import h5py  # noqa: F401 (before netCDF4 points HDF5_PLUGIN_PATH at filters for its own HDF5)
 import pytest
 
 from lacli.cli.app import run

@@ -20,6 +20,7 @@ from stack_reading import (
 
 from lacli.errors import InputError
 from lacli.formats import open_stack
+from lacli.formats.storage import selections
 
 VALUES = numbers((6, 4, 3))
 COMPLEX = numbers((6, 4, 3), np.complex128)
@@ -178,7 +179,8 @@ def test_part_that_is_a_series(path, parts, tmp_path, rows, taken):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_mappings_that_overlap(path, tmp_path, seed):
+def test_mappings_that_overlap(path, tmp_path, seed, monkeypatch):
+    monkeypatch.setattr(selections, "_WINDOW_CELLS", 1 + seed * 5)
     random = np.random.default_rng(seed)
     fill = [np.nan, -5.0][seed % 2]
     save_hdf5(tmp_path / "part.h5", VALUES)
@@ -187,7 +189,8 @@ def test_mappings_that_overlap(path, tmp_path, seed):
         box = tuple(slice(random.integers(2), n, random.integers(1, 3)) for n in VALUES.shape)
         layout[box] = h5py.VirtualSource("part.h5", "A", VALUES.shape)[box]
         expected[box] = VALUES[box]
-    with h5py.File(path, "w") as file:
+    # The old format lists the blocks of a selection, and the new one keeps its strides.
+    with h5py.File(path, "w", libver=["earliest", "latest"][seed // 10]) as file:
         file.create_virtual_dataset("A", layout, fillvalue=fill)
     assert_reads(path, expected)
     covered = np.count_nonzero(expected == VALUES)

@@ -14,7 +14,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lacli.formats.sources.base import Entry, Source
+from lacli.formats.faults import cause_of
+from lacli.formats.sources.base import Source
 from lacli.formats.sources.netcdf import ATTRIBUTES, Group, Variable
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.cf import Unpacked
@@ -26,6 +27,9 @@ from lacli.formats.storage.unwritten import Padded
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
 #: Before the name of a variable that shares it with a dimension, without being its coordinate.
 _NO_COORDINATE = "_nc4_non_coord_"
+_DIMENSION_NUMBERS = "_Netcdf4Coordinates"
+#: A chunk is often one record, and is read once. HDF5 2.0's larger cache only slows that down.
+_CHUNK_CACHE_BYTES = 1 << 20
 
 
 @dataclass
@@ -44,23 +48,24 @@ class _Walk:
     seen: set[tuple[int, ...]] = field(default_factory=set)
     scales: dict[tuple[int, ...], _Dimension] = field(default_factory=dict)
     numbered: dict[int, list[_Dimension]] = field(default_factory=dict)
-    #: Each variable with the path of its dataset.
-    variables: list[tuple[Variable, bytes]] = field(default_factory=list)
+    #: Each variable with the path of its dataset, and the numbers of its dimensions.
+    variables: list[tuple[Variable, bytes, list[int]]] = field(default_factory=list)
 
 
 class Enhanced:
     def __init__(self, source: Source, path: Path) -> None:
         self._source = source
-        self._file = source.resources.enter_context(open_file(source.label, path))
+        file = open_file(source.label, path, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+        self._file = source.resources.enter_context(file)
 
     def groups(self) -> list[Group]:
         walk = _Walk()
         self._add_group(walk, "", self._file)
         used = [self._dimensions(walk, *found) for found in walk.variables]
-        for (variable, _), dimensions in zip(walk.variables, used, strict=True):
+        for (variable, *_), dimensions in zip(walk.variables, used, strict=True):
             for dimension, extent in zip(dimensions, variable.shape, strict=True):
                 dimension.length = max(dimension.length, extent)
-        for (variable, _), dimensions in zip(walk.variables, used, strict=True):
+        for (variable, *_), dimensions in zip(walk.variables, used, strict=True):
             variable.dimensions = tuple(dimension.name for dimension in dimensions)
             variable.shape = tuple(
                 dimension.length if dimension.unlimited else extent
@@ -72,7 +77,7 @@ class Enhanced:
         if (identity := _identity(node)) in walk.seen:
             return
         walk.seen.add(identity)
-        walk.groups.append(group := Group(prefix, _attributes(node)))
+        walk.groups.append(group := Group(prefix, _attributes(node, _attribute_names(node))))
         inner = []
         for key in list(node.id):
             name = os.fsdecode(key)
@@ -83,47 +88,49 @@ class Enhanced:
                 elif isinstance(member, h5py.Dataset):
                     self._add_dataset(walk, group, name, member)
             except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
-                refusal = f"cannot be opened by HDF5 ({error}); write or copy it again"
-                group.refused.append(Entry(prefix + name, None, "unknown", refusal=refusal))
-                self._source.warnings.append(
-                    f"{self._source.label_of(prefix + name)} {refusal}, "
-                    "if it is the array that you mean"
-                )
+                if isinstance(error, OSError) and error.errno:
+                    raise
+                refusal = f"cannot be opened by HDF5 ({cause_of(error)}); save it again"
+                group.refused.append(self._source.unknown_entry(prefix + name, refusal))
         for arguments in inner:
             self._add_group(walk, *arguments)
 
     def _add_dataset(self, walk: _Walk, group: Group, name: str, dataset: Any) -> None:
-        if dataset.shape and attribute(dataset, "CLASS") == "DIMENSION_SCALE":
+        names, outer = _attribute_names(dataset), dataset.shape
+        if outer and "CLASS" in names and attribute(dataset, "CLASS") == "DIMENSION_SCALE":
             dimension = _Dimension(name, dataset.maxshape[0] is None)
             walk.scales[_identity(dataset)] = dimension
             if (number := attribute(dataset, "_Netcdf4Dimid")) is not None:
                 walk.numbered.setdefault(number, []).append(dimension)
             if str(attribute(dataset, "NAME")).startswith(_NO_VARIABLE):
                 return
-        if dataset.shape is None:
+        if outer is None:
             return
         path, name = os.fsencode(group.prefix + name), name.removeprefix(_NO_COORDINATE)
         label = self._source.label_of(group.prefix + name)
         element = np.empty(0, dataset.dtype)  # An array datatype adds its axes.
-        shape = dataset.shape + element.shape[1:]
+        shape = outer + element.shape[1:]
         variable = Variable(
             name,
             shape,
             element.dtype,
             (),
-            _attributes(dataset),
+            _attributes(dataset, names),
             lambda: self._open(label, path, variable),
         )
         group.variables.append(variable)
-        walk.variables.append((variable, path))
+        numbers = dataset.attrs[_DIMENSION_NUMBERS] if _DIMENSION_NUMBERS in names else ()
+        walk.variables.append((variable, path, np.ravel(numbers).tolist()))
 
-    def _dimensions(self, walk: _Walk, variable: Variable, path: bytes) -> list[_Dimension]:
+    def _dimensions(
+        self, walk: _Walk, variable: Variable, path: bytes, numbers: list[int]
+    ) -> list[_Dimension]:
         """The dimension of each axis: by its number or, in older files, by the scale attached."""
-        dataset, rank = self._file[path], len(variable.shape)
-        numbers = np.ravel(dataset.attrs.get("_Netcdf4Coordinates", ())).tolist()
+        rank = len(variable.shape)
         numbered = [walk.numbered.get(number, []) for number in numbers]
         if len(numbered) == rank and all(len(found) == 1 for found in numbered):
             return [found[0] for found in numbered]
+        dataset = self._file[path]
         scales: list[Any] = [None] * rank
         if _identity(dataset) in walk.scales:
             scales[0] = _identity(dataset)
@@ -157,9 +164,15 @@ def _identity(node: Any) -> tuple[int, ...]:
     return (*found.fileno, *found.objno)
 
 
-def _attributes(node: Any) -> dict[str, Any]:
-    present = (key for key in ATTRIBUTES if key in node.attrs)
-    values = {key: np.ravel(node.attrs[key]) for key in present}
+def _attribute_names(node: Any) -> set[str]:
+    """In one call, which takes less time than asking for a few names."""
+    names: list[bytes] = []
+    h5py.h5a.iterate(node.id, names.append)
+    return set(map(os.fsdecode, names))
+
+
+def _attributes(node: Any, names: set[str]) -> dict[str, Any]:
+    values = {key: np.ravel(node.attrs[key]) for key in names.intersection(ATTRIBUTES)}
     return {
         key: np.char.decode(value, errors="replace") if value.dtype.kind == "S" else value
         for key, value in values.items()

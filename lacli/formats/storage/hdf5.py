@@ -26,14 +26,14 @@ from lacli.operations import Array, Shape
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)
 
 
-def open_file(label: str, path: Path) -> Any:
+def open_file(label: str, path: Path, **options: Any) -> Any:
     try:
         try:
-            return h5py.File(path, "r")
+            return h5py.File(path, "r", **options)
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
-            return h5py.File(path, "r", locking=False)
+            return h5py.File(path, "r", locking=False, **options)
     except OSError as error:
         if error.errno == errno.EAGAIN:
             raise InputError(

@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import accumulate
 from math import prod
@@ -37,16 +37,18 @@ def _prefixes(variable: str, beside: Path) -> list[str]:
     return list(filter(None, prefixes.split(os.pathsep)))
 
 
-def _places(name: str, beside: Path, variable: str) -> list[tuple[Path, str]]:
+def _places(name: str, beside: Path, variable: str) -> Iterator[tuple[str | Path, str]]:
     """HDF5's search, as (folder, name): an absolute name; the prefix; by `beside`; and here."""
-    path = Path(name)
-    tail = path.name if path.is_absolute() else name
-    folders = [*_prefixes(variable, beside), beside.parent, ".", beside.resolve().parent]
-    return [(Path(), name)] * path.is_absolute() + [(Path(str(f)), tail) for f in folders]
+    if os.path.isabs(name):
+        yield ".", name
+        name = os.path.basename(name)
+    for folder in (*_prefixes(variable, beside), str(beside.parent), "."):
+        yield folder, name
+    yield beside.resolve().parent, name
 
 
 def _locate(name: str, beside: Path, variable: str) -> Path | None:
-    paths = (folder / tail for folder, tail in _places(name, beside, variable))
+    paths = (Path(*place) for place in _places(name, beside, variable))
     return next(filter(Path.is_file, paths), None)
 
 

@@ -223,7 +223,7 @@ class Virtual(Library):
             if dataset.external:
                 check_external_part(label, dataset, storage.paths[1:])
             self._take_over(label, storage)
-            files = {path: os.stat(path) for path in (path, *storage.paths)}
+            files = {held: os.stat(held) for held in dict.fromkeys((path, *storage.paths))}
             if isinstance(storage, Virtual):
                 # The library takes an unlimited part to have the shape that it was made with,
                 # unless that part is open and has been asked for its shape.
@@ -252,7 +252,7 @@ class Virtual(Library):
             self.warnings.append(warning)
 
     def _note_gaps(self, slabs: list[Hyperslab]) -> None:
-        covered, size = union_size(slabs, self._extents), prod(self._extents)
+        covered, size = union_size(slabs), prod(self._extents)
         if covered >= size:
             return
         filled = self.has_fill()

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
 from h5py import h5s
 
-from lacli.formats.storage.boxes import Box
-from lacli.operations import Shape
+from lacli.formats.storage.boxes import Box, cells, extents, run_cell, whole
+from lacli.operations import Array, Shape
+
+_WINDOW_CELLS = 1 << 21
 
 
 class Run(NamedTuple):
@@ -87,24 +90,48 @@ def bounds(slabs: list[Hyperslab]) -> Box:
     )
 
 
-def union_size(slabs: list[Hyperslab], shape: Shape) -> int:
-    """Elements that at least one of `slabs` holds."""
-    if not shape:
+def union_size(slabs: list[Hyperslab]) -> int:
+    """Elements that at least one of `slabs` holds. HDF5 would join them in quadratic time."""
+    if not slabs or not slabs[0]:
         return min(len(slabs), 1)
-    # HDF5 joins selections in quadratic time, so it gets only those that may overlap.
-    axis = max(range(len(shape)), key=lambda axis: len({slab[axis].start for slab in slabs}))
-    size = 0
-    for cluster in _clusters(slabs, axis):
-        if len(cluster) == 1:
-            size += total_size(cluster)
-            continue
-        space = h5s.create_simple(shape)
-        space.select_none()
-        for slab in cluster:
-            start, stride, count, block = zip(*slab, strict=True)
-            space.select_hyperslab(start, count, stride, block, h5s.SELECT_OR)
-        size += space.get_select_npoints()
+    axis = max(range(len(slabs[0])), key=lambda axis: len({slab[axis].start for slab in slabs}))
+    return sum(
+        total_size(cluster) if len(cluster) == 1 else _painted_size(cluster)
+        for cluster in _clusters(slabs, axis)
+    )
+
+
+def _painted_size(slabs: list[Hyperslab]) -> int:
+    """Marks the slabs on a grid that is only as fine as they need, a window at a time."""
+    widths, taken = zip(*map(_grid_axis, zip(*slabs, strict=True)), strict=True)
+    grid, size = tuple(map(len, widths)), 0
+    for window in cells(whole(grid), run_cell(grid, _WINDOW_CELLS)):
+        painted: Array = np.zeros(extents(window), bool)
+        for indices in zip(*taken, strict=True):
+            inside = (
+                index[slice(*index.searchsorted([side.start, side.stop]))] - side.start
+                for index, side in zip(indices, window, strict=True)
+            )
+            painted[np.ix_(*inside)] = True
+        for width, side in zip(widths[::-1], window[::-1], strict=True):
+            painted = painted @ width[side]
+        size += int(painted)
     return size
+
+
+def _grid_axis(runs: tuple[Run, ...]) -> tuple[Array, list[Array]]:
+    """The widths of the cells into which `runs` cut their axis, and the cells that each takes."""
+    if all(run.size == run.stop - run.start for run in runs):
+        ends = np.array([(run.start, run.stop) for run in runs])
+        edges = np.unique(ends)
+        return np.diff(edges), [np.arange(*pair) for pair in edges.searchsorted(ends)]
+    first, last = min(run.start for run in runs), max(run.stop for run in runs)
+    taken = [
+        np.add.outer(run.stride * np.arange(run.blocks), np.arange(run.block)).ravel()
+        + (run.start - first)
+        for run in runs
+    ]
+    return np.broadcast_to(1, last - first), taken
 
 
 def _clusters(slabs: list[Hyperslab], axis: int) -> Iterator[list[Hyperslab]]:
