@@ -1,4 +1,4 @@
-"""Loading OpenBLAS under limits on memory and processes. Imports no NumPy, which loads one."""
+"""Room for BLAS under limits on memory and processes. Imports no NumPy, which loads OpenBLAS."""
 
 import os
 from collections.abc import Iterator
@@ -22,6 +22,14 @@ def require_room(size: int, purpose: str) -> None:
         raise MachineError(
             f"the limit on memory leaves no room for {purpose}; raise it (see `ulimit -v` and `-d`)"
         )
+
+
+def grantable_threads(wanted: int, present: int, buffer_bytes: int) -> int:
+    """How many of a BLAS's threads exist, or can be started with a buffer each."""
+    if wanted <= present:
+        return wanted
+    wanted = host.affordable_threads(wanted, present, host.thread_bytes + buffer_bytes)
+    return present + int(host.startable_threads(wanted - present))
 
 
 def openblas_threads_fit() -> bool:

@@ -34,6 +34,7 @@ _turn = threading.Lock()
 _copies: list[_Copy] = []
 _copying_works = True
 _threads_provided_for = 1
+_other_threads_granted = 1
 _work_so_far = 0.0
 
 
@@ -122,8 +123,16 @@ def blas_threads(count: int) -> Iterator[None]:
     """Sets the threads of this thread's LAPACK calls. That may be global, so callers take turns."""
     with _turn:
         openblas = _openblas()
-        with openblas.threads(count) if openblas else controller().limit(limits=count):
+        with openblas.threads(count) if openblas else _other_blas_threads(count):
             yield
+
+
+def _other_blas_threads(count: int) -> Any:
+    """OpenMP, on which MKL runs, ends the process if it cannot start a thread."""
+    global _other_threads_granted
+    count = headroom.grantable_threads(count, _other_threads_granted, headroom.WHEEL_BUFFER_BYTES)
+    _other_threads_granted = max(_other_threads_granted, count)
+    return controller().limit(limits=count)
 
 
 def thread_preparation() -> Callable[[], None] | None:

@@ -111,13 +111,11 @@ class OpenBlas:
     def _grant(self, count: int) -> int:
         """How many of so many threads exist, or can be started. Maps the buffers of new ones."""
         started = self._started.value
-        if count <= started:
-            return count
-        count = host.affordable_threads(count, started, host.thread_bytes + self.buffer_bytes)
-        new: int = host.startable_threads(count - started)
-        self.reserve_buffers(1 + new)
-        self._spare_buffers = max(0, self._spare_buffers - new)
-        return started + new
+        count = headroom.grantable_threads(count, started, self.buffer_bytes)
+        if (new := count - started) > 0:
+            self.reserve_buffers(1 + new)
+            self._spare_buffers = max(0, self._spare_buffers - new)
+        return count
 
     def _forget_float_modes(self) -> None:
         self._threads_in_default_mode = 1

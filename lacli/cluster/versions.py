@@ -18,9 +18,9 @@ class Versions:
     """Another Python cannot run our tasks. Another Dask often can, so only a failure names it."""
 
     def __init__(self) -> None:
-        from distributed import __version__
+        import distributed
 
-        self._dask = __version__
+        self._dask = distributed.__version__  # type: ignore[attr-defined]
         self._other_dask: str | None = None
 
     def check(self, who: str, answer: Mapping[str, Any]) -> None:

@@ -3,10 +3,13 @@
 #include <nanobind/stl/vector.h>
 #include <sys/mman.h>
 
+#include <optional>
+
 #include "cuda/array.hpp"
 #include "cuda/libraries/loader.hpp"
 #include "cuda/runtime/runner.hpp"
 #include "host/bind_job.hpp"
+#include "host/float_mode.hpp"
 
 namespace lacli::cuda {
 namespace {
@@ -28,10 +31,8 @@ nb::dict describe_device(int index) {
 }
 
 std::pair<int, int> capability(int index) {
-  int major, minor;
-  LACLI_CHECKED(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, index);
-  LACLI_CHECKED(cudaDeviceGetAttribute, &minor, cudaDevAttrComputeCapabilityMinor, index);
-  return {major, minor};
+  return {device_attribute(cudaDevAttrComputeCapabilityMajor, index),
+          device_attribute(cudaDevAttrComputeCapabilityMinor, index)};
 }
 
 // As 1000 major + 10 minor; 0 without a driver.
@@ -41,31 +42,61 @@ int driver_version() {
   return version;
 }
 
+// Host memory that is locked for a GPU's copies, if that GPU can do so.
+class PinnedMemory {
+ public:
+  PinnedMemory(int device, std::size_t bytes) : device_(device) {
+    const std::size_t rounded = (bytes / huge_page + 1) * huge_page;
+    memory_.reset(std::aligned_alloc(huge_page, rounded));
+    if (!memory_) throw std::bad_alloc();
+    const nb::gil_scoped_release released;
+    madvise(data(), rounded, MADV_HUGEPAGE);
+    locked_ = device_attribute(cudaDevAttrHostRegisterSupported, device);
+    if (!locked_) return;
+    const Device::Scope scope(device);
+    LACLI_CHECKED(cudaHostRegister, data(), bytes / 4096 * 4096 + 4096, cudaHostRegisterPortable);
+  }
+  ~PinnedMemory() {
+    if (!locked_) return;
+    try {
+      // Outside a scope, the call would make a GPU current on whichever thread lets go last.
+      const Device::Scope scope(device_);
+      cudaHostUnregister(data());
+    } catch (const Failure&) {
+      // The process is ending, or the GPU has failed.
+    }
+  }
+
+  void* data() const { return memory_.get(); }
+
+ private:
+  static constexpr std::size_t huge_page = 1 << 21;
+
+  int device_;
+  bool locked_ = false;
+  std::unique_ptr<void, decltype(&std::free)> memory_{nullptr, std::free};
+};
+
 // Bytes that the GPU can copy while it computes. Pinning mapped huge pages takes a tenth of the
 // time of cudaMallocHost.
 nb::ndarray<nb::numpy, std::uint8_t> pinned(int device, std::size_t bytes) {
-  constexpr std::size_t huge_page = 1 << 21;
-  const std::size_t rounded = (bytes / huge_page + 1) * huge_page;
-  std::unique_ptr<void, decltype(&std::free)> memory(std::aligned_alloc(huge_page, rounded),
-                                                     std::free);
-  if (!memory) throw std::bad_alloc();
-  {
-    const nb::gil_scoped_release released;
-    madvise(memory.get(), rounded, MADV_HUGEPAGE);
-    const Device::Scope scope(device);
-    LACLI_CHECKED(cudaHostRegister, memory.get(), bytes / 4096 * 4096 + 4096,
-                  cudaHostRegisterPortable);
-  }
-  const nb::capsule owner(memory.get(), [](void* data) noexcept {
-    cudaHostUnregister(data);
-    std::free(data);
-  });
-  return {memory.release(), {bytes}, owner};
+  auto memory = std::make_unique<PinnedMemory>(device, bytes);
+  const nb::capsule owner(memory.get(),
+                          [](void* held) noexcept { delete static_cast<PinnedMemory*>(held); });
+  return {memory.release()->data(), {bytes}, owner};
 }
 
 nb::dlpack::dtype dlpack_type(std::pair<int, int> code_and_bits) {
   return {std::uint8_t(code_and_bits.first), std::uint8_t(code_and_bits.second), 1};
 }
+
+// For Python's `with`.
+struct CurrentDevice {
+  explicit CurrentDevice(int index) : index(index) {}
+
+  int index;
+  std::optional<Device::Scope> scope;
+};
 
 struct BoundRunner : Runner {
   BoundRunner(int device, const std::string& symbol, nb::handle operation, nb::handle dtype,
@@ -85,6 +116,8 @@ struct BoundRunner : Runner {
     Tally tally;
     {
       const nb::gil_scoped_release released;
+      // The host rounds options, and the libraries do a part of their work there.
+      const host::DefaultFloatMode mode;
       tally = run(bound, counts, resident, [] {
         const nb::gil_scoped_acquire acquired;
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -113,11 +146,17 @@ NB_MODULE(cuda, module) {
   module.def("describe_device", &describe_device);
   module.def("capability", &capability);
   module.def("start", [](int device) { return Device::get(device).memory; }, Released());
+  module.def("forgo_memory_pools", [] { Device::pools_allowed = false; });
   module.def("pinned", &pinned);
   module.def("set_library_folder", &set_library_folder);
   module.def("library_version", [](nb::handle name) {
     return library_version(lacli::host::enumerator<Library>(name, {"cublas", "cusolver"}));
   });
+
+  nb::class_<CurrentDevice>(module, "CurrentDevice")
+      .def(nb::init<int>())
+      .def("__enter__", [](CurrentDevice& self) { self.scope.emplace(self.index); })
+      .def("__exit__", [](CurrentDevice& self, nb::args) { self.scope.reset(); });
 
   nb::class_<Array>(module, "Array")
       .def(nb::init<nb::ndarray<nb::ro>>())

@@ -28,6 +28,12 @@ void check(cudaError_t status, const char* call) {
   throw Failure(message);
 }
 
+int device_attribute(cudaDeviceAttr attribute, int index) {
+  int value;
+  LACLI_CHECKED(cudaDeviceGetAttribute, &value, attribute, index);
+  return value;
+}
+
 Device& Device::get(int index) {
   static std::mutex mutex;
   static std::map<int, Device*> devices;
@@ -39,11 +45,10 @@ Device& Device::get(int index) {
 
 Device::Device(int index) : index(index) {
   const Scope scope(index);
-  int shared;
-  LACLI_CHECKED(cudaDeviceGetAttribute, &shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, index);
-  shared_limit = shared;
+  shared_limit = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, index);
   std::size_t total;
   LACLI_CHECKED(cudaMemGetInfo, &memory, &total);
+  if (!pools_allowed || !device_attribute(cudaDevAttrMemoryPoolsSupported, index)) return;
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, index};
@@ -53,7 +58,7 @@ Device::Device(int index) : index(index) {
 }
 
 // CUDA names GPU 0 to a thread that has chosen none, and setting that would start it. So the scope
-// keeps the driver's context, which may be none.
+// keeps the driver's context, and puts it back even if it is none.
 Device::Scope::Scope(int index) {
   static const auto get_context = driver_call<int(void**)>("cuCtxGetCurrent");
   if (get_context(&before_) != 0) throw Failure("cuCtxGetCurrent failed");
@@ -62,7 +67,11 @@ Device::Scope::Scope(int index) {
 
 Device::Scope::~Scope() {
   static const auto set_context = driver_call<int(void*)>("cuCtxSetCurrent");
-  if (before_) set_context(before_);
+  set_context(before_);
+}
+
+void Device::trim() {
+  if (pool) LACLI_CHECKED(cudaMemPoolTrimTo, pool, 0);
 }
 
 cudaStream_t Device::borrow_stream() {
@@ -82,17 +91,29 @@ void Device::return_stream(cudaStream_t stream) {
   idle_streams_.push_back(stream);
 }
 
-Buffer::Buffer(const Device& device, cudaStream_t stream, std::size_t bytes) : stream_(stream) {
-  LACLI_CHECKED(cudaMallocFromPoolAsync, reinterpret_cast<void**>(&data_),
-                std::max<std::size_t>(bytes, 1), device.pool, stream);
+Buffer::Buffer(const Device& device, cudaStream_t stream, std::size_t bytes)
+    : stream_(stream), pooled_(device.pool != nullptr) {
+  void** const address = reinterpret_cast<void**>(&data_);
+  bytes = std::max<std::size_t>(bytes, 1);
+  if (pooled_) {
+    LACLI_CHECKED(cudaMallocFromPoolAsync, address, bytes, device.pool, stream);
+  } else {
+    LACLI_CHECKED(cudaMalloc, address, bytes);
+  }
 }
 
 Buffer::Buffer(Buffer&& other) noexcept
-    : data_(std::exchange(other.data_, nullptr)), stream_(other.stream_) {}
+    : data_(std::exchange(other.data_, nullptr)), stream_(other.stream_), pooled_(other.pooled_) {}
 
 // This fails only on a GPU that has failed already, which the next checked call reports.
 Buffer::~Buffer() {
-  if (data_) cudaFreeAsync(data_, stream_);
+  if (!data_) return;
+  if (pooled_) {
+    cudaFreeAsync(data_, stream_);
+  } else {
+    cudaStreamSynchronize(stream_);
+    cudaFree(data_);
+  }
 }
 
 }  // namespace lacli::cuda

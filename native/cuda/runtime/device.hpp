@@ -21,6 +21,8 @@ struct OutOfMemory : Failure {
 void check(cudaError_t status, const char* call);
 #define LACLI_CHECKED(call, ...) ::lacli::cuda::check(call(__VA_ARGS__), #call)
 
+int device_attribute(cudaDeviceAttr attribute, int index);
+
 class Device {
  public:
   // Starts the GPU on first use. It stays up until the process ends.
@@ -37,6 +39,12 @@ class Device {
     void* before_ = nullptr;
   };
 
+  // Whether GPUs that are started from here on get a pool. Tests turn it off to reach the other
+  // way.
+  static inline bool pools_allowed = true;
+
+  // Gives back the memory that is kept for reuse.
+  void trim();
   cudaStream_t borrow_stream();
   void return_stream(cudaStream_t stream);
 
@@ -45,8 +53,9 @@ class Device {
   std::size_t shared_limit;
   // Free when the GPU was started.
   std::size_t memory;
-  // Our own pool, so that what it keeps for reuse is not another library's setting.
-  cudaMemPool_t pool;
+  // Our own pool, so that what it keeps for reuse is not another library's setting. Null on a
+  // GPU that has no pools, as some virtual ones do not.
+  cudaMemPool_t pool = nullptr;
   // Held while a job uses the GPU's one set of cuSOLVER and cuBLAS handles.
   std::mutex library_turn;
 
@@ -69,6 +78,7 @@ class Buffer {
  private:
   char* data_ = nullptr;
   cudaStream_t stream_;
+  bool pooled_;
 };
 
 }  // namespace lacli::cuda
