@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,12 +19,20 @@ from lacli.operations.systems import Assume
 from lacli.operations.triangular import Side, Trans
 
 Only = str | Iterable[str] | None
+_FLAGS = {own.name for kind in OPERATIONS.values() for own in fields(kind) if own.type is bool}
 
 
 class Result(SimpleNamespace):
     """The arrays of a factorization, and `info`, as attributes."""
 
     info: Array
+
+    def __getattr__(self, name: str) -> Any:
+        arrays = [key for key in vars(self) if key != "info"]
+        message = f"this result has no {name!r}; it holds {', '.join([*arrays, 'info'])}"
+        if any({*arrays, name} <= {*kind.array_names} for kind in OPERATIONS.values()):
+            message += f"; ask for it with only={(*arrays, name)!r}"
+        raise AttributeError(message, name=name, obj=self)
 
 
 def lu(
@@ -78,6 +87,7 @@ def eigh(
     uplo: Uplo | None = None,
     descending: bool = False,
     keep: int | None = None,
+    min_rcond: float | None = None,
     only: Only = None,
     device: str | None = None,
     threads: int | None = None,
@@ -88,7 +98,7 @@ def eigh(
     """
     inputs = [a] if metric is None else [a, metric]
     options = {"uplo": uplo, "descending": descending, "keep": keep, "metric": metric is not None}
-    return _compute("eigh", inputs, only, device, threads, **options)
+    return _compute("eigh", inputs, only, device, threads, **options, min_rcond=min_rcond)
 
 
 def eig(
@@ -219,12 +229,15 @@ def solve(
     *,
     assume: Assume = "general",
     vector: bool = False,
+    min_rcond: float | None = None,
     only: Only = None,
     device: str | None = None,
     threads: int | None = None,
 ) -> Result:
     """A X = B. Gives `x`; on request `rcond`."""
-    return _compute("solve", [a, b], only, device, threads, assume=assume, vector=vector)
+    return _compute(
+        "solve", [a, b], only, device, threads, assume=assume, vector=vector, min_rcond=min_rcond
+    )
 
 
 def tridiagonal_solve(
@@ -243,12 +256,13 @@ def tridiagonal_solve(
 def inv(
     a: ArrayLike,
     *,
+    min_rcond: float | None = None,
     only: Only = None,
     device: str | None = None,
     threads: int | None = None,
 ) -> Result:
     """A X = I. Gives `inverse`; on request `rcond`."""
-    return _compute("inv", [a], only, device, threads)
+    return _compute("inv", [a], only, device, threads, min_rcond=min_rcond)
 
 
 def lstsq(
@@ -276,17 +290,36 @@ def _compute(
     arrays = [adopt(stack) for stack in inputs]
     gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
     try:
-        operation = OPERATIONS[name](**{key: _plain(value) for key, value in options.items()})
-        problem = bind(operation, arrays, only.split(",") if isinstance(only, str) else only)
+        operation = OPERATIONS[name](**{key: _option(key, value) for key, value in options.items()})
+        problem = bind(operation, arrays, _names(only))
         solver = open_solver(problem, device, _plain(threads), gpus)
     except InputError as error:
         raise InputError(_as_keywords(str(error))) from None
-    outputs, contradictions = solver.solve_whole(arrays)
+    outputs, caveats = solver.solve_whole(arrays)
     for notice in solver.notices():
         warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=3)
-    if contradictions:
-        warnings.warn(_as_keywords(operation.triangle_warning(contradictions)), stacklevel=3)
+    for text in caveats.warnings(operation, problem.batch):
+        warnings.warn(_as_keywords(text), stacklevel=3)
     return Result(**outputs)
+
+
+def _names(only: Only) -> list[str] | None:
+    if only is None:
+        return None
+    if isinstance(only, str):
+        return only.split(",")
+    names = list(only) if isinstance(only, Iterable) else [only]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f'--only takes names of arrays, as in ("u", "s") or "u,s", not {only!r}')
+    return names
+
+
+def _option(name: str, value: Any) -> Any:
+    """Any text is true to Python, "no" as well, so a flag takes only truth values."""
+    value = _plain(value)
+    if name in _FLAGS and not (value is None or (isinstance(value, int) and value in (0, 1))):
+        raise InputError(f"`{name}` is True or False, not {value!r}")
+    return value
 
 
 def _plain(value: Any) -> Any:

@@ -8,8 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from _lacli import host
 
-from lacli.operations import Array, Problem, Shape
+from lacli.operations import Array, Caveats, Problem, Shape
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
+
+#: `info::doubtful` in native/core/job.hpp.
+INFO_DOUBTFUL = -1001
+
+
+def clear_doubts(info: Array, contradictions: int) -> Caveats:
+    """Counts the matrices that the kernel has marked as doubtful, and gives them their info 0."""
+    if not np.count_nonzero(info):
+        return Caveats(contradictions)
+    doubts = np.flatnonzero(info == INFO_DOUBTFUL)
+    info[doubts] = 0
+    return Caveats(contradictions, doubts.size, int(doubts[0]) if doubts.size else 0)
 
 
 class Block(NamedTuple):
@@ -46,26 +58,25 @@ class Solver(ABC):
         """A host buffer of the kind that this back end reads and writes fastest."""
         return np.empty(shape, dtype)
 
-    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
+    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
         """Fills `outputs`: a C-contiguous `(count, *shape)` array for each of `problem.outputs`.
 
-        The inputs may have any numeric dtype, and are left as they are. Returns the number of
-        matrices whose ignored triangle contradicts the operation's assumption.
+        The inputs may have any numeric dtype, and are left as they are.
         """
         if 0 in self.problem.operands[0].shape:
             for name, array in outputs.items():
                 array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])
-            return 0
+            return Caveats()
         dtype = self.problem.dtype
         with host.DefaultFloatMode(), np.errstate(over="ignore"):
             cast = [Block(np.require(items, dtype, ("C", "A")), index) for items, index in inputs]
         contradictions = self._solve(cast, outputs)
         if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):
             self._mark_overflow(inputs, outputs["info"])
-        return contradictions
+        return clear_doubts(outputs["info"], contradictions)
 
-    def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], int]:
-        """`solve` on whole inputs. Returns new arrays with the batch's axes, and its count."""
+    def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], Caveats]:
+        """`solve` on whole inputs. Returns new arrays with the batch's axes, and its caveats."""
         problem = self.problem
         blocks = [
             Block(
@@ -75,9 +86,9 @@ class Solver(ABC):
             for position, (stack, operand) in enumerate(zip(stacks, problem.operands, strict=True))
         ]
         outputs = problem.empty_outputs(problem.count)
-        contradictions = self.solve(blocks, outputs)
+        caveats = self.solve(blocks, outputs)
         shaped = {key: out.reshape(problem.batch + out.shape[1:]) for key, out in outputs.items()}
-        return shaped, contradictions
+        return shaped, caveats
 
     @abstractmethod
     def cancel(self) -> None:
@@ -85,7 +96,10 @@ class Solver(ABC):
 
     @abstractmethod
     def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
-        """`solve` on C-contiguous inputs of the problem's dtype."""
+        """`solve` on C-contiguous inputs of the problem's dtype. It may leave INFO_DOUBTFUL.
+
+        Returns how many matrices contradict the assumption about their ignored triangle.
+        """
 
     def _mark_overflow(self, inputs: Sequence[Block], info: Array) -> None:
         """An infinity that only narrowing produced is an overflow, not a bad input."""

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lacli.backends.base import Block, Solver
+from lacli.backends.base import Block, Solver, clear_doubts
 from lacli.backends.cuda_arrays import CudaArray
 from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.backends.cuda_routes import choose_route, largest_entries
 from lacli.backends.reuse import KEPT_FACTORS_SLOT, KeptFactors
-from lacli.operations import Array, Problem, Shape
+from lacli.operations import Array, Caveats, Problem, Shape
 
 #: The info of a matrix that the GPU could not finish; `info::retry` in native/core/job.hpp.
 INFO_RETRY = -1000
@@ -87,14 +87,14 @@ class CudaSolver(Solver):
             if worker:
                 worker.cancel()
 
-    def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], int]:
+    def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], Caveats]:
         """If an input lies on the GPU, so do the results."""
         problem = self.problem
         if all(isinstance(stack, np.ndarray) for stack in stacks):
             return super().solve_whole(stacks)
         if self.route == "host" or 0 in problem.operands[0].shape:
-            results, contradictions = super().solve_whole(stacks)
-            return {key: self._upload(array) for key, array in results.items()}, contradictions
+            results, caveats = super().solve_whole(stacks)
+            return {key: self._upload(array) for key, array in results.items()}, caveats
 
         inputs = [
             (
@@ -107,10 +107,15 @@ class CudaSolver(Solver):
             key: CudaArray.empty(self.gpu, (problem.count, *item.shape), item.dtype)
             for key, item in problem.outputs.items()
         }
-        contradictions = self._run(inputs, outputs)
+        contradictions, marked = self._run(inputs, outputs)
+        caveats = Caveats(contradictions)
+        if marked:
+            info = np.array(outputs["info"])
+            caveats = clear_doubts(info, contradictions)
+            outputs["info"].write(0, info)
         if len(problem.batch) != 1:
             outputs = {key: x.reshape(problem.batch + x.shape[1:]) for key, x in outputs.items()}
-        return outputs, contradictions
+        return outputs, caveats
 
     def _upload(self, stack: Array | CudaArray) -> CudaArray:
         if isinstance(stack, CudaArray):
@@ -121,22 +126,22 @@ class CudaSolver(Solver):
 
     def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
         if self.route == "host":
-            return self._host_solver().solve(inputs, outputs)
-        return self._run(inputs, outputs)
+            return self._host_solver()._solve(inputs, outputs)
+        return self._run(inputs, outputs)[0]
 
-    def _run(self, inputs: Sequence[Any], outputs: Mapping[str, Any]) -> int:
-        """`_solve` on arrays that are all on the host, or all on the GPU."""
+    def _run(self, inputs: Sequence[Any], outputs: Mapping[str, Any]) -> tuple[int, int]:
+        """`_solve` on arrays that are all on the host, or all on the GPU. Returns as `_launch`."""
         slots = [outputs.get(name) for name in self.problem.operation.array_names]
         a, index = inputs[0]
         recalled = [(self._factors(a, slots), index)] if self._record_bytes else []
-        contradictions, retries = self._launch([*inputs, *recalled], slots, outputs["info"])
-        if retries and not self._cancelled:
+        contradictions, marked = self._launch([*inputs, *recalled], slots, outputs["info"])
+        if marked and not self._cancelled:
             left = np.flatnonzero(np.asarray(outputs["info"]) == INFO_RETRY)
-            contradictions += self._retry(inputs, outputs, left)
-        return contradictions
+            contradictions += self._retry(inputs, outputs, left) if left.size else 0
+        return contradictions, marked
 
     def _launch(self, inputs: Sequence[Any], slots: Sequence[Any], info: Any) -> tuple[int, int]:
-        """Returns how many matrices contradict their triangle, and how many are left over."""
+        """Returns how many contradict their triangle, and how many are left over or doubtful."""
         with cuda_errors():
             tally: tuple[int, int] = self._runner.run(
                 [(_native(items), index) for items, index in inputs],
@@ -169,7 +174,7 @@ class CudaSolver(Solver):
         results = self.problem.empty_outputs(len(left))
         with self._turn:
             self._retried += len(left)
-            contradictions = self._host_solver().solve(list(map(Block, stacks)), results)
+            contradictions = self._host_solver()._solve(list(map(Block, stacks)), results)
         for key, array in outputs.items():
             _put(array, left, results[key])
         return contradictions

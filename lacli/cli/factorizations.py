@@ -26,6 +26,14 @@ Keep = Annotated[
 Descending = Annotated[bool, typer.Option("--descending", help="Largest first.")]
 Full = Annotated[bool, typer.Option("--full", help="Square unitary factors, not thin ones.")]
 Vector = Annotated[bool, typer.Option("--vector", help="B is (batch..., n), and so is x.")]
+MinRcond = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X",
+        help="Fail a matrix to be inverted whose reciprocal condition is below X (info -102). "
+        "Default: only warn of singular ones; 0 does not.",
+    ),
+]
 
 
 @factorization
@@ -100,6 +108,7 @@ def eigh(
             metavar="INPUT", help="A positive definite B: solve A V = B V diag(w), with Vᴴ B V = I."
         ),
     ] = None,
+    min_rcond: MinRcond = None,
 ) -> Job:
     """Eigenvalues and eigenvectors of a Hermitian matrix: A V = V diag(w), with w ascending.
 
@@ -110,7 +119,9 @@ def eigh(
       lacli eigh tensors.npy w.npy --packed upper --only eigenvalues
       lacli eigh model.h5:stiffness modes.h5 --metric model.h5:mass
     """
-    operation = Eigh(uplo=uplo, descending=descending, keep=keep, metric=metric is not None)
+    operation = Eigh(
+        uplo=uplo, descending=descending, keep=keep, metric=metric is not None, min_rcond=min_rcond
+    )
     return Job(operation, (a,) if metric is None else (a, metric), output)
 
 
@@ -292,6 +303,7 @@ def solve(
         Assume, typer.Option(help="positive: use Cholesky, and read the lower triangle.")
     ] = "general",
     vector: Vector = False,
+    min_rcond: MinRcond = None,
 ) -> Job:
     """Solve a square system: A X = B.
 
@@ -301,7 +313,7 @@ def solve(
       lacli solve a.h5 b.h5 out.h5 --only x,rcond
       lacli solve cov.npy rhs.npy x.npy --assume positive --vector
     """
-    return Job(Solve(assume=assume, vector=vector), (a, b), output)
+    return Job(Solve(assume=assume, vector=vector, min_rcond=min_rcond), (a, b), output)
 
 
 @factorization
@@ -330,16 +342,16 @@ def tridiagonal_solve(
 
 
 @factorization
-def inv(a: Input, output: Output) -> Job:
+def inv(a: Input, output: Output, min_rcond: MinRcond = None) -> Job:
     """Inverse of a square matrix.
 
     Writes inverse; with --only also rcond.
 
     Examples:
       lacli inv in.npy inverse.npy
-      lacli inv in.h5 out.h5 --only inverse,rcond
+      lacli inv in.h5 out.h5 --only inverse,rcond --min-rcond 1e-12
     """
-    return Job(Inv(), (a,), output)
+    return Job(Inv(min_rcond=min_rcond), (a,), output)
 
 
 @factorization
@@ -352,7 +364,7 @@ def lstsq(
         typer.Option(
             metavar="NUMBER",
             help="Singular values up to this fraction of the largest count as zero. "
-            "Default: max(m, n)·eps.",
+            "Default: min(m, n)·eps, with a warning if any do.",
         ),
     ] = None,
     vector: Annotated[

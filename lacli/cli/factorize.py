@@ -157,8 +157,8 @@ def factorize(
             outcome = run.execute(advance)
     for text in (*run.notices()[len(notices) :], *run.inputs.late_warnings()):
         terminal.warn(text)
-    if outcome.contradictions:
-        terminal.warn(job.operation.triangle_warning(outcome.contradictions))
+    for text in outcome.caveats.warnings(job.operation, run.inputs.batch):
+        terminal.warn(text)
     if not quiet:
         seconds = time.perf_counter() - started
         terminal.say(summary(job, run.inputs, outcome, run.device, seconds))

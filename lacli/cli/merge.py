@@ -48,8 +48,8 @@ def merge(
             outcome = whole.copy([sink], only_info=virtual, advance=advance)
         sink.commit()
     operation = OPERATIONS[whole.attributes["command"]].recorded(whole.attributes["options"])
-    if outcome.contradictions:
-        terminal.warn(operation.triangle_warning(outcome.contradictions))
+    for text in outcome.caveats.warnings(operation, whole.batch):
+        terminal.warn(text)
     if not quiet:
         terminal.say(
             f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "

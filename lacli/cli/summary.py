@@ -1,9 +1,8 @@
 """The one line that ends a run."""
 
-import numpy as np
-
 from lacli.operations import Operation, Shape
 from lacli.operations.base import matrices
+from lacli.operations.caveats import first_place
 from lacli.pipeline import Inputs, Job, Outcome
 
 _CODES_EXPLAINED = 3
@@ -31,9 +30,9 @@ def failures(operation: Operation, outcome: Outcome, batch: Shape) -> str:
     explained = sorted(outcome.codes.items(), key=lambda c: (-c[1], outcome.first[c[0]]))
     del explained[_CODES_EXPLAINED:]
     for code, count in explained:
-        index = [int(i) for i in np.unravel_index(outcome.first[code], batch)]
-        place = f", {'first ' if count > 1 else ''}at {index}" if index else ""
-        causes.append(f"{count:,} with info {code} ({operation.explain(code)}{place})")
+        place = first_place(outcome.first[code], count, batch)
+        cause = ", ".join(filter(None, (operation.explain(code), place)))
+        causes.append(f"{count:,} with info {code} ({cause})")
     if others := outcome.failed - sum(count for _, count in explained):
         causes.append(f"{others:,} with other codes, which `lacli check` explains")
     return f"; {outcome.failed:,} failed: {', '.join(causes)}"

@@ -136,7 +136,7 @@ def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
 def _recount(path: str, check: Callable[[], None]) -> Report:
     with open_result(path) as stored:
         shard = Shard.of(stored)
-    outcome = Outcome(contradictions=shard.attributes.get("contradictions", 0))
+    outcome = Outcome(caveats=shard.caveats)
     stream(shard, ["info"], lambda arrays: outcome.add(arrays["info"]), check)
     return Report(outcome, shard.attributes["device"])
 

@@ -1,6 +1,7 @@
 """What each factorization is: its inputs, options, arrays, shapes and the meaning of its info."""
 
 from lacli.operations.base import Array, Operation, Shape
+from lacli.operations.caveats import Caveats
 from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 from lacli.operations.problem import DTYPES, Item, Problem, bind
 from lacli.operations.spectral import Eig, Eigh, Schur, Svd
@@ -30,4 +31,14 @@ OPERATIONS: dict[str, type[Operation]] = {
     )
 }
 
-__all__ = ["DTYPES", "OPERATIONS", "Array", "Item", "Operation", "Problem", "Shape", "bind"]
+__all__ = [
+    "DTYPES",
+    "OPERATIONS",
+    "Array",
+    "Caveats",
+    "Item",
+    "Operation",
+    "Problem",
+    "Shape",
+    "bind",
+]

@@ -40,6 +40,8 @@ class Operation:
     valid_when_singular: ClassVar[bool] = False
     #: Whether large matrices go to BLAS, whose threads can share the work on one.
     uses_blas: ClassVar[bool] = True
+    #: What to use in its place on matrices that are not Hermitian.
+    unsymmetric_twin: ClassVar[str] = ""
 
     @classmethod
     def recorded(cls, options: Mapping[str, Any]) -> Self:
@@ -101,8 +103,13 @@ class Operation:
         """What to say when the ignored triangle of `count` matrices contradicts the assumption."""
         return (
             f"{matrices_are(count)} not Hermitian, and only the lower triangle was read; "
-            "give --uplo lower or --uplo upper to name the triangle that holds the data"
+            f"for general matrices use {self.unsymmetric_twin}, or give --uplo lower or "
+            "--uplo upper to name the triangle that holds the data"
         )
+
+    def doubt_warning(self, count: int, place: str) -> str:
+        """What to say of the matrices whose result the kernel has marked as doubtful."""
+        raise NotImplementedError
 
     def explain(self, info: int) -> str:
         """An info code in words."""
@@ -118,7 +125,8 @@ class Operation:
 
     def options(self) -> dict[str, Any]:
         """The options as JSON values; `type(self)(**options)` is the same operation."""
-        return asdict(self)
+        # Without --min-rcond, a result has just the options that earlier releases recorded.
+        return {k: v for k, v in asdict(self).items() if (k, v) != ("min_rcond", None)}
 
     def order(self, shape: Shape) -> int:
         """The order of a matrix that has to be square."""
@@ -143,6 +151,18 @@ def check_choice(option: str, value: object, choices: object) -> None:
     """Refuses a value that the Literal type `choices` does not list. None means not given."""
     if value is not None and value not in get_args(choices):
         raise InputError(f"--{option} is one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def check_min_rcond(value: object) -> None:
+    if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):  # type: ignore[operator]
+        raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
+
+
+def singular_warning(subject: str, place: str, result: str) -> str:
+    return (
+        f"{subject} singular to working precision{place}, so {result} may be meaningless; "
+        "give --min-rcond to make such matrices fail"
+    )
 
 
 def kept(keep: int | None, available: int) -> int:

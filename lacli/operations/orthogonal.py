@@ -9,6 +9,9 @@ from lacli.errors import InputError
 from lacli.operations.base import Array, Operation, Output, Shape
 from lacli.operations.triangular import OnTriangle
 
+#: geqp3 counts three numbers of workspace for each column, in 32 bits.
+MOST_PIVOTED_COLUMNS = 2**29
+
 
 @dataclass(frozen=True)
 class Qr(Operation):
@@ -26,6 +29,11 @@ class Qr(Operation):
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         m, n = shapes[0]
+        if self.pivoting and n > MOST_PIVOTED_COLUMNS:
+            raise InputError(
+                f"--pivoting takes up to {MOST_PIVOTED_COLUMNS:,} columns, and these matrices have "
+                f"{n:,}; leave it out"
+            )
         inner = m if self.full else min(m, n)
         return {
             "q": Output((m, inner)),
@@ -49,7 +57,7 @@ class Hessenberg(Operation):
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
         low, high = self.low, n if self.high is None else self.high
-        whole = isinstance(low, int) and isinstance(high, int)
+        whole = type(low) is int and type(high) is int
         if not (whole and (0 <= low < high <= n or low == high == n == 0)):
             raise InputError(
                 f"--low {low} and --high {high} do not fit: "
@@ -68,6 +76,7 @@ class Tridiagonal(OnTriangle):
     """A = Q T Qᴴ for Hermitian A, where T has the real diagonal d and off-diagonal e."""
 
     name = "tridiagonal"
+    unsymmetric_twin = "`hessenberg`"
     array_names = ("d", "e", "q", "reflectors", "tau")
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:

@@ -7,7 +7,16 @@ from typing import Any, Literal
 import numpy as np
 
 from lacli.errors import InputError
-from lacli.operations.base import Operation, Output, Shape, check_choice, kept
+from lacli.operations.base import (
+    Operation,
+    Output,
+    Shape,
+    check_choice,
+    check_min_rcond,
+    kept,
+    matrices,
+    singular_warning,
+)
 from lacli.operations.triangular import OnTriangle
 
 EigSort = Literal["real", "imag", "abs"]
@@ -44,11 +53,19 @@ class Eigh(OnTriangle):
 
     name = "eigh"
     array_names = ("eigenvalues", "eigenvectors")
+    unsymmetric_twin = "`eig`"
 
     descending: bool = False
     keep: int | None = None
     #: Whether B is a second input.
     metric: bool = False
+    min_rcond: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_min_rcond(self.min_rcond)
+        if self.min_rcond is not None and not self.metric:
+            raise InputError("--min-rcond applies to the metric; give --metric, or leave it out")
 
     @property
     def kernel(self) -> str:
@@ -65,6 +82,9 @@ class Eigh(OnTriangle):
             raise InputError(f"--metric has to be {n}×{n}, as A is, and it is {rows}×{columns}")
         k = kept(self.keep, n)
         return {"eigenvalues": Output((k,), "real"), "eigenvectors": Output((n, k))}
+
+    def doubt_warning(self, count: int, place: str) -> str:
+        return singular_warning(f"the metric of {matrices(count)} is", place, "the eigenvalues")
 
     def explain(self, info: int) -> str:
         if self.metric and info > 0:

@@ -3,12 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from lacli.errors import InputError
-from lacli.operations.base import Array, Operation, Output, Shape, check_choice, matrices_are
+from lacli.operations.base import (
+    Array,
+    Operation,
+    Output,
+    Shape,
+    check_choice,
+    check_min_rcond,
+    matrices,
+    matrices_are,
+    singular_warning,
+)
 from lacli.operations.triangular import RCOND, Cholesky, Lu, WithRightHandSide
 
 Assume = Literal["general", "positive"]
@@ -39,9 +49,17 @@ class Inv(Operation):
     array_names = ("inverse", "rcond")
     failure = Lu.failure
 
+    min_rcond: float | None = None
+
+    def __post_init__(self) -> None:
+        check_min_rcond(self.min_rcond)
+
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
         return {"inverse": Output((n, n)), "rcond": RCOND}
+
+    def doubt_warning(self, count: int, place: str) -> str:
+        return singular_warning(matrices_are(count), place, "the inverse")
 
 
 @dataclass(frozen=True)
@@ -52,9 +70,11 @@ class Solve(WithRightHandSide):
     array_names = ("x", "rcond")
 
     assume: Assume = "general"
+    min_rcond: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("assume", str(self.assume), Assume)
+        check_min_rcond(self.min_rcond)
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         a, b = shapes
@@ -74,6 +94,9 @@ class Solve(WithRightHandSide):
             f"{matrices_are(count)} not Hermitian, and --assume positive read only the lower "
             "triangle; give --assume general to solve with the whole matrix"
         )
+
+    def doubt_warning(self, count: int, place: str) -> str:
+        return singular_warning(matrices_are(count), place, "the solution")
 
     def explain(self, info: int) -> str:
         return (Cholesky if self.assume == "positive" else Lu)().explain(info)
@@ -138,7 +161,18 @@ class Lstsq(WithRightHandSide):
         }
 
     def factor_entries(self, shape: Shape) -> int:
-        return min(shape) * (max(shape) + 3 * min(shape) + 1)
+        return min(shape) * (max(shape) + 4 * min(shape) + 1)
+
+    def tolerance(self, shape: Shape, dtype: np.dtype[Any]) -> float:
+        """The `rtol` in force. The default does not grow with the length of a fit."""
+        return min(shape) * float(np.finfo(dtype).eps) if self.rtol is None else self.rtol
+
+    def doubt_warning(self, count: int, place: str) -> str:
+        return (
+            f"{matrices(count)} {'has' if count == 1 else 'have'} less than full rank{place}, so "
+            "the solution is the shortest of many; give --rtol to say which singular values "
+            "count as zero"
+        )
 
     def result_when_empty(self, name: str, shape: Shape) -> Array:
         return np.zeros(shape)

@@ -72,6 +72,7 @@ class Cholesky(OnTriangle):
     name = "cholesky"
     array_names = ("factor", "rcond")
     failure = "leading minor {info} is not positive definite"
+    unsymmetric_twin = "`lu`"
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])

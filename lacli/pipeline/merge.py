@@ -104,8 +104,8 @@ class Merge:
             advance(len(arrays["info"]))
 
         for shard in self.shards:
+            outcome.caveats = outcome.caveats.followed_by(shard.caveats, outcome.matrices)
             stream(shard, ["info"] if only_info else list(shard.arrays), write, watch)
-            outcome.contradictions += shard.attributes.get("contradictions", 0)
         return outcome
 
 

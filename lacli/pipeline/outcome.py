@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lacli.operations import Array
+from lacli.operations import Array, Caveats
 
 
 @dataclass
@@ -15,8 +15,7 @@ class Outcome:
     codes: Counter[int] = field(default_factory=Counter)
     #: The flat position of the first matrix with each of those codes.
     first: dict[int, int] = field(default_factory=dict)
-    #: How many matrices contradict the assumption about the ignored triangle.
-    contradictions: int = 0
+    caveats: Caveats = field(default_factory=Caveats)
 
     @property
     def failed(self) -> int:
@@ -37,5 +36,5 @@ class Outcome:
         for code, position in following.first.items():
             self.first.setdefault(code, self.matrices + position)
         self.codes += following.codes
-        self.contradictions += following.contradictions
+        self.caveats = self.caveats.followed_by(following.caveats, self.matrices)
         self.matrices += following.matrices

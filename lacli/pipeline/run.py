@@ -10,7 +10,7 @@ from typing import Any
 from lacli.backends import open_solver, usable_cores
 from lacli.errors import InputError
 from lacli.formats.sinks import Checkpoint, Sink, commit_together, open_sink, output_kind
-from lacli.operations import Array
+from lacli.operations import Array, Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
 from lacli.pipeline.job import Job
@@ -110,7 +110,7 @@ class Run:
         self._sink = resources.enter_context(sink)
         #: How many matrices an interrupted run had done.
         self.resumed_at = sink.resumed.matrices
-        self._outcome = Outcome(contradictions=sink.resumed.contradictions)
+        self._outcome = Outcome(caveats=sink.resumed.caveats)
         self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
 
     def execute(
@@ -131,9 +131,9 @@ class Run:
         crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped, watch=watch)
         if steps := self.solver.host_steps():
             self._sink.annotate({"host_steps": steps})
-        if self.job.shard and self._outcome.contradictions:
-            # For the warning about the whole, when the shards are joined.
-            self._sink.annotate({"contradictions": self._outcome.contradictions})
+        if self.job.shard and any(self._outcome.caveats):
+            # For the warnings about the whole, when the shards are joined.
+            self._sink.annotate({k: v for k, v in self._outcome.caveats._asdict().items() if v})
         commit_together(self._sink, self._info_sink)
         return self._outcome
 
@@ -154,22 +154,22 @@ class Run:
             with crew.stage("read", number, 1 if inputs.sequential else plan.slots):
                 blocks = inputs.read(start, stop, input_buffers)
             with crew.stage("solve", number, solver.concurrency):
-                contradictions = solver.solve(blocks, arrays)
+                caveats = solver.solve(blocks, arrays)
             with crew.stage("write", number):
                 if stop == inputs.count:
                     # Before the last write, which would make the stream in a pipe look whole.
                     inputs.finish()
-                self._write(start, arrays, contradictions)
+                self._write(start, arrays, caveats)
                 advance(stop - start)
 
-    def _write(self, start: int, arrays: Mapping[str, Array], contradictions: int) -> None:
+    def _write(self, start: int, arrays: Mapping[str, Array], caveats: Caveats) -> None:
         self._sink.write(start, arrays)
         self._record(start, arrays["info"])
-        self._outcome.contradictions += contradictions
+        self._outcome.caveats = self._outcome.caveats.followed_by(caveats, start)
         done = self._outcome.matrices
         due = time.monotonic() >= self._checkpoint_at and not self._piped
         if due and self._sink.boundary(done) == done:
-            self._sink.checkpoint(Checkpoint(done, self._outcome.contradictions))
+            self._sink.checkpoint(Checkpoint(done, self._outcome.caveats))
             self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
 
     def _record(self, start: int, info: Array) -> None:

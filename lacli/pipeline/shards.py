@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from lacli.errors import InputError
 from lacli.formats import StoredResult
-from lacli.operations import OPERATIONS, Item, Shape
+from lacli.operations import OPERATIONS, Caveats, Item, Shape
 from lacli.pipeline.job import shard_rows
 
 _NAMED = 5
@@ -49,6 +49,10 @@ class Shard:
         paths = frozenset(path for stack in stacks.values() for path in stack.paths)
         part, parts = attributes["options"].get("shard") or (0, 1)
         return cls(stored.label, attributes, info.shape, arrays, paths, (part, parts))
+
+    @property
+    def caveats(self) -> Caveats:
+        return Caveats(*(int(self.attributes.get(name, 0)) for name in Caveats._fields))
 
     @property
     def span(self) -> tuple[Fraction, Fraction]:

@@ -57,7 +57,7 @@ LACLI_FN Unbounded<S> determinant(Vector<S> diagonal, Vector<Real<S>> pivots) {
 
 // Whether some entry that is not zero is smaller than `bound`.
 template <class S>
-LACLI_RARE Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
+LACLI_FN Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
   Mask<S> found = no_lanes<S>();
   for_entries(a, [&](S& x) LACLI_LAMBDA { found = found || (!is_zero(x) && abs1(x) < bound); });
   return found;

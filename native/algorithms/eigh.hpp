@@ -39,14 +39,22 @@ LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R sh
 // that did not converge.
 template <class R, class Log = RotationLog<R>>
 LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target z) {
+  using L = LimitsOf<R>;
   Log log(arena, z);
   e[n - 1] = R(0);
+  // As large as its squares allow, so that those of the small entries do not underflow.
+  constexpr Element<R> lift = L::large * 0x1p-12f;
+  for (int i = 0; i < n; ++i) d[i] = d[i] * R(lift), e[i] = e[i] * R(lift);
   for (int sweep = 0, last = n - 1;; ++sweep) {
     R a(0), b(1), c(0);  // The last 2×2 block of the window.
     const Window<R> window = find_window<R>(
         last, 2,
-        [&](int i)
-            LACLI_LAMBDA { return still_couples(e[i - 1], d[i - 1], d[i], LimitsOf<R>::eps / 2); },
+        // Beside the geometric mean, so that the smaller neighbour keeps its digits too.
+        [&](int i) LACLI_LAMBDA {
+          const R bound =
+              mul_add(magnitude(d[i - 1] * d[i]), R(L::eps * L::eps), R(L::small_square));
+          return keep_if(e[i - 1] * e[i - 1] > bound, e[i - 1]);
+        },
         [&](int i, Mask<R> lanes) LACLI_LAMBDA {
           a = select(lanes, d[i - 1], a), b = select(lanes, e[i - 1], b),
           c = select(lanes, d[i], c);
@@ -54,6 +62,7 @@ LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Lo
     last = window.last_row(last);
     if (last == 0 || sweep == sweep_limit(n)) {
       log.flush();
+      for (int i = 0; i < n; ++i) d[i] = d[i] * R(1 / lift);
       return window.is_open();
     }
     tridiagonal_sweep(d, e, window, last, wilkinson_shift(a, b, c), log);

@@ -55,6 +55,22 @@ LACLI_KERNEL void standardize_blocks(Matrix<R> t, bool whole, Matrix<R> z) {
   }
 }
 
+// Makes each standard block triangular in which an entry beside the diagonal is at most `bound`.
+template <Plain R>
+void split_faint_blocks(Matrix<R> t, Matrix<R> z, R bound) {
+  for (int k = 0; k + 1 < t.rows; ++k) {
+    R &below = t(k + 1, k), &above = t(k, k + 1);
+    if (below == 0 || smaller(magnitude(below), magnitude(above)) > bound) continue;
+    if (magnitude(above) < magnitude(below)) {
+      const Rotation<R> quarter_turn{0, 1};
+      quarter_turn.apply_to_rows(t.from(k, k));
+      quarter_turn.apply_to_columns(t.block(0, k, k + 2, 2));
+      if (z) quarter_turn.apply_to_columns(z.from(0, k));
+    }
+    below = 0;
+  }
+}
+
 // The eigenvalues of a Schur form, in its order. In a pair the positive imaginary part is first.
 template <class S>
 LACLI_FN void schur_eigenvalues(Matrix<S> t, Vector<Complex<Real<S>>> w) {

@@ -47,7 +47,7 @@ struct Bidiagonal {
 
   // Demmel and Kahan's step without a shift. It subtracts nothing, and moves a zero or tiny
   // diagonal entry, which would swallow a shift, to the bottom.
-  LACLI_RARE void zero_shift_sweep(Window<R> window, int last) {
+  LACLI_KERNEL void zero_shift_sweep(Window<R> window, int last) {
     const int first = begin_sweep(window);
     Rotation<R> columns{R(1), R(0)}, rows = columns;
     R row(first);
@@ -69,37 +69,76 @@ struct Bidiagonal {
   }
 };
 
+// Which lanes have a graded block: anywhere, and as their last.
+template <class R>
+struct Grading {
+  Mask<R> anywhere, last;
+};
+
+// A bidiagonal matrix determines its small singular values to all their digits, but a shifted sweep
+// and the usual test for a negligible entry lose them where entries grow on the way down. This
+// finds such blocks, and makes in `lanes` only the splits that are safe for them.
+//
+// By Demmel and Kahan's recurrence, the least μ so far is within √n of the smallest singular value
+// of a block's rows so far, and an e below eps μ changes no singular value by more than rounding.
+template <class R>
+LACLI_INLINE Grading<R> split_graded(Mask<R> lanes, int last, R* d, R* e) {
+  using L = LimitsOf<R>;
+  const R tolerance(2 * L::eps), steepest_rise(64);
+  Grading<R> grading{no_lanes<R>(), no_lanes<R>()};
+  Mask<R> graded = no_lanes<R>();
+  R mu = magnitude(d[0]), smallest = mu, largest = mu;
+  for (int k = 0; k < last; ++k) {
+    const R beside = magnitude(e[k]), next = magnitude(d[k + 1]), entry = larger(beside, next);
+    const R safe = larger(mu, select(e[k + 1] == R(0), next, R(0)));
+    const Mask<R> couples = beside > mul_add(safe, tolerance, R(L::small_square));
+    e[k] = select(couples || !lanes, e[k], R(0));
+    graded = couples && (graded || entry > smallest * steepest_rise);
+    mu = select(couples, next * (mu / (mu + beside)), next);
+    smallest = select(couples, smaller(smallest, mu), mu);
+    largest = select(couples, larger(largest, entry), mu);
+    graded = graded || (couples && smallest <= largest * R(L::eps));
+    grading.anywhere = grading.anywhere || graded;
+    grading.last = graded || (grading.last && !couples);
+  }
+  return {grading.anywhere && lanes, grading.last && lanes};
+}
+
 // Overwrites d with the singular values, up to sign, of B = U diag(d) Vᵀ. Returns the lanes that
 // did not converge.
 template <class R, class Log = RotationLog<R>>
 LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target u,
                                    typename Log::Target v) {
-  constexpr auto eps = LimitsOf<R>::eps;
+  using L = LimitsOf<R>;
   Bidiagonal<R, Log> b{d, e, Log(arena, u), Log(arena, v)};
   e[n - 1] = R(0);
+  Grading<R> grading{!no_lanes<R>(), no_lanes<R>()};
   for (int sweep = 0, last = n - 1;; ++sweep) {
-    const Window<R> window = find_window<R>(
-        last, 2, [&](int i) LACLI_LAMBDA { return still_couples(e[i - 1], d[i - 1], d[i], eps); },
-        [](int, Mask<R>) LACLI_LAMBDA {});
+    if (any_lane(grading.anywhere)) grading = split_graded(grading.anywhere, last, d, e);
+    const R tolerance = select(grading.anywhere, R(0), R(L::eps));
+    const auto couples = [&](int i) LACLI_LAMBDA {
+      const R size = magnitude(d[i - 1]) + magnitude(d[i]);
+      return keep_if(magnitude(e[i - 1]) > mul_add(size, tolerance, R(L::small_square)), e[i - 1]);
+    };
+    const Window<R> window = find_window<R>(last, 2, couples, [](int, Mask<R>) LACLI_LAMBDA {});
     last = window.last_row(last);
     if (last == 0 || sweep == sweep_limit(n)) {
       b.left.flush(), b.right.flush();
       return window.is_open();
     }
 
-    // The window's first row (d0, e0), its last 2×2 block [d1 e1; 0 d2], and its range.
-    R d0(1), e0(0), d1(1), e1(1), d2(1), smallest(LimitsOf<R>::max), largest(0), row(0);
+    // The window's first row (d0, e0), its last 2×2 block [d1 e1; 0 d2], and its largest entry.
+    R d0(1), e0(0), d1(1), e1(1), d2(1), largest(0), row(0);
     for (int k = 0; k < last; ++k, row = row + R(1)) {
       const Mask<R> inside = window.covers(row), starts = row == window.low;
       d0 = select(starts, d[k], d0), e0 = select(starts, e[k], e0);
       d1 = select(inside, d[k], d1), e1 = select(inside, e[k], e1);
       d2 = select(inside, d[k + 1], d2);
-      smallest = select(inside, smaller(smallest, magnitude(d1)), smallest);
       largest = larger(largest, select(inside, larger(magnitude(d1), magnitude(e1)), R(0)));
     }
-    smallest = smaller(smallest, magnitude(d2)), largest = larger(largest, magnitude(d2));
+    largest = larger(largest, magnitude(d2));
 
-    const Mask<R> graded = window.is_open() && smallest <= largest * R(eps);
+    const Mask<R> graded = window.is_open() && grading.last;
     const Window<R> shifted = window.only(!graded);
     if (any_lane(graded)) [[unlikely]] {
       b.zero_shift_sweep(window.only(graded), last);
@@ -108,7 +147,7 @@ LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log
     // On the window's own scale the fourth powers in the shift stay in range.
     const R factor = R(1) / binade(largest);
     d0 = d0 * factor, e0 = e0 * factor, d1 = d1 * factor, e1 = e1 * factor, d2 = d2 * factor;
-    const R corner = larger(magnitude(e1 * d2), R(LimitsOf<R>::small));
+    const R corner = larger(magnitude(e1 * d2), R(L::small));
     const R shift = wilkinson_shift(mul_add(d1, d1, e1 * e1), corner, d2 * d2);
     b.shifted_sweep(shifted, last, mul_add(d0, d0, -shift), d0 * e0);
   }

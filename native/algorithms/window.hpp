@@ -52,11 +52,9 @@ LACLI_INLINE Window<R> find_window(int last, int min_size, Coupled coupled, Ends
 // A typical matrix needs two or three sweeps per row. One that uses up these goes to LAPACK.
 LACLI_INLINE int sweep_limit(int n) { return 60 + 12 * n; }
 
-// Sets a negligible off-diagonal entry of a matrix of about unit size to zero.
+// Sets an off-diagonal entry to zero where it no longer `couples`, and passes that mask on.
 template <class R>
-LACLI_INLINE Mask<R> still_couples(R& entry, R left, R right, Element<R> tolerance) {
-  const R bound = mul_add(magnitude(left) + magnitude(right), R(tolerance), R(LimitsOf<R>::small));
-  const Mask<R> couples = magnitude(entry) > bound;
+LACLI_INLINE Mask<R> keep_if(Mask<R> couples, R& entry) {
   entry = select(couples, entry, R(0));
   return couples;
 }

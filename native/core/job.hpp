@@ -12,8 +12,11 @@ namespace info {
 constexpr int outside_range = -2;
 constexpr int not_finite = -4;
 constexpr int overflow = -100;
+constexpr int below_min_rcond = -102;
 // This attempt could not finish the matrix, and a more careful one has to. Never reaches a user.
 constexpr int retry = -1000;
+// Done, but the user has to be warned of this result. Python counts these, and makes them 0.
+constexpr int doubtful = -1001;
 }  // namespace info
 
 enum class Dtype { float32, float64, complex64, complex128 };
@@ -37,7 +40,8 @@ struct Options {
   Trans trans = Trans::none;
   Sort sort = Sort::none;
   double alpha_re = 1, alpha_im = 0;
-  double rtol = -1;  // Negative stands for max(m, n)·eps.
+  double rtol = -1;       // Negative stands for min(m, n)·eps, with a warning of dropped rank.
+  double min_rcond = -1;  // Negative only warns of singular matrices, and 0 not even that.
 };
 
 // A stack of row-major matrices; a vector is one column.

@@ -149,6 +149,13 @@ LACLI_INLINE R unit_scale(R of_binade) {
   return R(1) / smaller(larger(of_binade, R(L::min)), R(1 / L::min));
 }
 
+// The imaginary part of a Hermitian diagonal is dropped, so it counts only if it is not finite.
+template <class S>
+LACLI_INLINE Real<S> diagonal_binade(S x) {
+  if constexpr (is_complex<S>) x.im = x.im * Real<S>(0);
+  return binade(x);
+}
+
 // |z| without overflow or underflow.
 template <class S>
 LACLI_INLINE Real<S> modulus(S z) {

@@ -7,7 +7,19 @@
 
 namespace lacli {
 
-// ‖unit · A‖₁ of a square A of about 1 / unit, or of the `hermitian` one that its lower triangle
+// With |re| + |im| for the modulus.
+template <class S>
+LACLI_FN Real<S> one_norm(Matrix<S> a) {
+  Real<S> norm(0);
+  for (int j = 0; j < a.cols; ++j) {
+    Real<S> sum(0);
+    for (int i = 0; i < a.rows; ++i) sum = sum + abs1(a(i, j));
+    norm = larger(norm, sum);
+  }
+  return norm;
+}
+
+// ‖unit · A‖₁ of an A of about 1 / unit, or of the `hermitian` one that its lower triangle
 // gives.
 template <class S>
 LACLI_INLINE Real<S> scaled_norm(Arena& arena, Matrix<S> a, Real<S> unit, bool hermitian) {
@@ -16,8 +28,8 @@ LACLI_INLINE Real<S> scaled_norm(Arena& arena, Matrix<S> a, Real<S> unit, bool h
   const Vector<R> sums = arena.vector<R>(a.cols);
   fill(sums, 0);
   const bool by_rows = a.runs_along_rows();
-  for (int outer = 0; outer < a.rows; ++outer) {
-    for (int inner = 0; inner < a.rows; ++inner) {
+  for (int outer = 0; outer < (by_rows ? a.rows : a.cols); ++outer) {
+    for (int inner = 0; inner < (by_rows ? a.cols : a.rows); ++inner) {
       const int i = by_rows ? outer : inner, j = by_rows ? inner : outer;
       const S x = a(i, j) * unit;
       const R size = is_complex<S> ? root(abs2(x)) : abs1(x);

@@ -4,6 +4,7 @@
 #include "algorithms/householder.hpp"
 #include "algorithms/permute.hpp"
 #include "core/job.hpp"
+#include "frame/condition.hpp"
 #include "frame/signs.hpp"
 
 namespace lacli {
@@ -31,17 +32,6 @@ LACLI_KERNEL void normalize_eigenvectors(Matrix<Complex<R>> v, Vector<Complex<R>
       if (RealMatrix && j > 0) x[i] = select(second_of_pair, conj(v(i, j - 1)), x[i]);
     }
   }
-}
-
-template <class S>
-LACLI_FN Real<S> one_norm(Matrix<S> a) {
-  Real<S> norm(0);
-  for (int j = 0; j < a.cols; ++j) {
-    Real<S> sum(0);
-    for (int i = 0; i < a.rows; ++i) sum = sum + abs1(a(i, j));
-    norm = larger(norm, sum);
-  }
-  return norm;
 }
 
 // A residual that is well within backward stability, relative to the norm of the matrix.

@@ -33,6 +33,8 @@ struct GroupBase {
   // NaN where a stored array is not finite.
   R poison = R(0);
   Mask<S> contradicted = no_lanes<S>();
+  // Results that the user is warned of, in operations that `may_doubt`.
+  Mask<S> doubted = no_lanes<S>();
 
   LACLI_INLINE GroupBase(const Job& job, Arena& arena, int attempt)
       : job(job), options(job.options), arena(arena), attempt(attempt) {}
@@ -69,20 +71,25 @@ struct GroupBase {
   LACLI_INLINE R final_info() const {
     const Mask<S> valid = Operation::valid_when_singular ? info >= R(0) : info == R(0);
     const R code(attempt < last_attempt ? info::retry : info::overflow);
-    return select(valid && poison != R(0), code, info);
+    const R verdict = select(valid && poison != R(0), code, info);
+    if constexpr (!Operation::may_doubt) return verdict;
+    return select(doubted && verdict == R(0), R(info::doubtful), verdict);
   }
 };
 
 struct OperationBase {
   // Whether the arrays of a matrix with a positive info are meaningful.
   static constexpr bool valid_when_singular = false;
+  // Whether it sets `doubted`.
+  static constexpr bool may_doubt = false;
   // Whether lanes of two vectors gain enough to be worth compiling.
   static constexpr bool has_wide_lanes = true;
 };
 
 template <class Operation>
 LACLI_INLINE bool is_failure(int code) {
-  return code != info::retry && (Operation::valid_when_singular ? code < 0 : code != 0);
+  if (code == info::retry || code == info::doubtful) return false;
+  return Operation::valid_when_singular ? code < 0 : code != 0;
 }
 
 // Fills the arrays of a failed matrix with NaN, and its integers with -1.

@@ -1,5 +1,10 @@
 // The pseudo-inverse of A, in factors. A tall A is Q T and a wide one T Qᵀ, with T triangular.
 // Where T is provably of full rank it is solved with; only the others pay for its singular vectors.
+//
+// The sums along the long side of A leave errors of up to max(m, n)·eps in T, which would hide an
+// exact dependence from a smaller `rtol`. So where T has a singular value that small, A is turned
+// by the singular vectors of T and factored again. The dependence then lies in a column that is
+// small already, and the errors in each column are relative to that column.
 #pragma once
 
 #include "algorithms/householder.hpp"
@@ -25,6 +30,7 @@ template <class S>
 class LeastSquaresFactors {
  public:
   using R = Real<S>;
+  using T = Element<S>;
 
   template <class Group>
   LACLI_INLINE LeastSquaresFactors(Group& group, bool with_values)
@@ -35,17 +41,21 @@ class LeastSquaresFactors {
         tau_(group.template matrix<S>(least(k_, decltype(group.kernels)::reflector_block), k_)),
         u_(group.template matrix<S>(k_, k_)),
         vh_(group.template matrix<S>(k_, k_)),
-        numbers_(as_row(group.template vector<R>(3 + (with_values ? k_ : 0)))) {}
+        numbers_(as_row(group.template vector<R>(4 + (with_values ? k_ : 0)))) {}
 
   // What A was multiplied by; its rank; and its singular values, if they were asked for.
   LACLI_INLINE R& factor() const { return numbers_(0, 0); }
   LACLI_INLINE Vector<R> rank() const { return numbers_.row(0).slice(1, 1); }
-  LACLI_INLINE Vector<R> values() const { return numbers_.row(0).from(3); }
+  LACLI_INLINE Vector<R> values() const { return numbers_.row(0).from(4); }
 
-  template <class Visit>
-  LACLI_INLINE void each(Visit visit) {
+  template <class Group, class Visit>
+  LACLI_INLINE void each(Group& group, Visit visit) {
     visit(numbers_), visit(a_), visit(tau_);
-    if (any_lane(by_svd())) visit(u_), visit(vh_);
+    if (!any_lane(by_svd() || turned())) return;
+    visit(u_), visit(vh_);
+    if (!any_lane(turned())) return;
+    if (!turn_) turn_ = group.template matrix<S>(k_, k_);
+    visit(turn_);
   }
 
   template <class Group>
@@ -54,22 +64,31 @@ class LeastSquaresFactors {
     factor() = screen(group, a_, Scaling::unit).factor;
     group.kernels.blocked_qr(a_, tau_);
     const double asked = group.options.rtol;
-    const R rtol(asked < 0 ? a_.rows * LimitsOf<S>::eps : Element<S>(asked < 2 ? asked : 2));
-    numbers_(0, 2) = select(has_full_rank(group, rtol), R(0), R(1));
+    const T rtol = asked < 0 ? k_ * eps : T(asked < 2 ? asked : 2);
+    R condition = squared_condition(group);
+    numbers_(0, 3) = R(0);
+    if (const T noise = a_.rows * eps; a_.rows > k_ && k_ > 1 && rtol < noise) {
+      const Mask<S> blurred = !exceeds(condition, noise) && group.info == R(0);
+      if (any_lane(blurred)) [[unlikely]] {
+        turn_and_factor(group, blurred);
+        condition = squared_condition(group);
+      }
+    }
+    numbers_(0, 2) = select(exceeds(condition, rtol), R(0), R(1));
     rank()[0] = R(k_);
     if (with_values_) {
       // Computed apart: whether a neighbour needs vectors must not change their bits.
       group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}));
       scale_by_quotient(as_row(values()), R(1), factor());
     }
-    if (any_lane(by_svd())) truncate(group, rtol);
+    if (any_lane(by_svd())) truncate(group, R(rtol));
   }
 
   // Overwrites B, which has max(m, n) rows, with X. The factors stay as they are.
   template <class Group>
   LACLI_FN void apply(Group& group, Matrix<S> b) const {
     const Matrix<S> top = b.block(0, 0, k_, b.cols);
-    if (!wide_) group.kernels.apply_q(a_, tau_, true, b);
+    wide_ ? turn(group, top) : group.kernels.apply_q(a_, tau_, true, b);
     const Mask<S> truncated = by_svd();
     Matrix<S> x;
     if (any_lane(truncated)) {
@@ -85,10 +104,15 @@ class LeastSquaresFactors {
       conjugate(b);
       group.kernels.apply_q(a_, tau_, false, b);
       conjugate(b);
+    } else {
+      turn(group, top);
     }
   }
 
  private:
+  static constexpr T eps = LimitsOf<S>::eps;
+
+  LACLI_INLINE Mask<S> turned() const { return numbers_(0, 3) != R(0); }
   LACLI_INLINE Mask<S> by_svd() const { return numbers_(0, 2) != R(0); }
   LACLI_INLINE Matrix<S> r() const { return a_.block(0, 0, k_, k_); }
   LACLI_INLINE Matrix<S> t() const { return wide_ ? r().transposed() : r(); }
@@ -101,14 +125,51 @@ class LeastSquaresFactors {
     return result;
   }
 
-  // The Frobenius norms of T and T⁻¹ bound the condition number from above.
+  // The Frobenius norms of T and T⁻¹ bound the condition number from above. It may be NaN.
   template <class Group>
-  LACLI_FN Mask<S> has_full_rank(Group& group, R rtol) const {
+  LACLI_FN R squared_condition(Group& group) const {
     const Matrix<S> inverse = u_;
     group.kernels.invert_upper(r(), inverse);
     const R of_t = upper_sum_of_squares(r()), of_inverse = upper_sum_of_squares(inverse);
-    const R floor = larger(rtol, R(k_ * LimitsOf<S>::eps));
-    return first_zero(a_.diagonal()) == R(0) && of_t * of_inverse * floor * floor < R(0.25);
+    return select(first_zero(a_.diagonal()) == R(0), of_t * of_inverse, R(INFINITY));
+  }
+
+  // Whether all singular values are certain to exceed this fraction of the largest.
+  LACLI_INLINE Mask<S> exceeds(R squared_condition, T fraction) const {
+    const T floor = larger(fraction, k_ * eps);
+    return squared_condition * R(floor * floor) < R(0.25);
+  }
+
+  // With Q R = Q U diag(s) Vᴴ as factored so far, factors its product with V in these lanes. The
+  // others get V = I, and with it the bits that they had.
+  template <class Group>
+  LACLI_FN void turn_and_factor(Group& group, Mask<S> lanes) {
+    const auto square = [&]() LACLI_LAMBDA { return group.template matrix<S>(k_, k_); };
+    const Matrix<S> triangle = square(), v = square();
+    copy(r(), triangle);
+    zero_lower(triangle);
+    const R stuck = group.kernels.svd(triangle, k_, {}, group.template vector<R>(k_), vh_);
+    group.retry_or_fail_with(select(lanes, stuck, R(0)));
+    conjugate(vh_);
+    set_identity(v);
+    copy_lanes(vh_.transposed(), lanes, v);
+
+    const Matrix<S> across = group.template matrix<S>(k_, a_.rows);
+    group.load(0, wide_ ? across : across.transposed());
+    screen(group, across, Scaling::unit);
+    group.kernels.multiply_transposed(across, v, a_);
+    group.kernels.blocked_qr(a_, tau_);
+    copy(wide_ ? v : v.transposed(), turn_ = square());
+    numbers_(0, 3) = select(lanes, R(1), R(0));
+  }
+
+  // A tall A has become A V, so X is V times the solution; a wide one Vᵀ A, so B becomes Vᵀ B.
+  template <class Group>
+  LACLI_INLINE void turn(Group& group, Matrix<S> x) const {
+    if (!turn_) return;
+    const Matrix<S> product = group.template matrix<S>(k_, x.cols);
+    group.kernels.multiply_transposed(turn_, x, product);
+    copy_lanes(product, turned(), x);
   }
 
   // T⁺ = V diag(s)⁺ Uᴴ. Leaves conj(U) diag(s)⁺ and conj(Vh), so that T⁺ is the product of their
@@ -130,7 +191,7 @@ class LeastSquaresFactors {
 
   bool wide_, with_values_;
   int k_;
-  Matrix<S> a_, tau_, u_, vh_;
+  Matrix<S> a_, tau_, u_, vh_, turn_;
   Matrix<R> numbers_;
 };
 

@@ -11,7 +11,7 @@
 namespace lacli {
 
 // Gets `factors` ready, and returns false if that was all there was to do. Factors have
-// compute(group), and each(visit), which shows every view that holds them.
+// compute(group), and each(group, visit), which shows every view that holds them.
 template <class Group, class Factors>
 LACLI_INLINE bool obtain_factors(Group& group, Factors& factors) {
   using R = Real<typename Group::Scalar>;
@@ -32,7 +32,7 @@ LACLI_INLINE bool obtain_factors(Group& group, Factors& factors) {
     Matrix<R> verdict = as_row(group.template vector<R>(2));
     verdict(0, 0) = group.info, verdict(0, 1) = select(group.contradicted, R(1), R(0));
     move(verdict);
-    factors.each(move);
+    factors.each(group, move);
     // What went wrong with A is charged to the matrices that use it.
     group.info = keeps ? R(0) : verdict(0, 0);
     group.contradicted = keeps ? no_lanes<R>() : verdict(0, 1) != R(0);

@@ -50,6 +50,8 @@ template <class R>
 struct Scale {
   R factor;
   bool applied;
+  // The largest binade before scaling.
+  R largest;
 
   template <class S>
   LACLI_INLINE void undo(Matrix<S> a) const {
@@ -90,7 +92,7 @@ LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scalin
   }
   const bool applied = any_lane(factor != R(1));
   if (applied) scale(a, factor);
-  return {factor, applied};
+  return {factor, applied, largest};
 }
 
 template <class Group, class S>
@@ -135,7 +137,7 @@ LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scal
   R largest(0), peak(0), mismatch(0), poison(0);
   for (int i = 0; i < a.rows; ++i) {
     const S x = a(i, i);
-    largest = larger(largest, binade(x));
+    largest = larger(largest, diagonal_binade(x));
     peak = larger(peak, magnitude(real(x)));
     if constexpr (is_complex<S>) {
       mismatch = larger(mismatch, magnitude(x.im + x.im));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "algorithms/permute.hpp"
-#include "frame/condition.hpp"
+#include "frame/singularity.hpp"
 
 namespace lacli {
 
@@ -19,32 +19,34 @@ LACLI_FN void scale_by_quotient(Matrix<S> x, Real<S> up, Real<S> down) {
 
 // Screens and scales B, and takes the scaling out of X again. The products in A X can exceed B by
 // the condition number, so the last attempt leaves all the room there is: it brings each column
-// near 1, by a factor of its own, since a common one would flush the small columns.
+// near 1, by a factor of its own, since a common one would flush the small columns. It lifts none
+// by more than `a_factor`, the scale of A, which could make a finite X overflow.
 template <class S>
 class RightHandSide {
  public:
   using R = Real<S>;
 
   template <class Group>
-  LACLI_INLINE RightHandSide(Group& group, Matrix<S> b) {
+  LACLI_INLINE RightHandSide(Group& group, Matrix<S> b, R a_factor) : a_factor_(a_factor) {
     const bool by_column = group.attempt == last_attempt;
     common_ = screen(group, b, by_column ? Scaling::none : scaling_for_elimination(group)).factor;
     if constexpr (decltype(group.kernels)::has_rare_options) {
       if (!by_column) return;
       own_ = group.template vector<R>(b.cols).data;
-      for (int j = 0; j < b.cols; ++j)
-        scale(b.columns(j, 1), own_[j] = unit_scale(largest_binade(b.col(j))));
+      for (int j = 0; j < b.cols; ++j) {
+        own_[j] = smaller(unit_scale(largest_binade(b.col(j))), larger(a_factor, R(1)));
+        scale(b.columns(j, 1), own_[j]);
+      }
     }
   }
 
-  // X solves the system whose A was multiplied by `a_factor`.
-  LACLI_INLINE void unscale(Matrix<S> x, R a_factor) const {
-    if (!own_) return scale_by_quotient(x, a_factor, common_);
-    for (int j = 0; j < x.cols; ++j) scale_by_quotient(x.columns(j, 1), a_factor, own_[j]);
+  LACLI_INLINE void unscale(Matrix<S> x) const {
+    if (!own_) return scale_by_quotient(x, a_factor_, common_);
+    for (int j = 0; j < x.cols; ++j) scale_by_quotient(x.columns(j, 1), a_factor_, own_[j]);
   }
 
  private:
-  R common_;
+  R a_factor_, common_;
   R* own_ = nullptr;
 };
 
@@ -86,34 +88,34 @@ class SquareFactors {
   LACLI_INLINE R& rcond() const { return numbers_(0, 1); }
   LACLI_INLINE Vector<R> pivots() const { return numbers_.row(0).from(2); }
 
-  template <class Visit>
-  LACLI_INLINE void each(Visit visit) {
+  template <class Group, class Visit>
+  LACLI_INLINE void each(Group&, Visit visit) {
     visit(numbers_), visit(a_);
   }
 
   template <class Group>
   LACLI_FN void compute(Group& group) {
-    group.load(0, a_);
-    factor() = positive_ ? screen_hermitian(group, a_, Scaling::lift).factor
-                         : screen(group, a_, scaling_for_elimination(group)).factor;
-    Condition<S> condition{positive_};
-    if (with_rcond_) condition.measure(group.arena, a_);
+    const auto load = [&](Matrix<S> a) LACLI_LAMBDA {
+      group.load(0, a);
+      return positive_ ? screen_hermitian(group, a, Scaling::lift)
+                       : screen(group, a, scaling_for_elimination(group));
+    };
+    const Scale<R> scaled = load(a_);
+    factor() = scaled.factor;
+    const Solvability<S> solvability(group, a_, scaled, positive_, with_rcond_);
     if (positive_) {
       group.fail_with(group.kernels.cholesky(a_));
     } else {
       group.fail(group.kernels.lu(a_, pivots()), info::retry);
       judge_pivots(group, a_.diagonal());
     }
-    rcond() = with_rcond_ ? condition.rcond(group, a_) : R(0);
+    rcond() = solvability.rcond(group, a_, load);
   }
 
-  // Overwrites P B with X. The factors may be shared, so they stay as they are.
+  // Overwrites P B with X.
   template <class Group>
-  LACLI_FN void substitute(Group& group, Matrix<S> b) const {
-    group.kernels.solve_triangular(a_, true, !positive_, b);
-    if (positive_) conjugate(b);
-    group.kernels.solve_triangular(positive_ ? a_.transposed() : a_, false, false, b);
-    if (positive_) conjugate(b);
+  LACLI_INLINE void substitute(Group& group, Matrix<S> b) const {
+    solve_factored(group, a_, positive_, b);
   }
 
  private:

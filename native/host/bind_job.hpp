@@ -47,6 +47,7 @@ inline Options read_options(nb::handle operation) {
     if (name == "downdate") options.downdate = set;
     if (name == "assume") options.positive = options.check_triangle = is("positive");
     if (name == "rtol" && !value.is_none()) options.rtol = nb::cast<double>(value);
+    if (name == "min_rcond" && !value.is_none()) options.min_rcond = nb::cast<double>(value);
     if (name == "keep" && set) options.keep = nb::cast<int>(value);
     if (name == "low" && set) options.low = nb::cast<int>(value);
     if (name == "high" && set) options.high = nb::cast<int>(value);

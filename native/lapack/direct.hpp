@@ -1,8 +1,10 @@
 // LAPACK behind the contracts of algorithms/, for the factorizations that do not iterate.
 #pragma once
 
+#include <algorithm>
+
 #include "algorithms/lu.hpp"
-#include "lapack/symbols.hpp"
+#include "lapack/panels.hpp"
 
 namespace lacli::lapack {
 
@@ -33,7 +35,7 @@ struct DirectKernels : Routines<S> {
       return false;
     }
     const Vector<int> rows = arena.template vector<int>(pivots.size);
-    call({"getrf"}, a.rows, a.cols, a, leading(a), rows);
+    lu_by_panels(*this, a, rows);
     bool skipped = false;
     for (int i = 0; i < rows.size; ++i) {
       pivots[i] = R(rows[i] - 1);
@@ -43,11 +45,8 @@ struct DirectKernels : Routines<S> {
     return skipped || has_extreme_pivot(a);
   }
 
-  // A row-major lower triangle is the column-major upper triangle of conj(A), whose U is Lᵀ.
   R cholesky(Matrix<S> a) {
-    const bool lower = is_column_major(a);
-    const int info =
-        call({"potrf"}, lower ? 'L' : 'U', a.rows, a, leading(lower ? a : a.transposed()));
+    const int info = cholesky_by_panels(*this, a);
     // An overflow on the way to a failing pivot becomes NaN, which potrf lets through.
     for (int i = 0; i < (info ? info - 1 : a.rows); ++i) {
       if (!(real(a(i, i)) > 0)) return R(i + 1);
@@ -97,22 +96,20 @@ struct DirectKernels : Routines<S> {
   }
 
   void qr(Matrix<S> a, Vector<S> tau) {
-    with_work([&](S* work, int size) {
-      return call({"geqrf"}, a.rows, a.cols, a, leading(a), tau, work, size);
-    });
+    const auto [work, size] = work_for_qr(a);
+    call({"geqrf"}, a.rows, a.cols, a, leading(a), tau, work, size);
   }
 
   void pivoted_qr(Matrix<S> a, Vector<S> tau, Vector<R> permutation) {
     const Vector<int> columns = arena.template vector<int>(a.cols);
     for (int j = 0; j < a.cols; ++j) columns[j] = 0;
     R* const norms = arena.template take<R>(2 * std::size_t(a.cols));
-    with_work([&](S* work, int size) {
-      if constexpr (is_complex<S>) {
-        return call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size, norms);
-      } else {
-        return call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size);
-      }
-    });
+    const auto [work, size] = work_for_qr(a);
+    if constexpr (is_complex<S>) {
+      call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size, norms);
+    } else {
+      call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size);
+    }
     for (int j = 0; j < a.cols; ++j) permutation[j] = R(columns[j] - 1);
   }
 
@@ -162,6 +159,15 @@ struct DirectKernels : Routines<S> {
     Routines<C>{this->worker, arena}.blas({"gemm"}, 'N', 'N', c.rows, c.cols, b.rows,
                                           constant<C>(1), promoted, leading(promoted), b,
                                           leading(b), constant<C>(0), c, leading(c));
+  }
+
+ private:
+  // geqrf and geqp3 multiply the columns by their block size in 32 bits, so their answer to a query
+  // wraps from 2²⁶ columns on. A block has at most 64 reflectors, and a short matrix has none.
+  std::pair<S*, int> work_for_qr(Matrix<S> a) {
+    const int block = least(a.rows, a.cols) > 16 ? 64 : 1;
+    const std::size_t size = (std::size_t(a.cols) + 1) * (block + 2);
+    return {arena.template take<S>(size), int(std::min<std::size_t>(size, INT32_MAX))};
   }
 };
 

@@ -1,11 +1,14 @@
 // LAPACK behind the contracts of algorithms/, for the factorizations that iterate. Later attempts
-// use slower drivers, or drop negligible entries.
+// use slower drivers, or drop negligible entries. Factors that fail their probe count as not
+// converged.
 #pragma once
 
 #include <algorithm>
 
+#include "algorithms/eig.hpp"
 #include "frame/screen.hpp"
 #include "lapack/direct.hpp"
+#include "lapack/probes.hpp"
 
 namespace lacli::lapack {
 
@@ -25,6 +28,8 @@ struct LapackKernels : DirectKernels<S> {
     const char job = vectors ? 'V' : 'N';
     const std::int64_t order = n,
                        real_size = vectors ? 1 + 6 * order + 2 * order * order : 3 * order;
+    Probe<S> probe(*this);
+    if (vectors) probe.remember(a, true);
     int info;
     if (attempt > 0 || !fits(real_size)) {
       R* const real_work = take<R>(3 * order);
@@ -51,6 +56,7 @@ struct LapackKernels : DirectKernels<S> {
         }
       });
     }
+    if (vectors && !info) info = !probe.confirms_eigh(a, w);
     if (descending) {
       for (int i = 0; i < n / 2; ++i) exchange(w[i], w[n - 1 - i]);
     }
@@ -59,22 +65,27 @@ struct LapackKernels : DirectKernels<S> {
   }
 
   R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
-    const R info = svd_driver(a, u, s, vh);
-    for (int i = 0; i < s.size; ++i) s[i] = magnitude(s[i]);  // LAPACK can leave a -0.
-    return info;
-  }
-
-  R svd_driver(Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
     if (!is_column_major(a) || (u && !is_column_major(u)) || (vh && !is_column_major(vh))) {
       // All three are row-major, and Aᵀ = Vhᵀ diag(s) Uᵀ.
       const Matrix<S> left = u;
       a = a.transposed(), u = vh.transposed(), vh = left.transposed();
     }
+    const int k = s.size;
+    const char job = !u && !vh ? 'N' : u.cols > k || vh.rows > k ? 'A' : 'S';
+    if (job != 'N' && !u) u = arena.template column_major<S>(a.rows, k);
+    if (job != 'N' && !vh) vh = arena.template column_major<S>(k, a.cols);
+    // A long matrix with few columns takes little more than a probe does.
+    const bool probed = job != 'N' && (k >= 32 || greatest(a.rows, a.cols) <= 1024);
+    Probe<S> probe(*this);
+    if (probed) probe.remember(a);
+    const R info = svd_driver(job, a, u, s, vh);
+    for (int i = 0; i < k; ++i) s[i] = magnitude(s[i]);  // LAPACK can leave a -0.
+    return probed && info == 0 ? R(!probe.confirms_svd(u, s, vh)) : info;
+  }
+
+  R svd_driver(char job, Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
     const int m = a.rows, n = a.cols;
     const std::int64_t k = least(m, n), most = greatest(m, n);
-    const char job = !u && !vh ? 'N' : u.cols > k || vh.rows > k ? 'A' : 'S';
-    if (job != 'N' && !u) u = arena.template column_major<S>(m, k);
-    if (job != 'N' && !vh) vh = arena.template column_major<S>(k, n);
     const std::int64_t real_size =
         job == 'N' ? 7 * k : k * std::max(5 * k + 5, 2 * most + 2 * k + 1);
     if (attempt > 0 ||
@@ -103,8 +114,18 @@ struct LapackKernels : DirectKernels<S> {
     }));
   }
 
-  R schur(Matrix<S> a, bool, Matrix<S> z) {
+  R schur(Matrix<S> a, bool whole, Matrix<S> z) {
     if (attempt > 0) drop_negligible(a);
+    if constexpr (is_complex<S>) {
+      if (done_by_own(a, [&] { return lacli::schur(arena, a, whole, z); })) return 0;
+    }
+    Probe<S> probe(*this);
+    if (z) probe.remember(a);
+    const R info = schur_driver(a, z);
+    return z && info == 0 ? R(!probe.confirms_schur(a, z)) : info;
+  }
+
+  R schur_driver(Matrix<S> a, Matrix<S> z) {
     const int n = a.rows;
     const char job = z ? 'V' : 'N';
     S* const values = take<S>(2 * n);
@@ -138,6 +159,19 @@ struct LapackKernels : DirectKernels<S> {
   // The frame has balanced A already, so geevx only permutes.
   R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     if (attempt == last_attempt) drop_negligible(a);
+    if constexpr (is_complex<S>) {
+      if (done_by_own(a, [&] { return lacli::eig(arena, a, w, right, left); })) return 0;
+      const Matrix<S> original = left || right ? copy_of(a) : Matrix<S>{};
+      if (const R info = eig_driver(a, w, right, left)) return info;
+      Probe<S> probe(*this);
+      return R((right && !probe.confirms_eig(original, w, right, false)) ||
+               (left && !probe.confirms_eig(original, w, left, true)));
+    } else {
+      return eig_driver(a, w, right, left);
+    }
+  }
+
+  R eig_driver(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     const int n = a.rows;
     const char left_job = left ? 'V' : 'N', right_job = right ? 'V' : 'N';
     R *const permutation = take<R>(n), *const unused = take<R>(2 * n),
@@ -173,7 +207,8 @@ struct LapackKernels : DirectKernels<S> {
     copy(a, t);
     const R factor = unit_scale(largest_binade(t)), floor = LimitsOf<S>::eps;
     scale(t, factor);
-    if (LapackKernels<C>{{{this->worker, arena}, attempt}}.schur(t, true, z) != 0) return;
+    // As a later attempt: only the residual counts here, which negligible entries do not change.
+    if (LapackKernels<C>{{{this->worker, arena}, 1}}.schur(t, true, z) != 0) return;
     const Vector<C> diagonal = arena.template vector<C>(n);
     copy(as_row(t.diagonal()), as_row(diagonal));
     Routines<C> routines{this->worker, arena};
@@ -194,9 +229,30 @@ struct LapackKernels : DirectKernels<S> {
   }
 
  private:
+  // Above this order LAPACK has a blocked iteration.
+  static constexpr int own_iteration_orders = 75;
+
   template <class T>
   T* take(std::int64_t count) {
     return arena.template take<T>(count);
+  }
+
+  Matrix<S> copy_of(Matrix<S> a) {
+    const Matrix<S> result = arena.template column_major<S>(a.rows, a.cols);
+    copy(a, result);
+    return result;
+  }
+
+  // Small complex matrices would go to zlahqr, which can stall for seconds on graded ones, or lose
+  // the unitarity of Z. Our own iteration does neither and is as fast, so it has the first try.
+  // Leaves A as it was if that does not converge.
+  template <class Iterate>
+  bool done_by_own(Matrix<S> a, Iterate iterate) {
+    if (a.rows > own_iteration_orders) return false;
+    const Matrix<S> original = copy_of(a);
+    if (iterate() == 0) return true;
+    copy(original, a);
+    return false;
   }
 
   // LAPACK computes workspace sizes in 32 bits, and does not notice when they overflow.

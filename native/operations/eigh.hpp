@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frame/screen.hpp"
+#include "frame/grading.hpp"
 #include "frame/signs.hpp"
 
 namespace lacli::operations {
@@ -21,7 +21,7 @@ struct eigh : OperationBase {
 
     Matrix<S> v;
     const int vectors = group.wants(eigenvectors_slot) ? kept : 0;
-    group.retry_or_fail_with(group.kernels.eigh(a, group.options.descending, vectors, w, v));
+    group.retry_or_fail_with(graded_eigh(group, a, vectors, w, v));
     scaled.undo(as_row(w));
     group.store(eigenvalues_slot, as_row(w.slice(0, kept)));
     if (vectors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frame/grading.hpp"
 #include "frame/signs.hpp"
 #include "frame/systems.hpp"
 
@@ -8,6 +9,7 @@ namespace lacli::operations {
 // A V = B V diag(w). With B = L Lᴴ, the eigenvectors Y of C = L⁻¹ A L⁻ᴴ give V = L⁻ᴴ Y.
 struct eigh_metric : OperationBase {
   enum Slot { eigenvalues_slot, eigenvectors_slot };
+  static constexpr bool may_doubt = true;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {
@@ -17,12 +19,18 @@ struct eigh_metric : OperationBase {
     const Matrix<S> a = group.template matrix<S>(n, n), l = group.template matrix<S>(n, n);
     const Vector<R> w = group.template vector<R>(n);
     load_hermitian(group, 0, a, Scaling::none);
-    const R b_factor = load_hermitian(group, 1, l, Scaling::moderate).factor;
-    const R a_factor =
-        factor_for_reduction(largest_binade(a), largest_binade(as_row(l.diagonal())));
+    const auto load_metric = [&](Matrix<S> b) LACLI_LAMBDA {
+      return load_hermitian(group, 1, b, Scaling::moderate);
+    };
+    const Scale<R> b_scaled = load_metric(l);
+    const R b_factor = b_scaled.factor;
+    const Solvability<S> solvability(group, l, b_scaled, true, false);
+    const R a_factor = factor_for_reduction(largest_binade(a), largest_binade(as_row(l.diagonal())),
+                                            group.attempt);
     if (any_lane(a_factor != R(1))) scale(a, a_factor);
     const R minor = group.kernels.cholesky(l);
     group.fail_with(select(minor != R(0), minor + R(n), minor));
+    Solvability<S>::judge(group, solvability.rcond(group, l, load_metric));
     if (group.all_failed()) return;
 
     mirror_lower(a);
@@ -38,7 +46,7 @@ struct eigh_metric : OperationBase {
 
     Matrix<S> v;
     const int vectors = group.wants(eigenvectors_slot) ? kept : 0;
-    const R stuck = group.kernels.eigh(a, group.options.descending, vectors, w, v);
+    const R stuck = graded_eigh(group, a, vectors, w, v);
     group.retry_or_fail_with(smaller(stuck, R(n)));  // The codes above n speak of B.
     scaled.undo(as_row(w));
     scale_by_quotient(as_row(w), b_factor, a_factor);
@@ -61,13 +69,16 @@ struct eigh_metric : OperationBase {
     return screen_hermitian(group, a, scaling);
   }
 
-  // C has the size of the eigenvalues. Where they underflow, their vectors must not.
+  // C has the size of the eigenvalues. Where they underflow, their vectors must not. Lifting
+  // makes C overflow if B spans the whole range, so later attempts lift less, and then not at all.
   template <class R>
-  LACLI_INLINE static R factor_for_reduction(R of_a, R of_b) {
+  LACLI_INLINE static R factor_for_reduction(R of_a, R of_b, int attempt) {
     using L = LimitsOf<R>;
     const R lowering = select(of_a > R(L::towering), R(L::drop), R(1));
     const Mask<R> faint = of_a < R(L::faint) * larger(of_b, R(1));
-    return select(faint, larger(unit_scale(of_a), R(1)), lowering);
+    const R lifting =
+        attempt == 0 ? larger(unit_scale(of_a), R(1)) : R(attempt < last_attempt ? L::lift : 1);
+    return select(faint, lifting, lowering);
   }
 };
 

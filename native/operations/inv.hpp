@@ -6,6 +6,7 @@ namespace lacli::operations {
 
 struct inv : OperationBase {
   enum Slot { inverse_slot, rcond_slot };
+  static constexpr bool may_doubt = true;
 
   template <class Group>
   LACLI_FN static void run(Group& group) {
@@ -14,6 +15,7 @@ struct inv : OperationBase {
     const int n = group.rows();
     SquareFactors<S> factors(group, false, group.wants(rcond_slot));
     factors.compute(group);
+    Solvability<S>::judge(group, factors.rcond());
     store_number(group, rcond_slot, factors.rcond());
     if (!group.wants(inverse_slot) || group.all_failed()) return;
 

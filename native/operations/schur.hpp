@@ -1,5 +1,6 @@
 #pragma once
 
+#include "algorithms/determinant.hpp"
 #include "algorithms/schur_blocks.hpp"
 #include "frame/screen.hpp"
 
@@ -22,17 +23,12 @@ struct schur : OperationBase {
     const Scale<R> scaled = screen(group, t, Scaling::unit);
     const bool whole = sorted || group.wants(t_slot) || group.wants(z_slot);
     group.retry_or_fail_with(group.kernels.schur(t, whole, z));
+    keep_blocks_standard(group, t, z, scaled);
 
     if (sorted) {
       if constexpr (decltype(group.kernels)::has_rare_options) {
         if (group.info != 0) return;
-        schur_eigenvalues(t, w);
-        scaled.undo(as_row(w));
-        const Vector<int> chosen = group.template vector<int>(n);
-        R count = 0;
-        for (int i = 0; i < n; ++i) count += chosen[i] = is_chosen(group.options.sort, w[i]);
-        group.fail(!group.kernels.reorder_schur(t, z, chosen), n + 1);
-        group.store_indices(sdim_slot, Vector<R>{&count, 1});
+        sort(group, t, z, w, scaled);
       } else {
         return group.fail_with(R(info::retry));
       }
@@ -48,10 +44,66 @@ struct schur : OperationBase {
   }
 
  private:
+  // Exchanging blocks moves sensitive eigenvalues, perhaps to the other side. One that has only
+  // crossed by rounding, as a zero does, is sorted again; any other fails the matrix.
+  template <class Group, class S, class R>
+  static void sort(Group& group, Matrix<S> t, Matrix<S> z, Vector<Complex<R>> w,
+                   const Scale<R>& scaled) {
+    const int n = t.rows, most_rounds = 4;
+    const Sort region = group.options.sort;
+    const Vector<int> chosen = group.template vector<int>(n);
+    R count = 0;
+    for (int round = 0; group.info == 0; ++round) {
+      schur_eigenvalues(t, w);
+      scaled.undo(as_row(w));
+      const R count_before = count;
+      count = 0;
+      for (int i = 0; i < n; ++i) count += chosen[i] = is_chosen(region, w[i]);
+      bool in_order = true;
+      for (int i = 0; i < n; ++i) {
+        in_order = in_order && chosen[i] == (i < count);
+        const bool crossed = round > 0 && chosen[i] != (i < count_before);
+        const R margin = magnitude(beyond_edge(region, w[i])) * scaled.factor;
+        group.fail(crossed && margin > n * LimitsOf<S>::eps, n + 2);
+      }
+      if (in_order) break;
+      group.fail(round == most_rounds, n + 2);
+      group.fail(!group.kernels.reorder_schur(t, z, chosen), n + 1);
+      keep_blocks_standard(group, t, z, scaled);
+    }
+    group.store_indices(sdim_slot, Vector<R>{&count, 1});
+  }
+
+  // Unscaling may turn an entry beside the diagonal of a 2×2 block into zero. That is done here
+  // instead, where the block can be made triangular and its eigenvalues real.
+  template <class Group, class S>
+  LACLI_INLINE static void keep_blocks_standard(Group& group, Matrix<S> t, Matrix<S> z,
+                                                const Scale<Real<S>>& scaled) {
+    if constexpr (!is_complex<S>) {
+      if (t.rows == 1) return;
+      // Up to half of the smallest subnormal number rounds to zero.
+      const S spacing = scaled.factor * S(LimitsOf<S>::min) * S(LimitsOf<S>::eps);
+      if constexpr (decltype(group.kernels)::has_rare_options) {
+        split_faint_blocks(t, z, spacing / 2);
+      } else if (any_lane(scaled.factor > S(1))) {
+        const Mask<S> faint = has_entry_below(as_row(t.from(1, 0).diagonal()), spacing) ||
+                              has_entry_below(as_row(t.from(0, 1).diagonal()), spacing);
+        group.fail(faint, info::retry);
+      }
+    }
+  }
+
+  // How far an eigenvalue lies to the right of the imaginary axis, or outside the unit circle.
   template <class R>
-  LACLI_FN static bool is_chosen(Sort sort, Complex<R> w) {
-    if (sort == Sort::lhp || sort == Sort::rhp) return (w.re < 0) == (sort == Sort::lhp);
-    return (modulus(w) <= 1) == (sort == Sort::iuc);
+  static R beyond_edge(Sort region, Complex<R> w) {
+    return region == Sort::lhp || region == Sort::rhp ? w.re : modulus(w) - 1;
+  }
+
+  template <class R>
+  static bool is_chosen(Sort region, Complex<R> w) {
+    const R distance = beyond_edge(region, w);
+    if (region == Sort::lhp || region == Sort::rhp) return (distance < 0) == (region == Sort::lhp);
+    return (distance <= 0) == (region == Sort::iuc);
   }
 };
 

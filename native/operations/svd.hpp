@@ -14,10 +14,11 @@ struct svd : OperationBase {
     using R = Real<S>;
     const int m = group.rows(), n = group.cols(), k = least(m, n), kept = group.kept(k);
     const bool full = group.options.full, wide = m < n;
-    // LAPACK takes a square or wide matrix as it lies, for its transpose.
+    // LAPACK takes a wide matrix as it lies, for its transpose. Not so a square one: an upper
+    // bidiagonal matrix would have to be reduced, and lose the digits of its small values.
     const auto matrix = [&](int rows, int cols) LACLI_LAMBDA {
-      return m > n ? group.template matrix<S>(rows, cols)
-                   : group.arena.template row_major<S>(rows, cols);
+      return wide ? group.arena.template row_major<S>(rows, cols)
+                  : group.template matrix<S>(rows, cols);
     };
     const Matrix<S> a = matrix(m, n);
     const Vector<R> s = group.template vector<R>(k);

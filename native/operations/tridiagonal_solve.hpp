@@ -19,11 +19,11 @@ struct tridiagonal_solve : OperationBase {
     bands(0, 0) = bands(2, n - 1) = constant<S>(0);  // These lie outside A.
     const Scale<R> a_scale = screen(group, bands, scaling_for_elimination(group));
     group.load(1, b);
-    const RightHandSide<S> scaled(group, b);
+    const RightHandSide<S> scaled(group, b, a_scale.factor);
 
     lacli::tridiagonal_solve(bands, b);
     judge_pivots(group, bands.row(1));
-    scaled.unscale(b, a_scale.factor);
+    scaled.unscale(b);
     group.store(x_slot, b);
   }
 };

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "algorithms/triangular.hpp"
-#include "frame/screen.hpp"
+#include "frame/systems.hpp"
 
 namespace lacli::operations {
 
@@ -22,36 +21,36 @@ struct trsm : OperationBase {
         screen_triangular(group, options.upper ? a.transposed() : a, Scaling::lift);
     if (options.trans == Trans::adjoint) conjugate(a);
     group.load(1, b);
-    const Scale<R> b_scale = screen(group, b, scaling_for_elimination(group));
-    group.fail_with(first_zero(a.diagonal()));
-
     const bool has_alpha = options.alpha_re != 1 || options.alpha_im != 0;
-    S late_alpha = constant<S>(1);
-    if (has_alpha) late_alpha = apply_alpha_early(options, b);
+    R whole(1), applied(1);
+    if (has_alpha) apply_alpha(options, group.attempt, b, whole, applied);
 
     // X op(A) = B is op(A)ᵀ Xᵀ = Bᵀ. A vector arrives as a column on either side.
+    const Matrix<S> columns = options.right && b.cols == n ? b.transposed() : b;
     const bool transpose = (options.trans != Trans::none) != options.right;
+    const RightHandSide<S> scaled(group, columns, a_scale.factor);
+    group.fail_with(first_zero(a.diagonal()));
     group.kernels.solve_triangular(transpose ? a.transposed() : a, options.upper == transpose,
-                                   options.unit_diagonal,
-                                   options.right && b.cols == n ? b.transposed() : b);
-    if (has_alpha) scale(b, late_alpha);
-    if (a_scale.applied || b_scale.applied) scale(b, a_scale.factor / b_scale.factor);
+                                   options.unit_diagonal, columns);
+    scaled.unscale(columns);
+    if (has_alpha) scale_by_quotient(b, whole, applied);
     group.store(x_slot, b);
   }
 
  private:
-  // Multiplies B by α where the product stays in range, and returns what is left for X.
-  template <class S>
-  LACLI_FN static S apply_alpha_early(const Options& options, Matrix<S> b) {
-    using R = Real<S>;
+  // Multiplies B by α, but by only as much of its power of two as keeps the product in range. The
+  // last attempt leaves all the room there is for X.
+  template <class S, class R>
+  LACLI_FN static void apply_alpha(const Options& options, int attempt, Matrix<S> b, R& whole,
+                                   R& applied) {
     using L = LimitsOf<S>;
-    const S one = constant<S>(1);
     S alpha = constant<S>(options.alpha_re);
     if constexpr (is_complex<S>) alpha.im = R(options.alpha_im);
-    const R size = largest_binade(b) * binade(alpha);
-    const Mask<S> early = (size >= R(L::faint) && size <= R(L::towering)) || is_zero(alpha);
-    scale(b, select(early, alpha, one));
-    return select(early, one, alpha);
+    whole = select(is_zero(alpha), R(1), binade(alpha));
+    const R size = larger(largest_binade(b), R(L::min));
+    const R floor(attempt == last_attempt ? L::min : L::faint);
+    applied = smaller(larger(size * whole, floor), R(L::towering)) / size;
+    scale(b, alpha * (R(1) / whole) * applied);
   }
 };
 

@@ -58,9 +58,9 @@ def test_a_command_gives_what_its_function_gives(cli, stack, command, options):
         for name, array in expected.items():
             np.testing.assert_array_equal(file[name][()], array, strict=True)
         recorded = json.loads(file.attrs["options"])
-    own = {field.name: recorded[field.name] for field in fields(OPERATIONS[command])}
+    assert recorded.keys() >= {field.name for field in fields(OPERATIONS[command])} - {"min_rcond"}
     asked = {key: value for key, value in options.items() if key != "only"}
-    assert OPERATIONS[command](**own) == OPERATIONS[command](**asked)
+    assert OPERATIONS[command].recorded(recorded) == OPERATIONS[command](**asked)
 
 
 def test_attributes(cli, tmp_path):

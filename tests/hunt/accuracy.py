@@ -27,6 +27,8 @@ class Score:
     #: A trial of one matrix for each time that lacli was much worse.
     worse: list = field(default_factory=list)
     better: int = 0
+    #: The matrices of a trial are alike and share their luck, so trials are counted as well.
+    trials_lost: int = 0
 
     def __add__(self, other):
         return Score(**{key: value + getattr(other, key) for key, value in vars(self).items()})
@@ -36,7 +38,7 @@ class Score:
         """Either side is at times right by luck. This is more than a fair coin would give."""
         tosses = len(self.worse) + self.better
         chance = sum(comb(tosses, k) for k in range(self.better + 1)) / 2**tosses
-        return chance < 1e-3 and len(self.worse) >= 4 * self.better
+        return chance < 1e-3 and len(self.worse) >= 4 * self.better and self.trials_lost >= 3
 
 
 def score_accuracy(trial, arrays, theirs):
@@ -77,12 +79,14 @@ def score_accuracy(trial, arrays, theirs):
         if min(our_error, their_error) < SOME_DIGITS:
             score.worse += [trial.part([place])] * bool(our_error > MUCH_WORSE * their_error)
             score.better += bool(their_error > MUCH_WORSE * our_error)
+    score.trials_lost = int(len(score.worse) > score.better)
     return score
 
 
 def needless_failures(trial, info, theirs):
     """The places of the matrices with each failure code, where SciPy succeeds and not by luck."""
     failed = info != 0 if trial.name == "logdet" else ~has_result(trial, info)
+    failed &= info != -4  # The judges hold that against the input; SciPy is not asked to look.
     places = [
         place
         for place in np.flatnonzero(failed)
@@ -95,6 +99,8 @@ def needless_failures(trial, info, theirs):
 def _is_no_luck(single, values):
     """Whether SciPy's success, and a pivot's size, outlast changes in the entries' last bits."""
     rng, limits = np.random.default_rng(0), np.finfo(single.dtype)
+    if np.abs(values).max(initial=0) > limits.max / 4:
+        return False  # Rounding decides whether that overflows.
     inputs = tuple(
         (x * (1 + 4 * limits.eps * rng.standard_normal((8, *x.shape[1:])))).astype(x.dtype)
         for x in single.inputs

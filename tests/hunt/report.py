@@ -1,9 +1,6 @@
 """The tables that a hunt prints, and the files that it leaves."""
 
 import re
-from collections import defaultdict
-
-from .accuracy import Score
 
 
 def describe(tally):
@@ -27,11 +24,11 @@ def save_examples(tally, folder):
 
 def _accuracy(tally):
     """A row for each operation and kind of path, and one for each family with a deficit."""
-    scores = defaultdict(Score)
-    for (name, family, kind), score in tally.scores.items():
-        scores[name, kind, "(all)"] += score
-        if score.is_deficit:
-            scores[name, kind, family] = score
+    scores = {
+        (name, kind, family): score
+        for (name, family, kind), score in tally.scores.items()
+        if family == "(all)" or score.is_deficit
+    }
     rows = [
         (*key, score.compared, score.differing, score.arbitrated, len(score.worse), score.better)
         for key, score in sorted(scores.items())

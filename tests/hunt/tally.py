@@ -31,7 +31,7 @@ class Tally:
     matrices: Counter = field(default_factory=Counter)
     #: By operation and fault.
     faults: defaultdict = field(default_factory=lambda: defaultdict(Finding))
-    #: By operation, family and kind of path.
+    #: By operation, family and kind of path. A family is a pattern, a grading, both, or "(all)".
     scores: defaultdict = field(default_factory=lambda: defaultdict(Score))
 
     @np.errstate(all="ignore")
@@ -46,7 +46,9 @@ class Tally:
             self.note(trial, fault, places)
         if accuracy:
             kind = "lanes" if trial.path in LANES else trial.path
-            self.scores[trial.name, trial.family, kind] += score_accuracy(trial, arrays, theirs)
+            score = score_accuracy(trial, arrays, theirs)
+            for family in {trial.family, *trial.family.split(), "(all)"}:
+                self.scores[trial.name, family, kind] += score
 
     def note(self, trial, fault, places):
         if len(places):

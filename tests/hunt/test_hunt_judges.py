@@ -84,10 +84,12 @@ def test_lost_digits_of_a_small_value_are_a_deficit_only_for_the_side_that_loses
     blurred, info = values * [1, 1.001], np.zeros(12, int)
     ours_blurred = score_accuracy(trial, {"s": blurred, "info": info}, list(values))
     theirs_blurred = score_accuracy(trial, {"s": values, "info": info}, list(blurred))
-    assert (len(ours_blurred.worse), ours_blurred.better, ours_blurred.is_deficit) == (12, 0, True)
+    assert (len(ours_blurred.worse), ours_blurred.better, ours_blurred.is_deficit) == (12, 0, False)
+    thrice = ours_blurred + ours_blurred + ours_blurred
+    assert thrice.is_deficit
     assert (len(theirs_blurred.worse), theirs_blurred.better) == (0, 12)
-    assert not (ours_blurred + theirs_blurred).is_deficit
-    assert not Score(worse=[trial] * 3).is_deficit
+    assert not (thrice + theirs_blurred).is_deficit
+    assert not Score(worse=[trial] * 3, trials_lost=3).is_deficit
 
 
 def test_mpmath_sees_through_sixty_decades():

@@ -9,7 +9,7 @@ from math import prod
 from typing import Any, Literal, NamedTuple, Self
 
 from lacli.formats.sinks import disk
-from lacli.operations import Array, Item, Shape
+from lacli.operations import Array, Caveats, Item, Shape
 from lacli.version import __version__
 
 Compression = Literal["gzip", "zstd"]
@@ -52,8 +52,7 @@ class Checkpoint(NamedTuple):
     """How far a run has come."""
 
     matrices: int = 0
-    #: How many of them contradict the assumption about the ignored triangle.
-    contradictions: int = 0
+    caveats: Caveats = Caveats()
 
 
 class Sink(ABC):

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from lacli.formats.sinks.base import Checkpoint
+from lacli.operations import Caveats
 
 #: The root attribute that marks a result as unfinished, and holds the record.
 UNFINISHED = "lacli_unfinished"
@@ -28,8 +29,14 @@ class Record:
         self._synced_at = time.monotonic()
         if UNFINISHED in file.attrs:
             boot, *numbers = file.attrs[UNFINISHED].tolist()
-            self._synced = Checkpoint(*numbers[2:])
-            self.latest = Checkpoint(*numbers[:2]) if boot == _boot() else self._synced
+            latest, self._synced = (
+                Checkpoint(matrices, Caveats(*counts))
+                for matrices, *counts in (
+                    numbers[: len(numbers) // 2],
+                    numbers[len(numbers) // 2 :],
+                )
+            )
+            self.latest = latest if boot == _boot() else self._synced
 
     def sync_is_due(self) -> bool:
         return time.monotonic() - self._synced_at >= _SYNC_SECONDS
@@ -37,7 +44,8 @@ class Record:
     def update(self, reached: Checkpoint, *, synced: bool) -> None:
         if synced:
             self._synced, self._synced_at = reached, time.monotonic()
-        self._attributes.modify(UNFINISHED, np.array([_boot(), *reached, *self._synced], np.uint64))
+        numbers = [x for each in (reached, self._synced) for x in (each.matrices, *each.caveats)]
+        self._attributes.modify(UNFINISHED, np.array([_boot(), *numbers], np.uint64))
 
 
 def _boot() -> int:

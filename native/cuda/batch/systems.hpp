@@ -26,8 +26,32 @@ void copy_lanes(Matrix<S> from, Mask<S> lanes, Matrix<S> to) {
 }
 
 template <Batched S>
+void turn_round(Matrix<S> a, Mask<S> lanes) {
+  const auto image = Stack<Number<S>>::row_major(a.rows, a.cols);
+  EntriesOf<S>::copy(stack(a).reversed().transposed(), image, true);
+  SystemsOf<S>::copy_lanes(image, stack(lanes.truth), stack(a));
+}
+
+template <Batched S>
+void reverse_rows(Matrix<S> a, Mask<S> lanes) {
+  const auto image = Stack<Number<S>>::row_major(a.rows, a.cols);
+  EntriesOf<S>::copy(stack(a).rows_reversed(), image);
+  SystemsOf<S>::copy_lanes(image, stack(lanes.truth), stack(a));
+}
+
+template <Batched S>
 void set_permutation(Arena&, Vector<Real<S>> pivots, Matrix<S> p) {
   SystemsOf<S>::set_permutation(stack(pivots), stack(p));
+}
+
+template <Batched S>
+void set_probe(Vector<S> x, Real<S> size) {
+  SystemsOf<S>::set_probe(stack(x), stack(size));
+}
+
+template <Batched S>
+void keep_phases(Vector<S> x, Real<S> size) {
+  SystemsOf<S>::keep_phases(stack(x), stack(size));
 }
 
 template <Batched S>

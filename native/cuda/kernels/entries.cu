@@ -126,7 +126,7 @@ void Entries<S>::measure_hermitian(Stack<S> a, Numbers largest, Numbers peak, Nu
         if (j > i) return;
         const S kept = i == j ? S(real(pair.lower)) : pair.lower;
         const R difference = abs1(pair.lower - conj(pair.upper));
-        seen[0] = larger(seen[0], binade(pair.lower));
+        seen[0] = larger(seen[0], i == j ? diagonal_binade(pair.lower) : binade(pair.lower));
         seen[1] = larger(abs1(kept), seen[1]);
         seen[2] = larger(seen[2], difference == difference ? difference : R(INFINITY));
         a(lane, j, i) = i == j ? kept : constant<S>(0);
@@ -232,7 +232,11 @@ void Verdicts<R>::finish(const Job& job, Stack<R> codes, Stack<R> contradicted) 
       return;
     }
     if (contradicted.number(lane) != 0) atomicAdd(&counters->contradictions, 1u);
-    if (code != 0) counters->some_failed = true;
+    if (code == info::doubtful) {
+      atomicAdd(&counters->retries, 1u);
+    } else if (code != 0) {
+      counters->some_failed = true;
+    }
   });
 }
 
@@ -246,7 +250,7 @@ void Verdicts<R>::fill_failures(const Job& job, bool valid_when_singular) {
     const bool integer = output.integer;
     each_index("fill_failure", threads, [=] __device__(int lane, int rank) {
       const int code = info[lane];
-      if (code == 0 || code == info::retry || (code > 0 && valid_when_singular)) return;
+      if (code == 0 || code <= info::retry || (code > 0 && valid_when_singular)) return;
       char* const item = output.item(lane);
       for (std::int64_t k = rank; k < words; k += threads) {
         if (integer) reinterpret_cast<int*>(item)[k] = -1;

@@ -1,5 +1,6 @@
 #include "algorithms/cholesky_update.hpp"
 #include "algorithms/determinant.hpp"
+#include "algorithms/probe.hpp"
 #include "algorithms/tridiagonal_solve.hpp"
 #include "cuda/kernels/entries.hpp"
 #include "cuda/kernels/systems.hpp"
@@ -37,6 +38,20 @@ void Systems<S>::set_permutation(Stack<R> pivots, Stack<S> p) {
   Entries<S>::pivots_to_permutation(pivots, ones);
   assign("set_permutation", p,
          [=] __device__(int lane, int i, int j) { return constant<S>(ones(lane, 0, i) == j); });
+}
+
+template <class S>
+void Systems<S>::set_probe(Stack<S> x, Numbers size) {
+  each_index("set_probe", x.cols, [=] __device__(int lane, int i) {
+    x(lane, 0, i) = S(size.number(lane) * probe_entry(i));
+  });
+}
+
+template <class S>
+void Systems<S>::keep_phases(Stack<S> x, Numbers size) {
+  each_index("keep_phases", x.cols, [=] __device__(int lane, int i) {
+    x(lane, 0, i) = phase_of(x(lane, 0, i)) * size.number(lane);
+  });
 }
 
 template <class S>

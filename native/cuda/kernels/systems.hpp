@@ -15,6 +15,8 @@ struct Systems {
   static void scale_lower(Stack<S> a, Numbers factor);
   static void copy_lanes(Stack<S> from, Numbers lanes, Stack<S> to);
   static void set_permutation(Stack<R> pivots, Stack<S> p);
+  static void set_probe(Stack<S> x, Numbers size);
+  static void keep_phases(Stack<S> x, Numbers size);
   static void scaled_norm(Stack<S> a, Numbers unit, bool hermitian, Numbers norm);
   static void upper_sum_of_squares(Stack<S> a, Numbers total);
   static void has_entry_below(Stack<S> a, Numbers bound, Numbers found);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/kernels/entries.hpp"
+#include "cuda/kernels/reflectors.hpp"
 #include "cuda/kernels/rotations.hpp"
 #include "cuda/kernels/unsymmetric.hpp"
 #include "cuda/libraries/checks.hpp"
@@ -171,6 +172,9 @@ void Solvers<S>::qr(Stack<S> matrices, Stack<S> tau, Stack<R> doubtful) {
 template <class S>
 void Solvers<S>::form_q(Stack<S> v, Stack<S> tau, Stack<S> matrices) {
   if (tau.cols == 0) return Entries<S>::set_identity(matrices);
+  // orgqr counts its workspace in 32 bits, at a block of 128 numbers for each row.
+  if (matrices.rows > 1 << 23)
+    return Reflectors<S>::apply_q(v, tau, matrices, Product::on_identity);
   const std::string orgqr =
       std::string("cusolverDn") + type_letter<S> + (is_complex<S> ? "ungqr" : "orgqr");
   const Stack<int> info = zeros<int>();

@@ -11,7 +11,9 @@ namespace lacli::cuda {
 
 // What kernels report to the host.
 struct Counters {
-  unsigned contradictions, retries;
+  unsigned contradictions;
+  // Matrices whose info is one of the codes that the host has to replace: `retry` and below.
+  unsigned retries;
   bool some_failed;
   // The number of the last `any_lane` whose answer was yes.
   unsigned affirmed;

@@ -52,11 +52,8 @@ class ThreadGroup : public GroupBase<S> {
 
   __device__ void finish(Counters& counters) {
     const int code = this->job.info[place_.matrix] = int(this->template final_info<Operation>());
-    if (code == info::retry) {
-      atomicAdd(&counters.retries, 1u);
-    } else if (this->contradicted) {
-      atomicAdd(&counters.contradictions, 1u);
-    }
+    if (code <= info::retry) atomicAdd(&counters.retries, 1u);
+    if (code != info::retry && this->contradicted) atomicAdd(&counters.contradictions, 1u);
     if (is_failure<Operation>(code)) fill_failure<R>(this->job, place_.matrix);
   }
 

@@ -1,0 +1,45 @@
+// The small eigenvalues of a graded Hermitian matrix keep their digits only if the reduction and
+// the sweeps run from its large end to its small one. All kernels start at the top left, so a
+// matrix that grows towards the bottom right is turned round first.
+#pragma once
+
+#include "frame/condition.hpp"
+
+namespace lacli {
+
+// A = J A J in these lanes, where J reverses, for a Hermitian A given by its lower triangle.
+template <class S>
+LACLI_RARE void turn_round(Matrix<S> a, Mask<S> lanes) {
+  const Matrix<S> image = a.reversed().transposed();
+  for (int j = 0; j < a.rows; ++j) {
+    for (int i = j; i + j < a.rows; ++i) {
+      const S x = a(i, j), y = image(i, j);
+      a(i, j) = select(lanes, conj(y), x), image(i, j) = select(lanes, conj(x), y);
+    }
+  }
+}
+
+template <class S>
+LACLI_RARE void reverse_rows(Matrix<S> a, Mask<S> lanes) {
+  for (int j = 0; j < a.cols; ++j) {
+    for (int top = 0, bottom = a.rows - 1; top < bottom; ++top, --bottom) {
+      const S x = a(top, j), y = a(bottom, j);
+      a(top, j) = select(lanes, y, x), a(bottom, j) = select(lanes, x, y);
+    }
+  }
+}
+
+// The kernels' `eigh`, from the better end.
+template <class Group, class S>
+LACLI_INLINE Real<S> graded_eigh(Group& group, Matrix<S> a, int vectors, Vector<Real<S>> w,
+                                 Matrix<S>& v) {
+  const Mask<S> grows =
+      one_norm(as_column(a.row(a.rows - 1))) > one_norm(as_column(a.col(0))) * Real<S>(16);
+  const bool turned = a.rows > 2 && any_lane(grows);
+  if (turned) turn_round(a, grows);
+  const Real<S> stuck = group.kernels.eigh(a, group.options.descending, vectors, w, v);
+  if (turned && vectors) reverse_rows(v, grows);
+  return stuck;
+}
+
+}  // namespace lacli
