@@ -17,25 +17,84 @@ LACLI_FN void solve_factored(Group& group, Matrix<S> factors, bool positive, Mat
   if (positive) conjugate(b);
 }
 
+// ‖A‖² in the Frobenius norm.
 template <class S>
-class Sieves {
+LACLI_FN Real<S> frobenius_square(Matrix<S> a) {
+  using R = Real<S>;
+  if (!a.runs_along_rows()) a = a.transposed();
+  if (a.is_dense()) a = as_row(Vector<S>{a.data, a.rows * a.cols});
+  R sums[4] = {R(0), R(0), R(0), R(0)};
+  for (int i = 0; i < a.rows; ++i) {
+    int j = 0;
+    for (; j + 4 <= a.cols; j += 4) {
+      LACLI_UNROLL
+      for (int k = 0; k < 4; ++k) sums[k] = add_abs2(a(i, j + k), sums[k]);
+    }
+    for (; j < a.cols; ++j) sums[0] = add_abs2(a(i, j), sums[0]);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// The product of all |xᵢ|² unit.
+template <class S>
+LACLI_INLINE Real<S> product_of_squares(Vector<S> x, Real<S> unit) {
+  Real<S> product(1);
+  for (int i = 0; i < x.size; ++i) product = product * (abs2(x[i]) * unit);
+  return product;
+}
+
+// The first sieve. Numbers whose geometric mean is near their arithmetic one cannot lie far apart:
+// if the product of n of them is q times the n-th power of their mean, the smallest is at least q/4
+// of the largest. The numbers are the eigenvalues of a positive A, or else those of AᴴA. Their sum
+// is a trace, and their product that of the squares on the diagonal of the factor.
+template <class S>
+class DeterminantSieve {
+ public:
+  using R = Real<S>;
+  using T = Element<S>;
+
+  // Before A is factored.
+  LACLI_INLINE void measure(Matrix<S> a, bool positive) {
+    const T n = T(a.rows), eps = LimitsOf<S>::eps;
+    // Beyond these orders the q of a random matrix, about exp(-n), is too small to tell.
+    useful_ = positive || a.rows <= (sizeof(T) == 8 ? 56 : 16);
+    if (!useful_) return;
+    const R trace = positive ? one_norm(as_column(a.diagonal())) : frobenius_square(a);
+    unit_ = R(n) / (trace + R(LimitsOf<S>::small_square));
+    // A ratio of n eps in the 2-norm is one of at least eps in the 1-norm, and rounding in the
+    // factors moves it by less than that again.
+    least_ = 4 * (positive ? 2 * n * eps : (2 * n * eps) * (2 * n * eps));
+  }
+
+  LACLI_INLINE bool is_useful() const { return useful_; }
+
+  // Only overflow can make q exceed 1.
+  LACLI_INLINE Mask<S> clears(Matrix<S> factors) const {
+    const R q = product_of_squares(factors.diagonal(), unit_);
+    return q > R(least_) && q < R(2);
+  }
+
+ private:
+  bool useful_ = false;
+  R unit_ = R(0);
+  T least_ = 0;
+};
+
+// The later sieves, which solve with the factors.
+template <class S>
+class ProbeSieves {
  public:
   using R = Real<S>;
   using T = Element<S>;
 
   // `size` is the largest binade of the matrix that was factored.
-  LACLI_INLINE Sieves(Matrix<S> factors, bool positive, R size)
+  LACLI_INLINE ProbeSieves(Matrix<S> factors, bool positive, R size)
       : factors_(factors), positive_(positive), size_(size) {}
 
-  // An estimate of rcond from above where that is near eps or below, and 1 elsewhere. load(a) gives
-  // the matrix once more.
+  // An estimate of rcond from above for the `suspects` where that is near eps or below, and 1
+  // elsewhere. load(a) gives the matrix once more.
   template <class Group, class Load>
-  LACLI_INLINE R rcond(Group& group, Load load) const {
-    Mask<S> suspects = group.info == R(0);
-    if (factors_.rows <= determinant_orders) {
-      suspects = suspects && !has_large_determinant();
-      if (!any_lane(suspects)) return R(1);
-    }
+  LACLI_INLINE R rcond(Group& group, Mask<S> suspects, Load load) const {
     const Matrix<S> x = group.template matrix<S>(factors_.rows, 1);
     suspects = suspects && amplifies_probe(group, x);
     if (!any_lane(suspects)) return R(1);
@@ -48,23 +107,9 @@ class Sieves {
 
  private:
   static constexpr T eps = LimitsOf<S>::eps;
-  // Beyond these orders Hadamard's bound is too weak to clear an ordinary matrix.
-  static constexpr int determinant_orders = sizeof(T) == 8 ? 10 : 4;
   // A singular matrix slips through only if its pivots and the probe both understate ‖A⁻¹‖ by
   // this factor, and the chance of each is about the reciprocal.
   static constexpr T margin = sizeof(T) == 8 ? 0x1p16 : 0x1p5;
-
-  // Hadamard's bound on the cofactors gives rcond ≥ |det A| / (n² (√n max|aᵢⱼ|)ⁿ).
-  LACLI_INLINE Mask<S> has_large_determinant() const {
-    const int n = factors_.rows;
-    const R unit = unit_scale(size_) * R(T(is_complex<S> ? 0.25 : 0.5) / ::sqrt(T(n)));
-    R product(1);
-    for (int i = 0; i < n; ++i) {
-      const S pivot = factors_(i, i);
-      product = product * (positive_ ? real(pivot) * unit * real(pivot) : abs1(pivot * unit));
-    }
-    return product > R(n * n * eps);
-  }
 
   // Solves A x = e for a random e, and looks at the pivots too. The scale of e keeps x, and its
   // products with A, in range.
@@ -123,13 +168,19 @@ class Solvability {
         precise_(precise || group.options.min_rcond > 0),
         size_(scaled.applied ? largest_binade(a) : scaled.largest) {
     if (precise_) condition_.measure(group.arena, a);
+    if (!precise_ && group.options.min_rcond != 0) first_sieve_.measure(a, positive);
   }
 
   template <class Group, class Load>
   LACLI_INLINE R rcond(Group& group, Matrix<S> factors, Load load) const {
     if (precise_) return condition_.rcond(group, factors);
     if (group.options.min_rcond == 0) return R(1);
-    return Sieves<S>(factors, condition_.positive, size_).rcond(group, load);
+    Mask<S> suspects = group.info == R(0);
+    if (first_sieve_.is_useful()) {
+      suspects = suspects && !first_sieve_.clears(factors);
+      if (!any_lane(suspects)) return R(1);
+    }
+    return ProbeSieves<S>(factors, condition_.positive, size_).rcond(group, suspects, load);
   }
 
   // Fails what is below `min_rcond`, and casts doubt on what is singular.
@@ -142,6 +193,7 @@ class Solvability {
 
  private:
   Condition<S> condition_;
+  DeterminantSieve<S> first_sieve_;
   bool precise_;
   R size_;
 };

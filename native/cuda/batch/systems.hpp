@@ -62,7 +62,18 @@ Real<S> scaled_norm(Arena&, Matrix<S> a, Real<S> unit, bool hermitian) {
 
 template <Batched S>
 Real<S> upper_sum_of_squares(Matrix<S> a) {
-  return measured<S>([&](auto sum) { SystemsOf<S>::upper_sum_of_squares(stack(a), sum); });
+  return measured<S>([&](auto sum) { SystemsOf<S>::sum_of_squares(stack(a), true, sum); });
+}
+
+template <Batched S>
+Real<S> frobenius_square(Matrix<S> a) {
+  return measured<S>([&](auto sum) { SystemsOf<S>::sum_of_squares(stack(a), false, sum); });
+}
+
+template <Batched S>
+Real<S> product_of_squares(Vector<S> x, Real<S> unit) {
+  return measured<S>(
+      [&](auto product) { SystemsOf<S>::product_of_squares(stack(x), stack(unit), product); });
 }
 
 template <Batched S>

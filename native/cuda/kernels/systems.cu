@@ -5,6 +5,7 @@
 #include "cuda/kernels/entries.hpp"
 #include "cuda/kernels/systems.hpp"
 #include "cuda/kernels/team.cuh"
+#include "frame/singularity.hpp"
 
 namespace lacli::cuda {
 
@@ -67,17 +68,25 @@ void Systems<S>::scaled_norm(Stack<S> a, Numbers unit, bool hermitian, Numbers n
 }
 
 template <class S>
-void Systems<S>::upper_sum_of_squares(Stack<S> a, Numbers total) {
+void Systems<S>::sum_of_squares(Stack<S> a, bool upper, Numbers total) {
   const Stack<R> sums = Stack<R>::vectors(a.cols);
-  each_index("upper_sum_of_squares", a.cols, [=] __device__(int lane, int j) {
+  each_index("sum_of_squares", a.cols, [=] __device__(int lane, int j) {
     R sum = 0;
-    for (int i = 0; i <= j; ++i) sum = add_abs2(a(lane, i, j), sum);
+#pragma unroll 8
+    for (int i = 0; i < (upper ? j + 1 : a.rows); ++i) sum = add_abs2(a(lane, i, j), sum);
     sums(lane, 0, j) = sum;
   });
-  each_index("upper_sum_of_squares", 1, [=] __device__(int lane, int) {
+  each_index("sum_of_squares", 1, [=] __device__(int lane, int) {
     R sum = 0;
     for (int j = 0; j < sums.cols; ++j) sum += sums(lane, 0, j);
     total.number(lane) = sum;
+  });
+}
+
+template <class S>
+void Systems<S>::product_of_squares(Stack<S> x, Numbers unit, Numbers product) {
+  each_index("product_of_squares", 1, [=] __device__(int lane, int) {
+    product.number(lane) = lacli::product_of_squares(x.vector(lane), unit.number(lane));
   });
 }
 

@@ -18,7 +18,8 @@ struct Systems {
   static void set_probe(Stack<S> x, Numbers size);
   static void keep_phases(Stack<S> x, Numbers size);
   static void scaled_norm(Stack<S> a, Numbers unit, bool hermitian, Numbers norm);
-  static void upper_sum_of_squares(Stack<S> a, Numbers total);
+  static void sum_of_squares(Stack<S> a, bool upper, Numbers total);
+  static void product_of_squares(Stack<S> x, Numbers unit, Numbers product);
   static void has_entry_below(Stack<S> a, Numbers bound, Numbers found);
   static void determinant(Stack<S> diagonal, Stack<R> pivots, Numbers re, Numbers im,
                           Numbers exponent);
