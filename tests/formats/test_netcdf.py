@@ -106,7 +106,7 @@ def test_variable_shorter_than_its_dimension(path, axis, dtype, numbered):
     expected = np.concatenate([VALUES, np.full((2, 2, 2), NAN)])
     axes = (names.index("m"), names.index("n"))
     assert_reads(path, expected.astype(np.result_type(dtype, f8)), axes=axes)
-    assert "written only up to" in warnings_of(path)
+    assert ("written only up to" in warnings_of(path)) == (dtype != "f8")
     with open_stack(str(path), axes=axes) as stack:
         stack.read(6, last := np.zeros((1, 2, 2), stack.dtype))
     assert np.isnan(last).all()
@@ -135,7 +135,10 @@ def test_unwritten_records(path, dtype, fill, records):
             variable[record] = expected[record] = VALUES[record].astype(dtype)
         file.createVariable("never", dtype, ("m", "n"), fill_value=fill)
     assert_reads(f"{path}:A", expected)
-    assert "(3 of 5), and they read as NaN" in warnings_of(f"{path}:A")
+    if fill is None and dtype in ("f4", "f8", "i4"):  # The file itself marks them as missing.
+        assert warnings_of(f"{path}:A") == warnings_of(f"{path}:never") == ""
+    else:
+        assert "(3 of 5), and they read as NaN" in warnings_of(f"{path}:A")
     assert_reads(f"{path}:never", expected[0])
 
 

@@ -144,11 +144,20 @@ class Enhanced:
         library, stored = open_stored(label, self._file[path], self._source.resources)
         unpacked = Unpacked(label, stored, variable.attributes)
         storage: Storage = unpacked
-        if unwritten := library.unwritten():
+        unwritten, short = library.unwritten(), unpacked.shape != variable.shape
+        if (unwritten or short) and _fills_with_nan(library, unpacked):
+            # To leave entries unwritten is then NetCDF's usual way to say that they are missing.
+            unpacked.has_gaps = True
+            return Padded(storage, variable.shape) if short else storage
+        if unwritten:
             storage = library.with_nan_in_gaps(storage, unwritten)
-            if _fills_with_nan(library, unpacked):
-                storage, unpacked.has_gaps = unpacked, True  # No need to look for each chunk.
-        return storage if storage.shape == variable.shape else Padded(storage, variable.shape)
+        if short:
+            storage.warnings.append(
+                f"was written only up to {storage.shape} of its {variable.shape}, "
+                "and the rest reads as NaN"
+            )
+            storage = Padded(storage, variable.shape)
+        return storage
 
 
 def _fills_with_nan(library: Library, unpacked: Unpacked) -> bool:

@@ -50,9 +50,6 @@ class Padded(Derived):
     def __init__(self, inner: Storage, shape: Shape) -> None:
         super().__init__(inner, shape, inner.dtype, inner.chunks)
         self.has_gaps = True
-        self.warnings.append(
-            f"was written only up to {inner.shape} of its {shape}, and the rest reads as NaN"
-        )
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         written = tuple(
