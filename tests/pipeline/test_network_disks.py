@@ -100,6 +100,28 @@ def test_an_error_at_close_leaves_no_output(cli, monkeypatch, command):
     assert outputs() == {}
 
 
+def test_an_error_at_close_of_a_redirected_output(cli, monkeypatch):
+    close, output = os.close, None
+
+    def write(descriptor, data):
+        nonlocal output
+        output = os.fstat(descriptor)
+        return len(data)
+
+    def failing_close(descriptor):
+        lost = output and os.path.samestat(output, os.fstat(descriptor))
+        close(descriptor)
+        if lost:
+            raise failure(errno.EDQUOT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", write)
+        patch.setattr(os, "close", failing_close)
+        done = cli("qr", "in.npy", "-", "--only", "r")
+    assert done.code == 3
+    assert f"cannot write standard output: {os.strerror(errno.EDQUOT)}" in done.stderr
+
+
 @each_command
 def test_an_error_at_fsync_leaves_the_earlier_output(cli, monkeypatch, command):
     assert cli(*command).code == 0

@@ -134,6 +134,7 @@ class StdoutSink(Sink):
 
     def _commit(self) -> None:
         self._send(b"")
+        disk.confirm_writes(self._descriptor)  # The shell may have redirected it to a file on NFS.
 
     def _send(self, data: Array | bytes) -> None:
         for rest in map(disk.as_bytes, (self._unsent_header, data)):
