@@ -192,3 +192,14 @@ def test_sound_files_are_not_called_damaged(tmp_path):
 def test_errors_of_the_system_are_not_called_damage(code):
     with pytest.raises(LacliError, match=f"^cannot read a: {os.strerror(code)}$"), reading("a"):
         raise OSError(code, "refused")
+
+
+def test_a_result_folder_with_the_notes_of_macos_is_replaced(cli, tmp_path):
+    np.save(source := tmp_path / "a.npy", np.eye(2))
+    line = ("svd", source, f"{tmp_path}/out/")
+    cli(*line)
+    for name in "._s.npy", "._lacli.json":
+        (tmp_path / "out" / name).write_bytes(APPLE_DOUBLE)
+    assert cli(*line).code == 0
+    (tmp_path / "out" / "._notes.txt").write_bytes(APPLE_DOUBLE)
+    assert "other files" in cli(*line).stderr

@@ -189,7 +189,8 @@ class StagedFolder(StagedFile):
             raise InputError(f"{self.label} is a file, not a folder; choose another path")
         members = self._members(self.target)
         for entry in sorted(self.target.iterdir()):
-            if entry.name not in members or entry.is_dir():
+            # On other disks, macOS keeps the attributes of a.npy in ._a.npy.
+            if entry.name.removeprefix("._") not in members or entry.is_dir():
                 raise InputError(
                     f"the folder {self.label} holds other files, such as {entry.name}, and is "
                     "never replaced; choose a new or an empty folder"
