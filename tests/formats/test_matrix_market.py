@@ -130,3 +130,9 @@ def test_what_scipy_writes(saved, symmetry, layout):
 def test_refusals(saved, text, words):
     message = refusal(saved(f"{text}\n"))
     assert (words in message, "damaged" in message) == (True, False), message
+
+
+@pytest.mark.parametrize(("field", "each"), [("real", "one number"), ("complex", "a real and an")])
+def test_an_array_written_in_rows_is_told_its_form(saved, field, each):
+    message = refusal(saved(f"array {field} general\n2 3\n1 2 3\n4 5 6\n"))
+    assert "line 3" in message and f"column by column, on each line {each}" in message

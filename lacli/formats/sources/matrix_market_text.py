@@ -132,10 +132,14 @@ class Text:
                 lines = lines[:half]
             else:
                 lines, first = lines[half:], first + half
+        form = f"its {', '.join(self._names)}, with spaces between numbers"
+        if self.layout == "array":
+            each = "one number" if len(self._names) == 1 else "a real and an imaginary part"
+            form = f"the matrix column by column, on each line {each}"
         return self.fault(
             first,
-            f"{_quoted(lines[0])} is not one entry of a {self.field} {self.layout} file; write its "
-            f"{', '.join(self._names)}, with spaces between numbers such as 2 or -1.5e3",
+            f"{_quoted(lines[0])} is not one entry of a {self.field} {self.layout} file; "
+            f"write {form} such as 2 or -1.5e3",
         )
 
 
