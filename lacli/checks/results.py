@@ -87,7 +87,7 @@ class Claim:
             self.info = info_of(stored, self.names.get("info", "info"))
         if self.own and self.info is None:
             raise InputError(f"{self.label} has lost its info codes; compute it again")
-        self.arrays = self._named_arrays()
+        self.arrays = self._named_arrays(aliases)
         expected = {*self.names.values(), *stored.auxiliary, ""}
         #: The arrays that it holds besides, and what has an array's name but holds no numbers.
         self.unrecognised = [key for key in stored.arrays if key not in expected]
@@ -208,7 +208,7 @@ class Claim:
             if stack is self.info or stack in self.arrays.values():
                 stack.finish()
 
-    def _named_arrays(self) -> dict[str, Stack]:
+    def _named_arrays(self, aliases: Sequence[Alias]) -> dict[str, Stack]:
         names, stored = self.kind.array_names, self.stored.arrays
         if "" in stored:
             lone = self.options.get("only") or [name for name in names if name != "rcond"]
@@ -221,6 +221,7 @@ class Claim:
             return {lone[0]: stored[""]}
         arrays = {name: stored[self.names[name]] for name in names if name in self.names}
         if not arrays and not self.own:
+            check_aliases([alias for alias in aliases if alias.name != "info"], self)
             raise InputError(
                 f"{self.label} holds none of the arrays of {self.kind.name} ({', '.join(names)}); "
                 f"it has {', '.join(stored) or 'no arrays'}. Name them with --map NAME=THEIRS"

@@ -144,3 +144,12 @@ def test_a_length_at_which_any_ratio_passes_is_not_a_check(cli, report):
     np.savez("theirs.npz", s=np.float32([1]))
     assert report(*VERIFY)["unchecked"] == 1
     assert codes(cli, *VERIFY) == (0, 1)
+
+
+@both_tools
+@pytest.mark.parametrize("slip", ["s=sgima", "s=sigma,u=left"])
+def test_a_slip_in_the_only_map_is_named(cli, line, slip):
+    np.savez("theirs.npz", sigma=S, left=U)
+    done = cli(*line, "--map", slip)
+    assert done.code == 2
+    assert f"--map {slip} names no array" in done.stderr and "holds sigma, left" in done.stderr
