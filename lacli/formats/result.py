@@ -1,13 +1,19 @@
 """A result on disk, from lacli or from another program, for the tools that judge results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
+
+import numpy as np
 
 from lacli.errors import InputError
 from lacli.formats.candidates import all_entries
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.stack import Stack
+from lacli.formats.storage.base import Derived, Storage
+from lacli.formats.storage.boxes import Box
+from lacli.operations import Array
 
 
 class StoredResult:
@@ -67,9 +73,28 @@ def open_result(
         arrays = {}
         for name, entry in entries.items():
             order = entry.axis_order(column_major, vector=ranks[name] != batch_axes + 2)
-            stack = Stack(source, entry, order)
+            stack = Stack(source, _with_integers(entry), order)
             arrays["info" if not name and stack.dtype.kind in "iu" else name] = stack
         return StoredResult(source, arrays, listed)
     except BaseException:
         source.close()
         raise
+
+
+def _with_integers(entry: Entry) -> Entry:
+    """Info codes and indices have to stay the integers that a NetCDF file stores."""
+    if not entry.masked_integers or (opener := entry.open) is None:
+        return entry
+    return replace(entry, open=lambda: _Integers(opener()))
+
+
+class _Integers(Derived):
+    """A missing entry is -1, as in the indices of a failed matrix. As info, that is a failure."""
+
+    def __init__(self, inner: Storage) -> None:
+        super().__init__(inner, inner.shape, np.dtype(np.int64), inner.chunks)
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        self.inner.read(box, values := np.empty(out.shape, self.inner.dtype), threads)
+        with np.errstate(invalid="ignore"):  # An unsigned value beyond the range is no index.
+            out[...] = np.nan_to_num(values, nan=-1)

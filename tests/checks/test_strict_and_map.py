@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import scipy.linalg
@@ -153,3 +154,22 @@ def test_a_slip_in_the_only_map_is_named(cli, line, slip):
     done = cli(*line, "--map", slip)
     assert done.code == 2
     assert f"--map {slip} names no array" in done.stderr and "holds sigma, left" in done.stderr
+
+
+@pytest.mark.parametrize("version", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_the_integers_of_a_netcdf_result_stay_integers(cli, version):
+    lu, pivots = zip(*map(scipy.linalg.lu_factor, A), strict=True)
+    with netCDF4.Dataset("theirs.nc", "w", format=version) as file:
+        file.createDimension("k", 5)
+        file.createDimension("n", 4)
+        file.createVariable("lu", "f8", tuple("knn"))[...] = lu
+        file.createVariable("piv", "i4", tuple("kn"))[...] = pivots
+        file.createVariable("info", "i2", ("k",))[...] = 0
+    cli("lu", "a.npy", "lu.h5")
+    given = ("theirs.nc", "--command", "lu", "--map", "pivots=piv")
+    assert codes(cli, "verify", "a.npy", *given) == codes(cli, "diff", "lu.h5", *given) == (0, 0)
+    assert cli("check", "theirs.nc").code == 0
+    with netCDF4.Dataset("theirs.nc", "a") as file:
+        file["info"][2] = np.ma.masked
+    assert codes(cli, "verify", "a.npy", *given) == (1, 1)
+    assert cli("check", "theirs.nc").code == 1

@@ -55,6 +55,8 @@ class Entry:
     auxiliary: bool = False
     #: Refused because not even its description can be read, so it may be an array that matters.
     unknown: bool = False
+    #: Integers that are read as floats, only so that missing entries can be NaN.
+    masked_integers: bool = False
     #: Arrays with the same likeness open alike: if one has no fault, the others have none.
     likeness: Hashable = None
 

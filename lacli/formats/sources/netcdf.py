@@ -87,4 +87,6 @@ def _entry(name: str, variable: Variable) -> Entry:
     if paired and variable.stored.kind in "iuf":
         entry.shape, entry.open = variable.shape[:-1], lambda: ComplexAxis(variable.open())
         entry.conventions.append(f"complex along {variable.dimensions[-1]}")
+    elif variable.stored.kind in "iu":
+        entry.masked_integers = not variable.attributes.keys() & {"scale_factor", "add_offset"}
     return entry
