@@ -45,6 +45,7 @@ class Appeal:
                 disputed & ~excused,
             )
         findings.scores = {test: np.where(excused, 0, x) for test, x in findings.scores.items()}
+        findings.remarks = {text: where & ~excused for text, where in findings.remarks.items()}
         findings.leave_undecided(excuse.reason, excused)
 
     def close(self) -> None:

@@ -84,6 +84,22 @@ def test_a_matrix_on_the_edge_of_failing(against):
     assert against("inv", np.eye(2), inverse=nothing, info=2) == DIFFERENT
 
 
+@pytest.mark.parametrize(
+    ("command", "a", "sound"),
+    [
+        ("solve", NEARLY_SINGULAR, np.eye(2)),
+        ("tridiagonal-solve", [[0, 1], [1, 1 + 2**-52], [1, 0]], [[0, 0], [1, 1], [0, 0]]),
+        ("trsm", [[1, 0], [1, 2**-52]], np.eye(2)),
+    ],
+)
+def test_two_solutions_of_a_nearly_singular_system(against, command, a, sound):
+    b, other = np.ones(2), [1.0, 0.5] if command == "trsm" else [0.5, 0.5]
+    assert against(command, a, b, x=other) == UNDETERMINED
+    assert against(command, a, b, x=other, input_changed=True) == DIFFERENT
+    assert against(command, a, b, x=[0.5, 0.6]) == DIFFERENT
+    assert against(command, sound, b, x=b + 1e-7) == DIFFERENT
+
+
 @pytest.mark.parametrize("input_changed", [False, True])
 def test_the_vectors_of_a_nilpotent_matrix_show_its_norm(against, input_changed):
     def verdict(w):

@@ -150,8 +150,13 @@ _HIDDEN_NORM = Excuse(
     ("eigenvalues", "eigenvectors", "left_eigenvectors"),
     _norm_is_hidden,
 )
+#: Two solutions with small residuals can lie apart only by the condition of the matrix.
+_NEARLY_SINGULAR = Excuse(
+    "the matrix is too near to singular for the results to agree", ("info", "x"), _on_the_edge
+)
 _EXCUSES = {
-    **dict.fromkeys(("cholesky", "cholesky-update", "solve", "tridiagonal-solve", "inv"), _EDGE),
+    **dict.fromkeys(("cholesky", "cholesky-update", "inv"), _EDGE),
+    **dict.fromkeys(("solve", "tridiagonal-solve", "trsm"), _NEARLY_SINGULAR),
     "logdet": Excuse(
         "the matrix is too near to singular for the determinants to agree",
         ("info", "sign", "logabsdet"),
