@@ -268,3 +268,11 @@ def test_virtual_dataset_of_more_files_than_may_be_open(path, tmp_path, cli_proc
     )
     assert (done.code, "ulimit" in done.stderr) == (code, bool(code))
     assert list(map(float, done.stdout.split())) == ([] if code else values.ravel().tolist())
+
+
+@pytest.mark.parametrize(
+    ("stored", "whole", "clips"), [("i4", "i2", True), ("u2", "i2", True), ("i2", "i4", False)]
+)
+def test_integers_that_the_virtual_dtype_may_clip(path, tmp_path, stored, whole, clips):
+    part = save_hdf5(tmp_path / "part.h5", VALUES[0].astype(stored))
+    assert ("clips" in warnings_of(save_virtual(path, [part] * 6, dtype=whole))) == clips

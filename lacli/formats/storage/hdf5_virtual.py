@@ -219,6 +219,11 @@ class Virtual(Library):
                     f"{self._label} is a virtual dataset of {self.stored}, which cannot hold the "
                     f"{dataset.dtype} of its part {label}; make it again with that dtype"
                 )
+            if self.stored.kind in "iu" and not np.can_cast(dataset.dtype.base, self.stored):
+                self._warn(
+                    f"is a virtual dataset of {self.stored}, so HDF5 clips the values of its "
+                    f"{dataset.dtype} part {label} to that range"
+                )
             storage = open_dataset(label, dataset, resources, self._depth + 1)
             if dataset.external:
                 check_external_part(label, dataset, storage.paths[1:])
