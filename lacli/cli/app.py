@@ -147,6 +147,9 @@ def _explain(error: BaseException) -> tuple[int, str]:
         code, cause = error.exit_code, str(error)
     elif isinstance(error, MemoryError):
         code, cause = MachineError.exit_code, "out of memory; lower --memory or --threads"
+    elif isinstance(error, ImportError) and "failed to map segment" in str(error):
+        code = MachineError.exit_code
+        cause = f"cannot load a library ({error}); raise the limit on memory (see `ulimit -v`)"
     elif isinstance(error, OSError):
         code, cause = MachineError.exit_code, str(error)
     else:

@@ -45,7 +45,7 @@ def reading(label: str) -> Iterator[None]:
     """Turns a failure to read into one message. Libraries raise every type on a damaged file."""
     try:
         yield
-    except (LacliError, MemoryError):
+    except (LacliError, MemoryError, ImportError):
         raise
     except Exception as error:
         code = error.errno if isinstance(error, OSError) else None

@@ -203,3 +203,15 @@ def test_a_result_folder_with_the_notes_of_macos_is_replaced(cli, tmp_path):
     assert cli(*line).code == 0
     (tmp_path / "out" / "._notes.txt").write_bytes(APPLE_DOUBLE)
     assert "other files" in cli(*line).stderr
+
+
+def test_no_room_for_a_library_is_neither_damage_nor_an_internal_error(cli, tmp_path, monkeypatch):
+    def import_module(name):
+        raise ImportError("libhdf5.so: failed to map segment from shared object")
+
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["A"] = np.eye(2)
+    monkeypatch.setattr("lacli.formats.sources.import_module", import_module)
+    done = cli("inspect", path)
+    assert (done.code, done.stderr.count("\n")) == (3, 1)
+    assert "ulimit -v" in done.stderr
