@@ -11,9 +11,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import lacli
+from lacli.arrays import Shape
 from lacli.backends import cpu, usable_cores
 from lacli.backends.cutoffs import Cutoff
-from lacli.operations import Shape
 
 #: Cutoffs that send every size one way.
 WIDE, NARROW, LAPACK = Cutoff(999, 999), Cutoff(0, 999), Cutoff(0, 0)

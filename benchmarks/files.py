@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.common import add_names, describe_machine, section_parser
 from benchmarks.workloads import THRESHOLD, WORKLOADS, make_inputs, worst_ratio
-from lacli.operations import Array
+from lacli.arrays import Array
 
 ORDER = 8
 #: Operation → how many times faster than the NumPy script it has to be.

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import Jax, PyTorch
 from benchmarks.workloads import make_inputs
-from lacli.operations import Array
+from lacli.arrays import Array
 
 Routine = Callable[..., Any]
 

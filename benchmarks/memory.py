@@ -16,8 +16,9 @@ from benchmarks.common import add_names, describe_machine, figure, section_parse
 from benchmarks.peers import PEERS, Peer, load_peers
 from benchmarks.race import GLANCE_SECONDS, Contestant, enter_lacli, race
 from benchmarks.workloads import THRESHOLD, WORKLOADS, count_for, make_inputs
+from lacli.arrays import Array
 from lacli.backends import usable_cores
-from lacli.operations import DTYPES, Array
+from lacli.operations import DTYPES
 
 Row = dict[str, Any]
 

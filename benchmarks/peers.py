@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from lacli.operations import Array
+from lacli.arrays import Array
 
 
 class Peer:

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.peers import Peer
 from benchmarks.workloads import WORKLOADS, lacli_function, worst_ratio
-from lacli.operations import Array
+from lacli.arrays import Array
 
 #: A turn repeats a call for this long. After a pause, a virtual machine can take 0.1 s of load
 #: before it gives each of its cores in full.

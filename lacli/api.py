@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lacli.arrays import Array
 from lacli.backends import adopt, open_solver
 from lacli.errors import HostStepWarning, InputError
-from lacli.operations import OPERATIONS, Array, bind
+from lacli.operations import OPERATIONS, bind
 from lacli.operations.base import Uplo
 from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume

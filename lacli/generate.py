@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import adjoint, diagonal, hermitian
 from lacli.errors import InputError
-from lacli.operations import Array
 
 Kind = Literal["general", "hermitian", "positive", "triangular", "unitary"]
 

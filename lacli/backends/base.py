@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from _lacli import host
 
-from lacli.operations import Array, Caveats, Problem, Shape
+from lacli.arrays import Array, Shape
+from lacli.operations import Caveats, Problem
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 
 #: `info::doubtful` in native/core/job.hpp.

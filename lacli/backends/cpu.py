@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from _lacli import host
 
+from lacli.arrays import Array
 from lacli.backends.base import Block, Solver
 from lacli.backends.cores import usable_cores
 from lacli.backends.cutoffs import cutoff
 from lacli.backends.reuse import KEPT_FACTORS_SLOT, KeptFactors
 from lacli.errors import InputError, MachineError
-from lacli.operations import Array, Problem
+from lacli.operations import Problem
 
 VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
 #: From this order on, one LAPACK call can use several cores; from the next, it is best at it.

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.backends.base import Block, Solver, clear_doubts
 from lacli.backends.cuda_arrays import CudaArray
 from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.backends.cuda_routes import choose_route, largest_entries
 from lacli.backends.reuse import KEPT_FACTORS_SLOT, KeptFactors
-from lacli.operations import Array, Caveats, Problem, Shape
+from lacli.operations import Caveats, Problem
 
 #: The info of a matrix that the GPU could not finish; `info::retry` in native/core/job.hpp.
 INFO_RETRY = -1000

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.errors import InputError
-from lacli.operations import Array, Shape
 
 #: DLPack's number for CUDA memory, and its name for the legacy default stream.
 CUDA, LEGACY_STREAM = 2, 1

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from _lacli import host
 
+from lacli.arrays import Array
 from lacli.errors import InputError
-from lacli.operations import Array
 
 if TYPE_CHECKING:
     from lacli.backends.cuda_arrays import CudaArray

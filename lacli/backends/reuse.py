@@ -5,7 +5,8 @@ from math import prod
 
 import numpy as np
 
-from lacli.operations import Array, Problem
+from lacli.arrays import Array
+from lacli.operations import Problem
 
 #: The output slot that takes the records: Job::kept_factors.
 KEPT_FACTORS_SLOT = 6

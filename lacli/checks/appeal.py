@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.blocks import spans
 from lacli.checks.distances.second_look import Excuse, Witness, excuse_for, explained
 from lacli.checks.findings import Findings
 from lacli.checks.recorded_inputs import open_recorded_inputs, read_matrices, recorded_shape
 from lacli.checks.results import Claim
-from lacli.operations import Array
 from lacli.pipeline import Inputs
 
 

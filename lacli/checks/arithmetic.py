@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from lacli.operations import Array
+from lacli.arrays import Array
 
 
 def widened(x: Array) -> Array:

@@ -7,12 +7,13 @@ from math import prod
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.blocks import spans
 from lacli.checks.results import info_of, read_items
 from lacli.checks.tally import NAMED, coordinates
 from lacli.errors import InputError
 from lacli.formats import Stack, StoredResult
-from lacli.operations import OPERATIONS, Array, Operation
+from lacli.operations import OPERATIONS, Operation
 
 
 @dataclass

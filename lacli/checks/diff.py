@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.blocks import map_blocks
 from lacli.checks.appeal import Appeal
 from lacli.checks.distances import measure_distances
@@ -15,7 +16,6 @@ from lacli.checks.names import Alias
 from lacli.checks.results import Claim, check_aliases, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
-from lacli.operations import Array
 
 Outputs = tuple[dict[str, Array], dict[str, Array]]
 

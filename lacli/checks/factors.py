@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
@@ -22,7 +23,7 @@ from lacli.checks.arithmetic import (
     times,
     widened,
 )
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 from lacli.operations.orthogonal import Hessenberg, Qr, Tridiagonal
 from lacli.operations.spectral import Eig, SchurSort
 from lacli.operations.triangular import Lu

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import everywhere, largest
-from lacli.operations import Array
 
 
 @dataclass

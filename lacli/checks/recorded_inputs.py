@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from os.path import isdir, isfile
 from typing import Any
 
+from lacli.arrays import Array, Shape
 from lacli.checks.results import Claim
 from lacli.errors import InputError
-from lacli.operations import Array, Operation, Shape
+from lacli.operations import Operation
 from lacli.pipeline import Inputs, open_inputs
 
 

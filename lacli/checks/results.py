@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.checks.names import Alias, stored_names
 from lacli.errors import InputError
 from lacli.formats import Stack, StoredResult, open_result
-from lacli.operations import OPERATIONS, Array, Operation, Shape
+from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
 COMMON_OPTIONS = ("only", "dtype", "axes", "column_major", "packed", "select", "shard")

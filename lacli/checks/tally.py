@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.checks.findings import Findings
-from lacli.operations import Shape
 
 #: How many matrices a report names.
 NAMED = 10

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.blocks import map_blocks
 from lacli.checks.findings import Findings
 from lacli.checks.names import Alias
@@ -16,7 +17,7 @@ from lacli.checks.results import Claim, check_aliases, files_of, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import Stack
-from lacli.operations import Array, bind
+from lacli.operations import bind
 from lacli.pipeline import Inputs
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from lacli.arrays import Item, Shape
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.cli import terminal
@@ -16,7 +17,7 @@ from lacli.formats.faults import check_fits
 from lacli.formats.sinks import open_sink
 from lacli.formats.stack import MOST_AXES
 from lacli.generate import Kind, Recipe
-from lacli.operations import DTYPES, Item, Shape
+from lacli.operations import DTYPES
 
 
 def generate(

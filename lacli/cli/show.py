@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 
+from lacli.arrays import Array
 from lacli.cli import options, terminal
 from lacli.errors import InputError
 from lacli.formats import Stack, open_stack
-from lacli.operations import Array
 
 _BLOCK_VALUES = 1 << 14
 _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}

@@ -1,6 +1,7 @@
 """The one line that ends a run."""
 
-from lacli.operations import Operation, Shape
+from lacli.arrays import Shape
+from lacli.operations import Operation
 from lacli.operations.base import matrices
 from lacli.operations.caveats import first_place
 from lacli.pipeline import Inputs, Job, Outcome

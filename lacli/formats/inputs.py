@@ -1,10 +1,10 @@
 """From an input as it is typed, and the layout options, to a stack."""
 
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.candidates import choose
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.stack import Stack
-from lacli.operations import Shape
 
 
 def open_stack(

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations import Array, Shape
 from lacli.operations.base import check_choice
 
 Packed = Literal["upper", "lower", "diagonal-first", "voigt"]

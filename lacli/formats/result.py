@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.candidates import all_entries
 from lacli.formats.sources import open_source, split_spec
@@ -13,7 +14,6 @@ from lacli.formats.sources.base import Entry, Source
 from lacli.formats.stack import Stack
 from lacli.formats.storage.base import Derived, Storage
 from lacli.formats.storage.boxes import Box
-from lacli.operations import Array
 
 
 class StoredResult:

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.packed import Packing
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.storage.slabs import SlabReader
-from lacli.operations import Array, Shape
 
 #: NumPy broadcasts no more axes than this.
 MOST_AXES = 32

@@ -1,9 +1,9 @@
 """What each factorization is: its inputs, options, arrays, shapes and the meaning of its info."""
 
-from lacli.operations.base import Array, Operation, Shape
+from lacli.operations.base import Operation
 from lacli.operations.caveats import Caveats
 from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
-from lacli.operations.problem import DTYPES, Item, Problem, bind
+from lacli.operations.problem import DTYPES, Problem, bind
 from lacli.operations.spectral import Eig, Eigh, Schur, Svd
 from lacli.operations.systems import Inv, Logdet, Lstsq, Solve, TridiagonalSolve
 from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
@@ -34,11 +34,8 @@ OPERATIONS: dict[str, type[Operation]] = {
 __all__ = [
     "DTYPES",
     "OPERATIONS",
-    "Array",
     "Caveats",
-    "Item",
     "Operation",
     "Problem",
-    "Shape",
     "bind",
 ]

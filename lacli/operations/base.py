@@ -5,12 +5,10 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError, NotSquareError
 
-Shape = tuple[int, ...]
-Array = NDArray[Any]
 Uplo = Literal["lower", "upper"]
 
 INFO_OUTSIDE_RANGE = -2

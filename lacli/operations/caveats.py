@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lacli.operations.base import Operation, Shape
+from lacli.arrays import Shape
+from lacli.operations.base import Operation
 
 
 class Caveats(NamedTuple):

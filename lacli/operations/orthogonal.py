@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations.base import Array, Operation, Output, Shape
+from lacli.operations.base import Operation, Output
 from lacli.operations.triangular import OnTriangle
 
 #: geqp3 counts three numbers of workspace for each column, in 32 bits.

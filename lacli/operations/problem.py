@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
-from lacli.operations.base import Array, Operation, Shape
+from lacli.operations.base import Operation
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
 MAX_EXTENT = 2**30
@@ -22,17 +23,6 @@ class Shaped(Protocol):
     def shape(self) -> Shape: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
-
-
-class Item(NamedTuple):
-    """The part of an array that belongs to one matrix."""
-
-    shape: Shape
-    dtype: np.dtype[Any]
-
-    @property
-    def nbytes(self) -> int:
-        return prod(self.shape) * self.dtype.itemsize
 
 
 class Operand(NamedTuple):

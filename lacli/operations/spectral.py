@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.operations.base import (
     Operation,
     Output,
-    Shape,
     check_choice,
     check_min_rcond,
     kept,

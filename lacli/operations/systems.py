@@ -7,12 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.operations.base import (
-    Array,
     Operation,
     Output,
-    Shape,
     check_choice,
     check_min_rcond,
     matrices,

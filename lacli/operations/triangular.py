@@ -7,17 +7,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations.base import (
-    Array,
-    Operation,
-    Output,
-    Shape,
-    Uplo,
-    check_choice,
-    matrices_are,
-    triangle,
-)
+from lacli.operations.base import Operation, Output, Uplo, check_choice, matrices_are, triangle
 
 Side = Literal["left", "right"]
 Trans = Literal["n", "t", "c"]

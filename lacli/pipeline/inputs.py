@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.backends import Block
 from lacli.errors import InputError, NotSquareError
 from lacli.formats import Stack, open_stack
-from lacli.operations import Array, Operation, Problem, Shape, bind
+from lacli.operations import Operation, Problem, bind
 from lacli.pipeline.job import Selection, shard_rows
 from lacli.pipeline.readers import Allocate, Reader, open_reader
 

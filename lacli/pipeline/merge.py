@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Stack, open_result
 from lacli.formats.sinks import Compression, Sink, open_sink, output_kind
-from lacli.operations import Array
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.outcome import Outcome
 from lacli.pipeline.shards import Shard, in_order

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lacli.operations import Array, Caveats
+from lacli.arrays import Array
+from lacli.operations import Caveats
 
 
 @dataclass

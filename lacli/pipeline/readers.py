@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array, Item, Shape
 from lacli.backends import Block
 from lacli.formats import Stack
-from lacli.operations import Array, Item, Problem, Shape
+from lacli.operations import Problem
 
 Allocate = Callable[[Shape, np.dtype[Any]], Array]
 

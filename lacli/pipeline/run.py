@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from lacli.arrays import Array
 from lacli.backends import open_solver, usable_cores
 from lacli.errors import InputError
 from lacli.formats.sinks import Checkpoint, Sink, commit_together, open_sink, output_kind
-from lacli.operations import Array, Caveats
+from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
 from lacli.pipeline.job import Job

@@ -7,9 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
+from lacli.arrays import Item, Shape
 from lacli.errors import InputError
 from lacli.formats import StoredResult
-from lacli.operations import OPERATIONS, Caveats, Item, Shape
+from lacli.operations import OPERATIONS, Caveats
 from lacli.pipeline.job import shard_rows
 
 _NAMED = 5

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
-from lacli.operations import Array, Shape
+from lacli.arrays import Array, Shape
 from lacli.plot.summaries import (
     Advance,
     Envelope,

@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.blocks import spans
 from lacli.checks.arithmetic import diagonal, widened
 from lacli.checks.codes import Census
 from lacli.checks.results import read_items
 from lacli.formats import Stack, StoredResult
-from lacli.operations import OPERATIONS, Array, Shape
+from lacli.operations import OPERATIONS
 
 Advance = Callable[[int], None]
 

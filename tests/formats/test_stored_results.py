@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from stack_reading import assert_reads, contents, numbers, refusal, save_hdf5
 
+from lacli.arrays import Item
 from lacli.errors import InputError
 from lacli.formats import open_result
 from lacli.formats.sinks import open_sink
-from lacli.operations import Item
 
 ARRAYS = {"u": numbers((2, 5, 4, 3)), "s": numbers((2, 5, 3)), "info": numbers((2, 5), np.int32)}
 ATTRIBUTES = {"command": "svd", "options": {"full": False}, "inputs": [], "device": "cpu"}

@@ -15,9 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lacli.arrays import Item
 from lacli.errors import InputError, MachineError
 from lacli.formats.sinks import chunks, disk, open_sink
-from lacli.operations import DTYPES, Item
+from lacli.operations import DTYPES
 
 OUTPUTS = ["out.h5", "out.npz", "out.npy", "out/"]
 ATTRIBUTES = {"command": "svd", "options": {"keep": None}, "inputs": [], "device": "cpu"}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import all_finite, anywhere, widened
 from lacli.checks.distances import products, spectra, systems
 from lacli.checks.distances.pair import Pair, Side
@@ -21,7 +22,7 @@ from lacli.checks.factors import (
 )
 from lacli.checks.findings import Findings, selected
 from lacli.errors import InputError
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 
 __all__ = ["RULES", "measure_distances"]
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     each,
     flat,
@@ -20,7 +21,7 @@ from lacli.checks.arithmetic import (
 from lacli.checks.factors import disagreement
 from lacli.checks.findings import Findings
 from lacli.errors import InputError
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 
 Op = TypeVar("Op", bound=Operation)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     columns_at,
@@ -13,7 +14,6 @@ from lacli.checks.arithmetic import (
 from lacli.checks.distances.pair import Op, Pair
 from lacli.checks.distances.spectra import same_spectrum
 from lacli.checks.factors import schur_eigenvalues, schur_misplacement
-from lacli.operations import Array
 from lacli.operations.orthogonal import Hessenberg, Qr, Tridiagonal
 from lacli.operations.spectral import Schur
 from lacli.operations.triangular import Cholesky, Lu

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.checks.arithmetic import (
     largest,
     lengths,
@@ -22,7 +23,7 @@ from lacli.checks.arithmetic import (
 from lacli.checks.factors import finite_form, zero_pivot
 from lacli.checks.ratios import THRESHOLD, measure_ratios
 from lacli.checks.ratios.systems import tolerances
-from lacli.operations import Array, Operation, Shape
+from lacli.operations import Operation
 from lacli.operations.base import INFO_BELOW_MIN_RCOND
 from lacli.operations.spectral import Eigh
 from lacli.operations.systems import Lstsq

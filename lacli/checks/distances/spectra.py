@@ -7,6 +7,7 @@ of a degenerate subspace passes, and no clusters have to be drawn.
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     anywhere,
@@ -22,7 +23,6 @@ from lacli.checks.distances.pair import Op, Pair, up_to_phases
 from lacli.checks.factors import sort_key
 from lacli.checks.findings import Findings
 from lacli.checks.ratios import THRESHOLD
-from lacli.operations import Array
 from lacli.operations.spectral import Eig, Eigh, Svd
 
 _ILL_CONDITIONED = "the eigenvalues or their vectors are too ill-conditioned to compare"

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import columns_at, reciprocal_condition
 from lacli.checks.distances.pair import Op, Pair
 from lacli.checks.factors import LOG_OF_ZERO
 from lacli.checks.ratios import THRESHOLD
-from lacli.operations import Array
 from lacli.operations.systems import Inv, Logdet, Lstsq, Solve
 
 _ILL_CONDITIONED = "the matrix is too ill-conditioned for the solutions to agree"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import all_finite, everywhere, peak, widened
 from lacli.checks.factors import (
     copies_of_factors,
@@ -30,7 +31,7 @@ from lacli.checks.ratios import (
     unsymmetric,
 )
 from lacli.checks.ratios.evidence import THRESHOLD, Evidence
-from lacli.operations import Array, Operation, bind
+from lacli.operations import Operation, bind
 from lacli.operations.base import (
     INFO_BELOW_MIN_RCOND,
     INFO_NOT_FINITE,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     banded_product,
     hermitian,
@@ -12,7 +13,7 @@ from lacli.checks.arithmetic import (
     times,
 )
 from lacli.checks.ratios.evidence import Evidence
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 from lacli.operations.base import INFO_BELOW_MIN_RCOND
 from lacli.operations.spectral import Eigh
 from lacli.operations.systems import Inv, Solve

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     column_exponents,
     column_sums,
@@ -21,7 +22,6 @@ from lacli.checks.arithmetic import (
     times,
 )
 from lacli.checks.findings import Findings
-from lacli.operations import Array
 
 #: LAPACK's test suite passes ratios below this.
 THRESHOLD = 30.0

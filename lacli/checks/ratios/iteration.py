@@ -5,10 +5,11 @@ Only a matrix that needs no iteration can refute it. The code counts values, so 
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import anywhere, hermitian
 from lacli.checks.ratios.evidence import Evidence
 from lacli.checks.ratios.triangular import minor_fails
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 from lacli.operations.spectral import Eig, Eigh, Schur
 
 

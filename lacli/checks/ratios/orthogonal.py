@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     columns_at,
@@ -14,7 +15,6 @@ from lacli.checks.arithmetic import (
 )
 from lacli.checks.factors import householder_product
 from lacli.checks.ratios.evidence import Evidence
-from lacli.operations import Array
 from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 
 

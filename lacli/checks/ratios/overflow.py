@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     hermitian,
@@ -24,7 +25,7 @@ from lacli.checks.arithmetic import (
 from lacli.checks.ratios.condition import tridiagonal_rcond
 from lacli.checks.ratios.evidence import THRESHOLD, Evidence
 from lacli.checks.ratios.systems import tolerances
-from lacli.operations import Array, Operation
+from lacli.operations import Operation
 from lacli.operations.orthogonal import HouseholderProduct
 from lacli.operations.spectral import Eigh
 from lacli.operations.systems import Inv, Lstsq, Solve, TridiagonalSolve

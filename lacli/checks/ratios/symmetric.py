@@ -6,6 +6,7 @@ a sharp test, because an error in A moves none of them by more than its norm.
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     gram,
@@ -17,7 +18,6 @@ from lacli.checks.arithmetic import (
 )
 from lacli.checks.ratios import generalized
 from lacli.checks.ratios.evidence import Evidence
-from lacli.operations import Array
 from lacli.operations.spectral import Eigh, Svd
 
 

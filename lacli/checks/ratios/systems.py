@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.checks.arithmetic import (
     adjoint,
     banded_product,
@@ -22,7 +23,6 @@ from lacli.checks.factors import LOG_OF_ZERO
 from lacli.checks.ratios import condition
 from lacli.checks.ratios.evidence import THRESHOLD, Evidence
 from lacli.checks.ratios.triangular import minor_fails
-from lacli.operations import Array, Shape
 from lacli.operations.systems import Inv, Logdet, Lstsq, Solve, TridiagonalSolve
 
 

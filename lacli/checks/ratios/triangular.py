@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
@@ -15,7 +16,6 @@ from lacli.checks.arithmetic import (
 )
 from lacli.checks.ratios import condition
 from lacli.checks.ratios.evidence import Evidence
-from lacli.operations import Array
 from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
 
 

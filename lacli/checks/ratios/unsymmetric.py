@@ -6,6 +6,7 @@ number.
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     adjoint,
     diagonal,
@@ -19,7 +20,6 @@ from lacli.checks.arithmetic import (
 from lacli.checks.factors import schur_eigenvalues, schur_misplacement, sort_key
 from lacli.checks.ratios.evidence import Evidence
 from lacli.checks.ratios.orthogonal import reduces, same_singular_values, same_traces
-from lacli.operations import Array
 from lacli.operations.spectral import Eig, Schur, SchurSort
 
 #: Agreement with NumPy to this ratio settles a test; beyond it, the dear test decides.

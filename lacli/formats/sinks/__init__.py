@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from lacli.arrays import Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink, commit_together
 from lacli.formats.sinks.staging import Destination
-from lacli.operations import Item, Shape
 
 __all__ = ["Checkpoint", "Compression", "Sink", "commit_together", "open_sink", "output_kind"]
 

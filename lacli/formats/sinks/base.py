@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
 
+from lacli.arrays import Array, Item, Shape
 from lacli.formats.sinks import disk
-from lacli.operations import Array, Caveats, Item, Shape
+from lacli.operations import Caveats
 from lacli.version import __version__
 
 Compression = Literal["gzip", "zstd"]

@@ -8,10 +8,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
 from lacli.formats.sinks.grid import Grid
-from lacli.operations import Array, Item, Shape
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.errors import InputError, MachineError
-from lacli.operations import Array
 from lacli.sizes import format_size
 
 _LINUX = sys.platform == "linux"

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from lacli.operations import Shape
+from lacli.arrays import Shape
 
 
 class Grid:

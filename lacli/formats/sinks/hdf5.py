@@ -12,6 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array, Item
 from lacli.errors import InputError
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
@@ -20,7 +21,6 @@ from lacli.formats.sinks.grid import Grid
 from lacli.formats.sinks.journal import JournaledFile, signals_deferred
 from lacli.formats.sinks.part_folders import replacing_parts
 from lacli.formats.sinks.staging import Destination, StagedFile
-from lacli.operations import Array, Item
 
 _MOST_AXES = 32
 _INFO_BLOCK = 1 << 18

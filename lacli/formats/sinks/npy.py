@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import ATTRIBUTES_FILE, Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
-from lacli.operations import Array
 
 _MAGIC = b"\x93NUMPY\x01\x00"
 #: NPY has no room for attributes. These spaces, which no reader minds, mark a file as a result.

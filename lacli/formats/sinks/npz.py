@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from lacli.arrays import Array
 from lacli.formats.sinks import disk, npy
 from lacli.formats.sinks.base import ATTRIBUTES_FILE, Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile
-from lacli.operations import Array
 
 
 class _Member:

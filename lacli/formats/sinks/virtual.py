@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
@@ -17,7 +18,6 @@ from lacli.formats.sinks.part_folders import replacing_parts
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.formats.storage.hdf5 import open_file
 from lacli.formats.storage.hdf5_parts import FINGERPRINTS, fingerprint
-from lacli.operations import Array, Item, Shape
 
 #: What other programs read in the place of a missing part. Zero would pass for success in `info`.
 _FILL = {"i": -1, "f": np.nan, "c": complex(np.nan, np.nan)}

@@ -11,12 +11,12 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, Self
 
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import DType, complex_fields, number_dtype
 from lacli.formats.storage.raw import open_descriptor
-from lacli.operations import Shape
 
 #: The newest layout of a result that this version reads.
 RESULT_FORMAT = 1

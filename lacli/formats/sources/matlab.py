@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.formats.sources.base import Entry, Order, array_entry
 from lacli.formats.storage.base import InMemory
 from lacli.formats.storage.elements import DType
-from lacli.operations import Shape
 
 NUMERIC_CLASSES: dict[str, DType] = {
     "double": np.dtype(np.float64),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.formats.faults import truncated
 from lacli.formats.sources import matlab
 from lacli.formats.sources.base import Entry, Order, Source
@@ -17,7 +18,6 @@ from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import DType
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
-from lacli.operations import Array, Shape
 
 _STORED = ("f8", "f4", "i4", "i2", "u2", "u1")
 #: Every number is a double, however it is stored.

@@ -11,9 +11,9 @@ from math import prod
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.formats.sources.matlab import NUMERIC_CLASSES
 from lacli.formats.storage.elements import complex_of, place
-from lacli.operations import Array, Shape
 
 MATRIX, COMPRESSED = 14, 15
 #: The types of elements that hold numbers.

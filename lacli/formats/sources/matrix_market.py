@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.formats.faults import check_fits
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.sources.matrix_market_text import Text
 from lacli.formats.storage.base import InMemory, Storage
 from lacli.formats.storage.boxes import Box
-from lacli.operations import Array, Shape
 
 #: An entry, from the one across the diagonal.
 _MIRRORED: dict[str, Callable[[Array], Array]] = {

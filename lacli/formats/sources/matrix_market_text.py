@@ -14,8 +14,8 @@ from typing import IO
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.errors import InputError
-from lacli.operations import Array
 
 #: What a line holds after the row and the column, if it has those.
 _VALUES = {

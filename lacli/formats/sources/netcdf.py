@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.formats.sources.base import Entry, Order, Source, array_entry
 from lacli.formats.storage import cf
 from lacli.formats.storage.base import ComplexAxis, Storage
 from lacli.formats.storage.elements import DType
-from lacli.operations import Shape
 
 #: The names of a last dimension that is (real, imaginary), as netCDF4 and xarray know them.
 _COMPLEX_DIMENSIONS = ("complex", "ri", "_pfnc_complex")

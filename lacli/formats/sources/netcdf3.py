@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.faults import truncated
 from lacli.formats.sources.base import Source
@@ -17,7 +18,6 @@ from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
-from lacli.operations import Array
 
 #: The C library is not thread-safe, even across files, and netCDF4 releases the GIL around it.
 _LIBRARY = RLock()

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.faults import trailing, truncated
 from lacli.formats.sources.base import Entry, Order, Source, array_entry
@@ -22,7 +23,6 @@ from lacli.formats.storage.raw import (
     fill_from,
     open_descriptor,
 )
-from lacli.operations import Shape
 
 MAGIC = b"\x93NUMPY"
 #: NumPy itself parses no longer header.

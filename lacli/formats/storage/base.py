@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.formats.storage.boxes import Box, cells, grown, part
 from lacli.formats.storage.elements import DType, complex_of, number_dtype, place
-from lacli.operations import Array, Shape
 
 _PIECE_BYTES = 8 << 20
 #: HDF5 spends kilobytes on each chunk of a selection.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
-from lacli.operations import Array, Shape
+from lacli.arrays import Array, Shape
 
 #: One slice per axis, each with a start and a stop.
 Box = tuple[slice, ...]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.storage.base import Derived, Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.elements import DType, floating, number_dtype, place
-from lacli.operations import Array
 
 ATTRIBUTES = (
     "scale_factor",

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.formats.storage.boxes import cells, grown, whole
-from lacli.operations import Array
 
 DType = np.dtype[Any]
 

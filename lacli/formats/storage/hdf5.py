@@ -14,13 +14,13 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, part, relative
 from lacli.formats.storage.elements import place, simplified
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 from lacli.formats.storage.unwritten import Blank, MissingChunks
-from lacli.operations import Array, Shape
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)

@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
+from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, cell_of, cells, extents, grown, inverse, relative
 from lacli.formats.storage.elements import fastest_first, place, simplified
 from lacli.formats.storage.hdf5 import Library
-from lacli.operations import Array
 
 #: Below this, a chunk is decoded sooner than Python can hand it to a thread.
 SMALLEST_CHUNK_BYTES = 8 << 10

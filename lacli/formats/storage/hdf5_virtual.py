@@ -15,6 +15,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.storage.base import Storage
@@ -39,7 +40,6 @@ from lacli.formats.storage.selections import (
     unlimited_run,
 )
 from lacli.formats.storage.unwritten import Blank, MissingChunks
-from lacli.operations import Array, Shape
 
 _SPARE_DESCRIPTORS = 64
 #: Virtual datasets of virtual datasets go no deeper, unless they lead back to themselves.

@@ -9,12 +9,12 @@ from typing import IO, Protocol
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import trailing, truncated
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, cells, extents, grown, part, run_cell, shifted, whole
 from lacli.formats.storage.elements import DType, fastest_first, place, simplified
-from lacli.operations import Array, Shape
 
 #: Runs of this length make the cost of a system call vanish beside that of the copy.
 LONG_RUN_BYTES = 32 << 10

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from h5py import h5s
 
+from lacli.arrays import Array, Shape
 from lacli.formats.storage.boxes import Box, cells, extents, run_cell, whole
-from lacli.operations import Array, Shape
 
 _WINDOW_CELLS = 1 << 21
 

@@ -14,6 +14,7 @@ from threading import Event, Lock
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.errors import MachineError
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import (
@@ -31,7 +32,6 @@ from lacli.formats.storage.boxes import (
 )
 from lacli.formats.storage.elements import place
 from lacli.formats.storage.raw import LONG_RUN_BYTES, FileBytes, Raw
-from lacli.operations import Array, Shape
 
 #: The largest slab that is kept in memory.
 SLAB_BYTES = 48 << 20

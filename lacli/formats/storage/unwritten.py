@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
+from lacli.arrays import Array, Shape
 from lacli.formats.storage.base import Derived, Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.elements import floating
-from lacli.operations import Array, Shape
 
 
 class Blank(Derived):
