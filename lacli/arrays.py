@@ -19,3 +19,8 @@ class Item(NamedTuple):
     @property
     def nbytes(self) -> int:
         return prod(self.shape) * self.dtype.itemsize
+
+
+def coordinates(position: int, batch: Shape) -> list[int]:
+    """The index along each batch axis of the matrix at a flat position."""
+    return [int(index) for index in np.unravel_index(position, batch)]

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 
 from lacli.arrays import Array
-from lacli.checks.arithmetic import adjoint, diagonal, hermitian
 from lacli.errors import InputError
 
 Kind = Literal["general", "hermitian", "positive", "triangular", "unitary"]
@@ -83,20 +82,23 @@ class Recipe:
             return q if m >= n else q.mT
         if self.cond is None and self.rank is None and self.kind in ("general", "hermitian"):
             g = gaussian(0, m, n)
-            return g if self.kind == "general" else (g + adjoint(g)) / np.sqrt(2)
+            return g if self.kind == "general" else (g + _adjoint(g)) / np.sqrt(2)
 
         values = (self.cond or DEFAULT_CONDITION) ** -np.linspace(0, 1, rank)
         u = _orthonormal(gaussian(0, m, rank))
         if self.kind == "general":
-            return np.asarray(u * values @ adjoint(_orthonormal(gaussian(1, n, rank))))
+            return np.asarray(u * values @ _adjoint(_orthonormal(gaussian(1, n, rank))))
         if self.kind == "triangular":
             # (U S)ᴴ = Q R, so Rᴴ has the singular values S; its last columns are exactly zero.
             lower = np.zeros((stop - start, n, n), u.dtype)
-            lower[:, :, :rank] = adjoint(np.asarray(np.linalg.qr(adjoint(u * values), mode="r")))
+            lower[:, :, :rank] = _adjoint(np.asarray(np.linalg.qr(_adjoint(u * values), mode="r")))
             return lower
         if self.kind == "hermitian":
             values = np.copysign(values, gaussian(1, 1, rank).real)
-        return hermitian(u * values @ adjoint(u), "lower")
+        # Rounding leaves the product only nearly Hermitian, so its lower triangle is mirrored.
+        product = u * values @ _adjoint(u)
+        mirrored = np.where(np.tri(n, dtype=bool), product, _adjoint(product))
+        return np.where(np.eye(n, dtype=bool), product.real, mirrored)
 
     def _gaussian(self, stream: int, start: int, stop: int, rows: int, columns: int) -> Array:
         """Independent entries of mean 0 and variance 1, by the Box-Muller transform.
@@ -116,7 +118,11 @@ class Recipe:
         return np.asarray(points.reshape(count, rows, columns))
 
 
+def _adjoint(x: Array) -> Array:
+    return np.asarray(np.conjugate(x).mT)
+
+
 def _orthonormal(gaussian: Array) -> Array:
     """Uniformly distributed orthonormal columns: Q, with the diagonal of R made positive."""
     q, r = np.linalg.qr(gaussian)
-    return np.asarray(q * np.sign(diagonal(r))[:, None, :])
+    return np.asarray(q * np.sign(r.diagonal(axis1=1, axis2=2))[:, None, :])

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from lacli.errors import InputError
 from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.wording import printable
 
 
 class Case(NamedTuple):
@@ -46,8 +47,3 @@ def write_report(file: StagedFile, suite_name: str, cases: Sequence[Case]) -> No
             ElementTree.SubElement(case, "system-out").text = text
     ElementTree.indent(root)
     file.publish_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
-
-
-def printable(text: str) -> str:
-    """File names can hold control characters, which XML cannot."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

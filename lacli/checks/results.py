@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from itertools import product
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,31 +17,6 @@ from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
 COMMON_OPTIONS = ("only", "dtype", "axes", "column_major", "packed", "select", "shard")
-
-
-def info_of(stored: StoredResult, name: str = "info") -> Stack | None:
-    if name in stored.refused:
-        raise InputError(f"{stored.label}:{name} {stored.refused[name]}")
-    info = stored.arrays.get(name)
-    if info is not None and info.dtype.kind not in "iu":
-        raise InputError(f"{info.label} has dtype {info.dtype}; info codes are integers")
-    if info is not None and info.has_gaps:
-        # The fill value is usually 0, which would pass for success.
-        raise InputError(
-            f"{info.label} was not written for every matrix, so the result is unfinished; "
-            "run the program that made it again, and have it write every code"
-        )
-    return info
-
-
-def read_items(stack: Stack, batch: Shape, start: int, stop: int) -> Array:
-    items = np.empty((stop - start, *stack.shape[len(batch) :]), stack.dtype)
-    stack.read(start, items)
-    return items
-
-
-def files_of(stored: StoredResult) -> list[Path]:
-    return [path for stack in stored.arrays.values() for path in stack.paths]
 
 
 class Claim:
@@ -85,7 +59,7 @@ class Claim:
         self.names = stored_names(stored, names, aliases, self.own)
         self.info = None
         if "info" in self.names or "info" in stored.refused:
-            self.info = info_of(stored, self.names.get("info", "info"))
+            self.info = stored.info(self.names.get("info", "info"))
         if self.own and self.info is None:
             raise InputError(f"{self.label} has lost its info codes; compute it again")
         self.arrays = self._named_arrays(aliases)
@@ -197,12 +171,12 @@ class Claim:
         """A block of each array, and of `info` if there is one."""
         block = {}
         for name, stack in self.arrays.items():
-            items = read_items(stack, self.batch, start, stop)
+            items = stack.items(self.batch, start, stop)
             whole_numbers = items.dtype.kind in "iu" and name not in self._indices
             block[name] = items.astype(np.float64) if whole_numbers else items
         if self.info is None:
             return block
-        return block | {"info": read_items(self.info, self.batch, start, stop)}
+        return block | {"info": self.info.items(self.batch, start, stop)}
 
     def finish(self) -> None:
         for stack in self.stored.arrays.values():

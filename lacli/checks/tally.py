@@ -6,16 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lacli.arrays import Shape
+from lacli.arrays import Shape, coordinates
 from lacli.checks.findings import Findings
-
-#: How many matrices a report names.
-NAMED = 10
-
-
-def coordinates(position: int, batch: Shape) -> list[int]:
-    """The index along each batch axis of the matrix at a flat position."""
-    return [int(index) for index in np.unravel_index(position, batch)]
+from lacli.wording import NAMED
 
 
 class Score(NamedTuple):

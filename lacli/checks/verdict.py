@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lacli.arrays import coordinates
 from lacli.checks.results import Claim
-from lacli.checks.tally import Tally, coordinates
+from lacli.checks.tally import Tally
 from lacli.operations.base import matrices
 
 

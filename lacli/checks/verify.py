@@ -13,7 +13,7 @@ from lacli.checks.findings import Findings
 from lacli.checks.names import Alias
 from lacli.checks.ratios import measure_ratios
 from lacli.checks.recorded_inputs import open_inputs_of, read_matrices
-from lacli.checks.results import Claim, check_aliases, files_of, open_claim
+from lacli.checks.results import Claim, check_aliases, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import Stack
@@ -26,7 +26,7 @@ class Verification:
 
     def __init__(self, claim: Claim, inputs: Inputs) -> None:
         self.claim, self.inputs = claim, inputs
-        self.paths = [*files_of(claim.stored), *(p for s in inputs.stacks for p in s.paths)]
+        self.paths = [*claim.stored.paths, *(p for s in inputs.stacks for p in s.paths)]
         self._settle()
         # Another program may keep its input and its factors in one file.
         for stack in inputs.stacks:

@@ -10,7 +10,7 @@ from lacli.cli.verdicts import index_text
 from lacli.operations.base import matrices
 
 if TYPE_CHECKING:
-    from lacli.checks.codes import Census, Code
+    from lacli.census import Census, Code
 
 
 def check(
@@ -30,9 +30,8 @@ def check(
     Example:
       lacli check out.h5 --junit report.xml
     """
-    from lacli.checks.codes import Census
+    from lacli.census import Census
     from lacli.checks.junit import Case
-    from lacli.checks.results import files_of
     from lacli.formats import open_result
 
     censuses, paths = [], []
@@ -40,7 +39,7 @@ def check(
         # One at a time: there may be more shards than a process may have open files.
         with open_result(path) as stored:
             censuses.append(census := Census(stored))
-            paths += files_of(stored)
+            paths += stored.paths
             for warning in stored.warnings:
                 terminal.warn(warning)
             with terminal.progress(census.matrices, "check", quiet) as advance:

@@ -11,6 +11,7 @@ import typer
 
 from lacli.cli import terminal
 from lacli.errors import InputError
+from lacli.wording import printable
 
 if TYPE_CHECKING:
     from lacli.checks.junit import Case
@@ -156,8 +157,6 @@ def print_table(columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool
 
 
 def print_line(text: str, style: str | None = None) -> None:
-    from lacli.checks.junit import printable
-
     terminal.console().print(printable(text), style=style, soft_wrap=True)
 
 

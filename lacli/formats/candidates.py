@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lacli.errors import InputError
 from lacli.formats.faults import reading
-from lacli.formats.sources.base import Entry, Order, Source
+from lacli.formats.sources.base import Arrangement, Entry, Source
 
 #: A message lists no more arrays than this.
 _LISTED = 20
@@ -16,7 +16,7 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
     if not source.attributes or entry.shape is None:
         return entry
     if entry.name.lstrip("/") == "info":
-        return replace(entry, order=Order.ROW_MAJOR, auxiliary=True)
+        return replace(entry, arrangement=Arrangement.ROW_MAJOR, auxiliary=True)
     if source.attributes.get("layout") == "column-major":
         info = source.find("info")
         if info is None or info.shape is None:
@@ -26,8 +26,12 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
             )
         if len(entry.shape) == len(info.shape) + 2:
             conventions = [*entry.conventions, "column-major result"]
-            return replace(entry, order=Order.TRANSPOSED, conventions=conventions)
-    return replace(entry, order=Order.ROW_MAJOR) if entry.order is Order.UNMARKED else entry
+            return replace(entry, arrangement=Arrangement.TRANSPOSED, conventions=conventions)
+    return (
+        replace(entry, arrangement=Arrangement.ROW_MAJOR)
+        if entry.arrangement is Arrangement.UNMARKED
+        else entry
+    )
 
 
 def listed_entries(source: Source) -> list[Entry]:

@@ -26,11 +26,13 @@ def open_stack(
         # A packed triangle is no matrix yet, so there is nothing that --column-major could swap.
         transposed = column_major and packed is None
         entry = choose(source, name, transposed, vector)
-        order = entry.axis_order(transposed, vector)
+        permutation = entry.permutation(transposed, vector)
         if axes is not None and entry.open:
             shape = entry.stack_shape(transposed, vector)
-            order = tuple(order[a] for a in _moved_last(axes, shape, source.label_of(entry.name)))
-        stack = Stack(source, entry, order, packed, owns_source=True)
+            permutation = tuple(
+                permutation[a] for a in _moved_last(axes, shape, source.label_of(entry.name))
+            )
+        stack = Stack(source, entry, permutation, packed, owns_source=True)
     except BaseException:
         source.close()
         raise

@@ -2,20 +2,19 @@
 
 from functools import cached_property
 from math import isqrt
-from typing import Literal
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations.base import check_choice
 
-Packed = Literal["upper", "lower", "diagonal-first", "voigt"]
+_SCHEMES = ("upper", "lower", "diagonal-first", "voigt")
 
 
 class Packing:
     def __init__(self, scheme: str, label: str, shape: Shape) -> None:
-        check_choice("packed", scheme, Packed)
+        if scheme not in _SCHEMES:
+            raise InputError(f"--packed is one of {', '.join(_SCHEMES)}, not {scheme!r}")
         self._scheme = scheme
         self.length = shape[-1] if shape else -1
         self.order = (isqrt(8 * max(self.length, 0) + 1) - 1) // 2

@@ -6,7 +6,7 @@ from typing import Any
 from lacli.errors import InputError
 from lacli.formats.candidates import candidates, choose, listed_entries
 from lacli.formats.sources import open_source, split_spec
-from lacli.formats.sources.base import Entry, Order, Source
+from lacli.formats.sources.base import Arrangement, Entry, Source
 from lacli.formats.stack import Stack
 
 
@@ -39,7 +39,7 @@ def describe(spec: str, *, column_major: bool = False) -> dict[str, Any]:
 
 def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
     conventions = entry.conventions
-    if column_major and entry.order is Order.UNMARKED:
+    if column_major and entry.arrangement is Arrangement.UNMARKED:
         conventions = ["column-major (--column-major)", *conventions]
     return {
         "name": entry.name,
@@ -64,7 +64,7 @@ def _opened(
     # What one array opens is closed at once: a file may hold more than a process has descriptors.
     with source.scratch_resources():
         try:
-            stack = Stack(source, entry, entry.axis_order(column_major))
+            stack = Stack(source, entry, entry.permutation(column_major))
         except InputError as error:
             return {"refused": str(error)}
     found = {"dtype": stack.dtype.name, "storage": stack.storage}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +33,26 @@ class StoredResult:
     @property
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(w for stack in self.arrays.values() for w in stack.warnings))
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that it reads."""
+        return [path for stack in self.arrays.values() for path in stack.paths]
+
+    def info(self, name: str = "info") -> Stack | None:
+        """The info codes, if it has any. Refuses those that cannot be trusted."""
+        if name in self.refused:
+            raise InputError(f"{self.label}:{name} {self.refused[name]}")
+        info = self.arrays.get(name)
+        if info is not None and info.dtype.kind not in "iu":
+            raise InputError(f"{info.label} has dtype {info.dtype}; info codes are integers")
+        if info is not None and info.has_gaps:
+            # The fill value is usually 0, which would pass for success.
+            raise InputError(
+                f"{info.label} was not written for every matrix, so the result is unfinished; "
+                "run the program that made it again, and have it write every code"
+            )
+        return info
 
     def close(self) -> None:
         for stack in self.arrays.values():
@@ -72,8 +93,8 @@ def open_result(
             batch_axes = next(of_info, max(ranks.values(), default=0) - 2)
         arrays = {}
         for name, entry in entries.items():
-            order = entry.axis_order(column_major, vector=ranks[name] != batch_axes + 2)
-            stack = Stack(source, _with_integers(entry), order)
+            permutation = entry.permutation(column_major, vector=ranks[name] != batch_axes + 2)
+            stack = Stack(source, _with_integers(entry), permutation)
             arrays["info" if not name and stack.dtype.kind in "iu" else name] = stack
         return StoredResult(source, arrays, listed)
     except BaseException:

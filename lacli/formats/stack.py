@@ -27,7 +27,7 @@ class Stack:
         self,
         source: Source,
         entry: Entry,
-        order: Shape,
+        permutation: Shape,
         packed: str | None = None,
         *,
         owns_source: bool = False,
@@ -53,7 +53,7 @@ class Stack:
         #: Cores for decompression.
         self.threads = 1
         self._source = source if owns_source else None
-        self._reader = SlabReader(storage, order, Event())
+        self._reader = SlabReader(storage, permutation, Event())
         self.shape = self._reader.shape
         self._packing = None if packed is None else Packing(packed, self.label, self.shape)
         if self._packing:
@@ -98,6 +98,12 @@ class Stack:
             triangles = np.empty((len(matrices), self._packing.length), out.dtype)
             self._reader.read(start * triangles.size // len(out), triangles.ravel(), self.threads)
             self._packing.expand(triangles, matrices)
+
+    def items(self, batch: Shape, start: int, stop: int) -> Array:
+        """`read` into a new array, where the leading axes are `batch`."""
+        items = np.empty((stop - start, *self.shape[len(batch) :]), self.dtype)
+        self.read(start, items)
+        return items
 
     def finish(self) -> None:
         """Call after the last read: refuses trailing bytes, and a file that changed meanwhile."""

@@ -111,7 +111,7 @@ class Run:
         self._sink = resources.enter_context(sink)
         #: How many matrices an interrupted run had done.
         self.resumed_at = sink.resumed.matrices
-        self._outcome = Outcome(caveats=sink.resumed.caveats)
+        self._outcome = Outcome(caveats=Caveats(*sink.resumed.caveats))
         self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
 
     def execute(

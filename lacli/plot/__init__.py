@@ -6,14 +6,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lacli.checks.codes import Census
-from lacli.checks.junit import printable
-from lacli.checks.results import files_of
+from lacli.census import Census
 from lacli.errors import InputError
 from lacli.formats import StoredResult
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.operations.base import matrices
 from lacli.plot.summaries import FailureMap, Values, values_of
+from lacli.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,7 +66,7 @@ class Picture:
         suffix = Path(path).suffix.lower().lstrip(".")
         if suffix not in _METADATA:
             raise InputError(f"cannot tell what to write to {path}: end it in .png, .svg or .pdf")
-        destination = Destination(path, force, tuple(files_of(self.stored)))
+        destination = Destination(path, force, tuple(self.stored.paths))
         with StagedFile(destination, _is_picture) as file, matplotlib.style.context(_STYLE):
             image = BytesIO()
             self.draw(advance).savefig(image, format=suffix, metadata=_METADATA[suffix])

@@ -10,9 +10,7 @@ import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.blocks import spans
-from lacli.checks.arithmetic import diagonal, widened
-from lacli.checks.codes import Census
-from lacli.checks.results import read_items
+from lacli.census import Census
 from lacli.formats import Stack, StoredResult
 from lacli.operations import OPERATIONS
 
@@ -51,8 +49,9 @@ class Values:
     def blocks(self, advance: Advance) -> Iterator[tuple[int, Array]]:
         """Each block and its start. What is not finite becomes NaN."""
         for start, stop in spans(self.count, 16 * prod(self.stack.shape[-self.axes :])):
-            items = read_items(self.stack, self.batch, start, stop)
-            values = widened(diagonal(items) if self.axes == 2 else items)
+            items = self.stack.items(self.batch, start, stop)
+            values = items.diagonal(axis1=1, axis2=2) if self.axes == 2 else items
+            values = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
             if self.kind == "decay":
                 values = np.abs(values)
             yield start, np.where(np.isfinite(values), values, np.nan)

@@ -177,7 +177,7 @@ def test_gaps_show_through_a_complex_axis(path):
 def test_sound_chunks_never_reach_the_library(path, dtype, monkeypatch):
     values = numbers((1001, 15, 15), dtype)
     save_hdf5(path, values, chunks=(301, 15, 15), compression="gzip", shuffle=True, fletcher32=True)
-    monkeypatch.setattr(hdf5.Library, "read", None)
+    monkeypatch.setattr(hdf5.H5pyStorage, "read", None)
     assert_reads(path, values)
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple, Self
 
 from lacli.arrays import Array, Item, Shape
 from lacli.formats.sinks import disk
-from lacli.operations import Caveats
 from lacli.version import __version__
 
 Compression = Literal["gzip", "zstd"]
@@ -53,7 +52,8 @@ class Checkpoint(NamedTuple):
     """How far a run has come."""
 
     matrices: int = 0
-    caveats: Caveats = Caveats()
+    #: The counts that the warnings of the run are made of.
+    caveats: tuple[int, ...] = (0, 0, 0)
 
 
 class Sink(ABC):

@@ -9,7 +9,6 @@ import h5py
 import numpy as np
 
 from lacli.formats.sinks.base import Checkpoint
-from lacli.operations import Caveats
 
 #: The root attribute that marks a result as unfinished, and holds the record.
 UNFINISHED = "lacli_unfinished"
@@ -29,13 +28,8 @@ class Record:
         self._synced_at = time.monotonic()
         if UNFINISHED in file.attrs:
             boot, *numbers = file.attrs[UNFINISHED].tolist()
-            latest, self._synced = (
-                Checkpoint(matrices, Caveats(*counts))
-                for matrices, *counts in (
-                    numbers[: len(numbers) // 2],
-                    numbers[len(numbers) // 2 :],
-                )
-            )
+            halves = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+            latest, self._synced = (Checkpoint(half[0], tuple(half[1:])) for half in halves)
             self.latest = latest if boot == _boot() else self._synced
 
     def sync_is_due(self) -> bool:

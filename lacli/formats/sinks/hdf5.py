@@ -72,7 +72,7 @@ class Hdf5Sink(Sink):
             self._record.update(reached, synced=durable)
             self._file.flush()
             self._journal.settle(durable=durable)
-        self._staged.keep = True
+        self._staged.resumable = True
 
     def resumed_info(self) -> Iterator[tuple[int, Array]]:
         if done := self.resumed.matrices:
@@ -102,8 +102,8 @@ class Hdf5Sink(Sink):
                 self._file.attrs[key] = self._attributes[key]
             del self._file.attrs[UNFINISHED]
             self._file.close()
-            self._journal.settle(durable=self._chunking is not None and self._staged.keep)
-            self._staged.keep = False
+            self._journal.settle(durable=self._chunking is not None and self._staged.resumable)
+            self._staged.resumable = False
             self._staged.publish()
 
     def _sync(self) -> None:
@@ -112,14 +112,14 @@ class Hdf5Sink(Sink):
         except OSError:
             # The system drops what it could not write, and says so only once. That may lie before
             # the last checkpoint, unless each one was synced.
-            self._staged.keep &= self._chunking is not None
+            self._staged.resumable &= self._chunking is not None
             raise
 
     def _leave(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """A file with a checkpoint stays for --resume, unless this run's input proved bad."""
         if isinstance(error, InputError):
-            self._staged.keep &= self._inherited
-        elif error is not None and self._staged.keep:
+            self._staged.resumable &= self._inherited
+        elif error is not None and self._staged.resumable:
             error.add_note("add --resume to continue")
 
     def _open(self, mode: str) -> None:
@@ -130,7 +130,7 @@ class Hdf5Sink(Sink):
         self._record = Record(self._file)
 
     def _create(self) -> None:
-        self._staged.keep = self._inherited = False
+        self._staged.resumable = self._inherited = False
         if os.fstat(self._staged.descriptor).st_size:
             os.ftruncate(self._staged.descriptor, 0)
         # The compressed size is not known. Deflate shrinks nothing beyond a thousandth.

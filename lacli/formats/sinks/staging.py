@@ -47,7 +47,7 @@ class StagedFile:
         self.target = Path(os.path.realpath(self.label))
         self.path = beside(self.target, ".lacli-partial")
         #: Whether closing leaves the unfinished file for --resume.
-        self.keep = reuse
+        self.resumable = reuse
         try:
             self.replaces()
             self.descriptor = self._claim()
@@ -111,7 +111,7 @@ class StagedFile:
 
     def close(self) -> None:
         try:
-            if not self.keep and self._is_ours():
+            if not self.resumable and self._is_ours():
                 self._remove()
         finally:
             # What counts was confirmed by `seal` or at a checkpoint.

@@ -22,7 +22,7 @@ from lacli.formats.storage.raw import open_descriptor
 RESULT_FORMAT = 1
 
 
-class Order(Enum):
+class Arrangement(Enum):
     """How the axes in the file relate to those that the writer's user sees."""
 
     ROW_MAJOR = "row-major"
@@ -48,7 +48,7 @@ class Entry:
     open: Callable[[], Storage] | None = None
     #: Why it cannot be opened, as the rest of a sentence that begins with its name.
     refusal: str | None = None
-    order: Order = Order.ROW_MAJOR
+    arrangement: Arrangement = Arrangement.ROW_MAJOR
     #: What lacli saw and applied, in words.
     conventions: list[str] = field(default_factory=list)
     #: Read only when it is named, as a coordinate is.
@@ -60,31 +60,31 @@ class Entry:
     #: Arrays with the same likeness open alike: if one has no fault, the others have none.
     likeness: Hashable = None
 
-    def axis_order(self, column_major: bool = False, vector: bool = False) -> Shape:
+    def permutation(self, column_major: bool = False, vector: bool = False) -> Shape:
         """For each axis of the stack, the axis of the file."""
         axes = tuple(range(len(self.shape or ())))
-        if self.order is Order.FORTRAN:
+        if self.arrangement is Arrangement.FORTRAN:
             return axes[::-1]
-        by_columns = self.order is Order.COLUMN_MAJOR or (
-            self.order is Order.UNMARKED and column_major
+        by_columns = self.arrangement is Arrangement.COLUMN_MAJOR or (
+            self.arrangement is Arrangement.UNMARKED and column_major
         )
-        if self.order is Order.TRANSPOSED or (by_columns and not vector):
+        if self.arrangement is Arrangement.TRANSPOSED or (by_columns and not vector):
             return axes[:-2] + axes[-2:][::-1]
         return axes
 
     def stack_shape(self, column_major: bool = False, vector: bool = False) -> Shape:
-        return tuple((self.shape or ())[axis] for axis in self.axis_order(column_major, vector))
+        return tuple((self.shape or ())[axis] for axis in self.permutation(column_major, vector))
 
 
 def array_entry(
-    name: str, shape: Shape, stored: DType, opener: Callable[[], Storage], order: Order
+    name: str, shape: Shape, stored: DType, opener: Callable[[], Storage], arrangement: Arrangement
 ) -> Entry:
     """The entry of an array of any dtype; it is refused unless that dtype holds numbers."""
     if number_dtype(stored) is None:
         brief = shorten(str(stored), 70, placeholder=" ...")
         refusal = f"has dtype {brief}, which is not numeric; save it as one array of numbers"
-        return Entry(name, shape, str(stored), refusal=refusal, order=order)
-    entry = Entry(name, shape, str(stored), opener, order=order)
+        return Entry(name, shape, str(stored), refusal=refusal, arrangement=arrangement)
+    entry = Entry(name, shape, str(stored), opener, arrangement=arrangement)
     if fields := complex_fields(stored):
         entry.conventions.append(f"complex as {{{', '.join(fields)}}}")
     if stored.byteorder == ">":

@@ -16,11 +16,12 @@ import numpy as np
 
 from lacli.formats.faults import cause_of
 from lacli.formats.sources import jld2, matlab73, octave
-from lacli.formats.sources.base import Entry, Order, Source, array_entry
+from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.sources.hdf5_family import open_family
 from lacli.formats.sources.hdf5_wide_chunks import NarrowedView
 from lacli.formats.storage.base import ComplexAxis, Storage
-from lacli.formats.storage.hdf5 import attribute, open_dataset, open_file
+from lacli.formats.storage.hdf5 import attribute, open_file
+from lacli.formats.storage.hdf5_datasets import open_dataset
 
 #: Where MATLAB keeps the insides of other variables.
 _INTERNAL_GROUPS = {"#refs#", "#subsystem#"}
@@ -175,9 +176,9 @@ class Hdf5(Source):
             return self.members(f"{name}/", node)
         if self._julia:
             return jld2.variable(self, name.lstrip("/"), node)
-        return self.array(name, node, Order.UNMARKED)
+        return self.array(name, node, Arrangement.UNMARKED)
 
-    def array(self, name: str, dataset: Any, order: Order) -> Entry:
+    def array(self, name: str, dataset: Any, arrangement: Arrangement) -> Entry:
         """The entry of a dataset, whoever wrote it."""
         try:
             dtype = dataset.dtype
@@ -204,13 +205,13 @@ class Hdf5(Source):
             storage.warnings += _unapplied_packing(dataset)
             return ComplexAxis(storage) if paired else storage
 
-        entry = array_entry(name, shape, element.dtype, opener, order)
+        entry = array_entry(name, shape, element.dtype, opener, arrangement)
         if h5py.h5a.exists(dataset.id, b"CLASS"):
             entry.auxiliary = attribute(dataset, "CLASS") == "DIMENSION_SCALE"
         if not paired and element.ndim == 1:
             entry.likeness = _likeness(dataset.id, shape, dtype)
         if paired:
-            entry.shape, entry.order = shape[:-1], Order.ROW_MAJOR
+            entry.shape, entry.arrangement = shape[:-1], Arrangement.ROW_MAJOR
         seen = {
             "complex along a last axis of 2 (TRIQS)": paired,
             "array datatype": element.ndim > 1,

@@ -1,9 +1,12 @@
 """What the formats of MATLAB and Octave share: their classes, and why some are refused."""
 
+from collections.abc import Iterator
+from typing import Any, Protocol
+
 import numpy as np
 
 from lacli.arrays import Shape
-from lacli.formats.sources.base import Entry, Order, array_entry
+from lacli.formats.sources.base import Arrangement, Entry, array_entry
 from lacli.formats.storage.base import InMemory
 from lacli.formats.storage.elements import DType
 
@@ -26,9 +29,16 @@ _WAYS_OUT = {
 }
 
 
+class Hdf5Walk(Protocol):
+    """What a writer's module asks of the HDF5 file that holds its variables."""
+
+    def members(self, prefix: str, group: Any) -> Iterator[Entry]: ...
+    def array(self, name: str, dataset: Any, arrangement: Arrangement) -> Entry: ...
+
+
 def refused(name: str, kind: str, shape: Shape | None = None) -> Entry:
     refusal = _WAYS_OUT.get(kind, f"is of class {kind}, not numeric; save it as an array of double")
-    return Entry(name, shape, kind, refusal=refusal, order=Order.COLUMN_MAJOR)
+    return Entry(name, shape, kind, refusal=refusal, arrangement=Arrangement.COLUMN_MAJOR)
 
 
 def empty(name: str, shape: Shape, dtype: DType) -> Entry:
@@ -36,7 +46,7 @@ def empty(name: str, shape: Shape, dtype: DType) -> Entry:
     if all(shape):
         raise ValueError(f"{name} is marked as empty but has shape {shape}")
     return array_entry(
-        name, shape, dtype, lambda: InMemory(np.empty(shape, dtype)), Order.COLUMN_MAJOR
+        name, shape, dtype, lambda: InMemory(np.empty(shape, dtype)), Arrangement.COLUMN_MAJOR
     )
 
 

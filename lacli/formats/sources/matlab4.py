@@ -13,7 +13,7 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.formats.faults import truncated
 from lacli.formats.sources import matlab
-from lacli.formats.sources.base import Entry, Order, Source
+from lacli.formats.sources.base import Arrangement, Entry, Source
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import DType
@@ -75,7 +75,9 @@ class Matlab4(Source):
         if header.kind != "double":
             return matlab.refused(header.name, header.kind)
         opener = partial(_Parts, self.label_of(header.name), header, descriptor, start)
-        entry = Entry(header.name, header.shape, header.kind, opener, order=Order.COLUMN_MAJOR)
+        entry = Entry(
+            header.name, header.shape, header.kind, opener, arrangement=Arrangement.COLUMN_MAJOR
+        )
         return matlab.marked(entry, "MATLAB")
 
 

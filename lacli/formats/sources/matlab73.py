@@ -1,23 +1,20 @@
 """MATLAB's `save -v7.3`: HDF5 with reversed axes, and MATLAB_class on each variable."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 
 from lacli.formats.sources import matlab
-from lacli.formats.sources.base import Entry, Order
+from lacli.formats.sources.base import Arrangement, Entry
 from lacli.formats.storage.hdf5 import attribute
-
-if TYPE_CHECKING:
-    from lacli.formats.sources.hdf5 import Hdf5
 
 
 def is_variable(node: Any) -> bool:
     return bool(h5py.h5a.exists(node.id, b"MATLAB_class"))
 
 
-def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
+def variable(file: matlab.Hdf5Walk, name: str, node: Any) -> Entry | Iterator[Entry]:
     kind = str(attribute(node, "MATLAB_class"))
     if "MATLAB_sparse" in node.attrs:
         return matlab.refused(name, "sparse")
@@ -32,4 +29,4 @@ def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
         return matlab.refused(name, kind, shape)
     if is_empty:
         return matlab.marked(matlab.empty(name, shape, matlab.NUMERIC_CLASSES[kind]), "MATLAB")
-    return matlab.marked(file.array(name, node, Order.COLUMN_MAJOR), "MATLAB")
+    return matlab.marked(file.array(name, node, Arrangement.COLUMN_MAJOR), "MATLAB")

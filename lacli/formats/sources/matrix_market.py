@@ -68,17 +68,17 @@ def _coordinates(text: Text) -> Storage:
     rows = _indices(text, table[:, 0], "row", text.rows)
     places = rows * n + _indices(text, table[:, 1], "column", n)
     # Each place once and in order, with the sum of its values and the first entry that lists it.
-    order = np.argsort(places, kind="stable")
-    places, values, notes = places[order], _values(text, table[:, 2:])[order], []
+    sorter = np.argsort(places, kind="stable")
+    places, values, notes = places[sorter], _values(text, table[:, 2:])[sorter], []
     del table, rows
     if (repeats := places[1:] == places[:-1]).any():
         notes.append(
             f"lists some entries more than once, first on line "
-            f"{text.line_of(order[1:][repeats].min())}; their values are added up"
+            f"{text.line_of(sorter[1:][repeats].min())}; their values are added up"
         )
         starts = np.flatnonzero(np.append(True, ~repeats))
         with np.errstate(all="ignore"):
-            places, values, order = places[starts], np.add.reduceat(values, starts), order[starts]
+            places, values, sorter = places[starts], np.add.reduceat(values, starts), sorter[starts]
     mirror = None
     if text.symmetry != "general":
         mirror = _MIRRORED[text.symmetry]
@@ -87,7 +87,7 @@ def _coordinates(text: Text) -> Storage:
         wanted = columns[upper] * n + rows[upper]
         across = np.searchsorted(places, wanted).clip(max=len(places) - 1)
         upper, across = (part[places[across] == wanted] for part in (upper, across))
-        _check_mirrored(text, values[upper], values[across], order[upper], order[across])
+        _check_mirrored(text, values[upper], values[across], sorter[upper], sorter[across])
         twice = upper[upper != across]
         places, values = np.delete(places, twice), np.delete(values, twice)
     storage = _Sparse((text.rows, n), places, values, mirror)
@@ -152,8 +152,8 @@ class _Sparse(Storage):
             rows, columns = np.divmod(places, max(shape[1], 1))
             off = rows != columns
             places = np.append(places, (columns * shape[1] + rows)[off])
-            order = np.argsort(places, kind="stable")
-            places, values = places[order], np.append(values, mirror(values[off]))[order]
+            sorter = np.argsort(places, kind="stable")
+            places, values = places[sorter], np.append(values, mirror(values[off]))[sorter]
         self._places, self._values = places, values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:

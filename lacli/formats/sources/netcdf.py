@@ -1,45 +1,17 @@
 """NetCDF: what its variables mean. `netcdf3` and `netcdf4` find them in the two kinds of file."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from lacli.arrays import Shape
-from lacli.formats.sources.base import Entry, Order, Source, array_entry
+from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
+from lacli.formats.sources.netcdf_variables import DESCRIBED_BY, Variable
 from lacli.formats.storage import cf
-from lacli.formats.storage.base import ComplexAxis, Storage
-from lacli.formats.storage.elements import DType
+from lacli.formats.storage.base import ComplexAxis
 
 #: The names of a last dimension that is (real, imaginary), as netCDF4 and xarray know them.
 _COMPLEX_DIMENSIONS = ("complex", "ri", "_pfnc_complex")
-#: Attributes by which the CF conventions name the variables that describe another.
-_DESCRIBED_BY = ("coordinates", "bounds", "climatology", "grid_mapping")
-#: All that lacli looks at.
-ATTRIBUTES = (*cf.ATTRIBUTES, *_DESCRIBED_BY)
-
-
-@dataclass
-class Variable:
-    name: str
-    shape: Shape
-    stored: DType
-    dimensions: tuple[str, ...]
-    attributes: dict[str, Any]
-    #: Gives its numbers unpacked, with NaN for those that are missing.
-    open: Callable[[], Storage]
-
-
-@dataclass
-class Group:
-    #: What the names of its entries begin with.
-    prefix: str
-    attributes: dict[str, Any]
-    variables: list[Variable] = field(default_factory=list)
-    #: Members that cannot be opened.
-    refused: list[Entry] = field(default_factory=list)
 
 
 class NetCdf(Source):
@@ -66,7 +38,7 @@ class NetCdf(Source):
             describing = {
                 name
                 for attributes in (group.attributes, *(v.attributes for v in group.variables))
-                for key in _DESCRIBED_BY
+                for key in DESCRIBED_BY
                 if key in attributes
                 for text in np.ravel(attributes[key])
                 for name in str(text).split()
@@ -81,7 +53,7 @@ class NetCdf(Source):
 
 
 def _entry(name: str, variable: Variable) -> Entry:
-    entry = array_entry(name, variable.shape, variable.stored, variable.open, Order.ROW_MAJOR)
+    entry = array_entry(name, variable.shape, variable.stored, variable.open, Arrangement.ROW_MAJOR)
     entry.conventions += [key for key in cf.ATTRIBUTES if key in variable.attributes]
     paired = variable.shape[-1:] == (2,) and variable.dimensions[-1] in _COMPLEX_DIMENSIONS
     if paired and variable.stored.kind in "iuf":

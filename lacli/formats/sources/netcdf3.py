@@ -13,7 +13,7 @@ from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.faults import truncated
 from lacli.formats.sources.base import Source
-from lacli.formats.sources.netcdf import ATTRIBUTES, Group, Variable
+from lacli.formats.sources.netcdf_variables import ATTRIBUTES, Group, Variable
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.cf import Unpacked

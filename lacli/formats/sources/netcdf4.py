@@ -16,11 +16,12 @@ import numpy as np
 
 from lacli.formats.faults import cause_of
 from lacli.formats.sources.base import Source
-from lacli.formats.sources.netcdf import ATTRIBUTES, Group, Variable
+from lacli.formats.sources.netcdf_variables import ATTRIBUTES, Group, Variable
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
-from lacli.formats.storage.hdf5 import Library, attribute, open_file, open_stored
+from lacli.formats.storage.hdf5 import H5pyStorage, attribute, open_file
+from lacli.formats.storage.hdf5_datasets import open_stored
 from lacli.formats.storage.unwritten import Padded
 
 #: How the attribute NAME begins on a dataset that only stands for a dimension.
@@ -141,16 +142,16 @@ class Enhanced:
         return [walk.scales.get(scale) or _Dimension("", False) for scale in scales]
 
     def _open(self, label: str, path: bytes, variable: Variable) -> Storage:
-        library, stored = open_stored(label, self._file[path], self._source.resources)
+        general, stored = open_stored(label, self._file[path], self._source.resources)
         unpacked = Unpacked(label, stored, variable.attributes)
         storage: Storage = unpacked
-        unwritten, short = library.unwritten(), unpacked.shape != variable.shape
-        if (unwritten or short) and _fills_with_nan(library, unpacked):
+        unwritten, short = general.unwritten(), unpacked.shape != variable.shape
+        if (unwritten or short) and _fills_with_nan(general, unpacked):
             # To leave entries unwritten is then NetCDF's usual way to say that they are missing.
             unpacked.has_gaps = True
             return Padded(storage, variable.shape) if short else storage
         if unwritten:
-            storage = library.with_nan_in_gaps(storage, unwritten)
+            storage = general.with_nan_in_gaps(storage, unwritten)
         if short:
             storage.warnings.append(
                 f"was written only up to {storage.shape} of its {variable.shape}, "
@@ -160,11 +161,11 @@ class Enhanced:
         return storage
 
 
-def _fills_with_nan(library: Library, unpacked: Unpacked) -> bool:
+def _fills_with_nan(general: H5pyStorage, unpacked: Unpacked) -> bool:
     """Not so in no-fill mode, for bytes, for complex numbers, or in h5netcdf's files."""
-    if not library.has_fill():
+    if not general.has_fill():
         return False
-    place(fill := np.empty(1, unpacked.inner.dtype), np.array([library.fill_value()]))
+    place(fill := np.empty(1, unpacked.inner.dtype), np.array([general.fill_value()]))
     return bool(np.isnan(unpacked.unpack(fill)).all())
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.faults import trailing, truncated
-from lacli.formats.sources.base import Entry, Order, Source, array_entry
+from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.storage.elements import DType
 from lacli.formats.storage.raw import (
     Bytes,
@@ -53,9 +53,9 @@ class Header(NamedTuple):
             raise trailing(label)
 
     def entry(self, name: str, data: Callable[[], Bytes]) -> Entry:
-        order = Order.FORTRAN if self.fortran_order else Order.ROW_MAJOR
+        arrangement = Arrangement.FORTRAN if self.fortran_order else Arrangement.ROW_MAJOR
         entry = array_entry(
-            name, self.shape, self.dtype, lambda: Raw(data(), self.shape, self.dtype), order
+            name, self.shape, self.dtype, lambda: Raw(data(), self.shape, self.dtype), arrangement
         )
         if self.fortran_order:
             entry.conventions.append("Fortran order")

@@ -1,16 +1,13 @@
 """Octave's `save -hdf5`: each variable is a group with a `type` and a `value` of reversed axes."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 
 from lacli.formats.sources import matlab
-from lacli.formats.sources.base import Entry, Order
+from lacli.formats.sources.base import Arrangement, Entry
 from lacli.formats.storage.elements import complex_of
-
-if TYPE_CHECKING:
-    from lacli.formats.sources.hdf5 import Hdf5
 
 #: MATLAB's class for the first word of a type. Those of the integers are the same.
 _CLASSES = {
@@ -26,7 +23,7 @@ def is_variable(node: Any) -> bool:
     return isinstance(node, h5py.Group) and "OCTAVE_NEW_FORMAT" in node.attrs
 
 
-def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
+def variable(file: matlab.Hdf5Walk, name: str, node: Any) -> Entry | Iterator[Entry]:
     # Such as "matrix", "float complex matrix", "int32 scalar", "sq_string", "sparse bool matrix".
     kind = node["type"][()].decode()
     words, value = kind.split(), node.get("value")
@@ -43,5 +40,5 @@ def variable(file: "Hdf5", name: str, node: Any) -> Entry | Iterator[Entry]:
         dtype = complex_of(dtype) if "complex" in words else dtype
         entry = matlab.empty(name, tuple(value[...][::-1].tolist()), dtype)
     else:
-        entry = file.array(name, value, Order.COLUMN_MAJOR)
+        entry = file.array(name, value, Arrangement.COLUMN_MAJOR)
     return matlab.marked(entry, "Octave")

@@ -38,9 +38,9 @@ def shifted(box: Box, outer: Box) -> Box:
     )
 
 
-def inverse(order: Sequence[int]) -> Shape:
-    """The permutation that undoes `order`."""
-    return tuple(sorted(range(len(order)), key=order.__getitem__))
+def inverse(permutation: Sequence[int]) -> Shape:
+    """The permutation that undoes `permutation`."""
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
 
 
 def cells(box: Box, cell: Shape) -> Iterator[Box]:

@@ -1,12 +1,7 @@
-"""The data of an HDF5 dataset, by the fastest way that is sure to be right.
-
-h5py serialises all its calls. So contiguous data is read at its offset and gzip chunks are decoded
-here, outside that lock; whatever is unusual is left to the library.
-"""
+"""HDF5 files, attributes and datasets, as h5py reads them."""
 
 import errno
 import fcntl
-from contextlib import ExitStack
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -19,7 +14,6 @@ from lacli.errors import InputError
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, part, relative
 from lacli.formats.storage.elements import place, simplified
-from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 from lacli.formats.storage.unwritten import Blank, MissingChunks
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
@@ -65,62 +59,7 @@ def attribute(node: Any, name: str) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def open_dataset(label: str, dataset: Any, resources: ExitStack, depth: int = 0) -> Storage:
-    """Refuses or points out data that is absent, which the library reads without a word."""
-    library, storage = open_stored(label, dataset, resources, depth)
-    if not (unwritten := library.unwritten()):
-        return storage
-    if library.has_fill():
-        storage.has_gaps = True
-        storage.warnings.append(unwritten.format(library.fill_value()))
-        return storage
-    return library.with_nan_in_gaps(storage, unwritten)
-
-
-def open_stored(
-    label: str, dataset: Any, resources: ExitStack, depth: int = 0
-) -> tuple["Library", Storage]:
-    """The dataset, and the fastest way to read it. What was never written is left to the caller."""
-    file = dataset.file
-    path = Path(file.filename)
-    storage: Storage
-    if dataset.is_virtual:
-        from lacli.formats.storage.hdf5_virtual import Virtual
-
-        library: Library = Virtual(label, dataset, resources, depth)
-    else:
-        library = Library(dataset)
-    storage = library
-    if dataset.external:
-        from lacli.formats.storage.hdf5_parts import external
-
-        storage = external(label, library, resources)
-    elif dataset.chunks:
-        from lacli.formats.storage.hdf5_chunks import chunked
-
-        storage = chunked(label, library)
-    elif (offset := _offset(dataset, file)) and library.is_plain():
-        size = prod(library.shape) * library.stored.itemsize
-        if size != dataset.id.get_storage_size():
-            raise ValueError(f"shape {library.shape} needs {size:,} bytes, which it does not have")
-        storage = Raw(
-            FileBytes(label, open_descriptor(path, resources), offset, size),
-            library.shape,
-            library.stored,
-        )
-    storage.paths.insert(0, path)
-    return library, storage
-
-
-def _offset(dataset: Any, file: Any) -> int | None:
-    """Where contiguous data begins. Other drivers spread their addresses over several files."""
-    if file.driver != "sec2" or not dataset.size or not dataset.id.get_storage_size():
-        return None
-    offset: int | None = dataset.id.get_offset()
-    return offset
-
-
-class Library(Storage):
+class H5pyStorage(Storage):
     """Any dataset, through h5py. It is read in its own dtype: HDF5's conversions can lose data."""
 
     def __init__(self, dataset: Any) -> None:

@@ -15,7 +15,7 @@ from lacli.formats.faults import check_fits
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, cell_of, cells, extents, grown, inverse, relative
 from lacli.formats.storage.elements import fastest_first, place, simplified
-from lacli.formats.storage.hdf5 import Library
+from lacli.formats.storage.hdf5 import H5pyStorage
 
 #: Below this, a chunk is decoded sooner than Python can hand it to a thread.
 SMALLEST_CHUNK_BYTES = 8 << 10
@@ -24,8 +24,8 @@ _GROUP_BYTES = 16 << 20
 _SHORT_RUN_BYTES = 256
 
 
-def chunked(label: str, library: Library) -> Storage:
-    dataset = library.dataset
+def chunked(label: str, general: H5pyStorage) -> Storage:
+    dataset = general.dataset
     properties = dataset.id.get_create_plist()
     pipeline = [properties.get_filter(index) for index in range(properties.get_nfilters())]
     filters = [code for code, *_ in pipeline]
@@ -41,9 +41,9 @@ def chunked(label: str, library: Library) -> Storage:
         FILTER_DEFLATE in filters
         and set(filters) <= {FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32}
     )
-    storage: Storage = library
-    if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and library.is_plain():
-        storage = Chunks(library, filters)
+    storage: Storage = general
+    if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and general.is_plain():
+        storage = Chunks(general, filters)
     storage.description = ", ".join([f"chunks {dataset.chunks}", *filter(None, names)])
     return storage
 
@@ -61,15 +61,15 @@ def _require_filter(label: str, code: int, name: str) -> None:
 
 
 class Chunks(Storage):
-    def __init__(self, library: Library, filters: list[int]) -> None:
-        assert library.chunks is not None
-        super().__init__(library.shape, library.stored, library.chunks)
-        self._library, self._filters, self._chunk = library, filters, library.chunks
-        self._stored = simplified(library.stored)
-        self._id, self._rank = library.dataset.id, library.dataset.ndim
+    def __init__(self, general: H5pyStorage, filters: list[int]) -> None:
+        assert general.chunks is not None
+        super().__init__(general.shape, general.stored, general.chunks)
+        self._general, self._filters, self._chunk = general, filters, general.chunks
+        self._stored = simplified(general.stored)
+        self._id, self._rank = general.dataset.id, general.dataset.ndim
         # One pool for all callers; its threads end with this object.
         self._pool = cache(ThreadPoolExecutor)
-        self._element_bytes = library.dataset.dtype.itemsize
+        self._element_bytes = general.dataset.dtype.itemsize
         self._chunk_bytes = prod(self._chunk) * self._stored.itemsize
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
@@ -97,8 +97,8 @@ class Chunks(Storage):
             return target
         if run >= _SHORT_RUN_BYTES:
             return target
-        order = sorted(range(target.ndim), key=self._chunk.__getitem__)
-        return np.empty([target.shape[a] for a in order], self.dtype).transpose(inverse(order))
+        axes = sorted(range(target.ndim), key=self._chunk.__getitem__)
+        return np.empty([target.shape[a] for a in axes], self.dtype).transpose(inverse(axes))
 
     def _read_pieces(self, box: Box, out: Array, pieces: list[Box]) -> None:
         for piece in pieces:
@@ -107,7 +107,7 @@ class Chunks(Storage):
                 values = self._decode(chunk)
             except (RuntimeError, OSError, ValueError, zlib.error):
                 # Never written, unfiltered, or damaged: the library knows which.
-                self._library.read(piece, target)
+                self._general.read(piece, target)
             else:
                 place(target, values[relative(piece, chunk)])
 

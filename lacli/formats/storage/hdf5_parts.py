@@ -17,7 +17,7 @@ import h5py
 from lacli.errors import InputError
 from lacli.formats.faults import truncated
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.hdf5 import Library, open_file
+from lacli.formats.storage.hdf5 import H5pyStorage, open_file
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 
 #: The file and the dataset of a part of a virtual dataset. The file "." is its own.
@@ -109,14 +109,14 @@ def check_external_part(label: str, dataset: Any, found: list[Path]) -> None:
             )
 
 
-def external(label: str, library: Library, resources: ExitStack) -> Storage:
+def external(label: str, general: H5pyStorage, resources: ExitStack) -> Storage:
     """Raw files named by the dataset. Relative names count from the HDF5 file, else from here."""
-    if not library.is_plain():
+    if not general.is_plain():
         raise InputError(f"{label} has external storage of an unusual type; copy it with h5repack")
-    own = Path(library.dataset.file.filename)
-    left = prod(library.shape) * library.stored.itemsize
+    own = Path(general.dataset.file.filename)
+    left = prod(general.shape) * general.stored.itemsize
     segments, paths = [], []
-    for name, offset, reserved in library.dataset.external:
+    for name, offset, reserved in general.dataset.external:
         if not (size := min(left, reserved)):
             continue
         path = _locate(name, own, "HDF5_EXTFILE_PREFIX")
@@ -133,7 +133,7 @@ def external(label: str, library: Library, resources: ExitStack) -> Storage:
         )
         paths.append(path)
         left -= size
-    storage = Raw(_Segments(segments), library.shape, library.stored)
+    storage = Raw(_Segments(segments), general.shape, general.stored)
     storage.paths, storage.description = paths, "external storage"
     return storage
 

@@ -6,6 +6,7 @@ for as the library will look for it, and checked: first, and again whenever it h
 
 import os
 import resource
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
@@ -21,7 +22,7 @@ from lacli.formats.faults import reading
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.elements import DType, floating, place, simplified
-from lacli.formats.storage.hdf5 import Library, check_unlocked, open_dataset, open_file
+from lacli.formats.storage.hdf5 import H5pyStorage, check_unlocked, open_file
 from lacli.formats.storage.hdf5_parts import (
     FINGERPRINTS,
     PartName,
@@ -45,6 +46,8 @@ _SPARE_DESCRIPTORS = 64
 #: Virtual datasets of virtual datasets go no deeper, unless they lead back to themselves.
 _DEEPEST_NESTING = 16
 
+_OpenDataset = Callable[[str, Any, ExitStack, int], Storage]
+
 
 @dataclass
 class _Part:
@@ -53,14 +56,17 @@ class _Part:
     files: dict[Path, os.stat_result]
 
 
-class Virtual(Library):
+class Virtual(H5pyStorage):
     """Refuses a missing part, and takes over the parts' paths, warnings and chunks."""
 
-    def __init__(self, label: str, dataset: Any, resources: ExitStack, depth: int) -> None:
+    def __init__(
+        self, label: str, dataset: Any, resources: ExitStack, depth: int, open_part: _OpenDataset
+    ) -> None:
         super().__init__(dataset)
         if depth > _DEEPEST_NESTING:
             raise InputError(f"{label} is a virtual dataset that contains itself; make it again")
         self._label, self._resources, self._depth = label, resources, depth
+        self._open_part = open_part
         self._own, self._extents = Path(dataset.file.filename), tuple(dataset.shape)
         self._parts: dict[PartName, _Part] = {}
         #: Each part with the box that it lies in.
@@ -224,7 +230,7 @@ class Virtual(Library):
                     f"is a virtual dataset of {self.stored}, so HDF5 clips the values of its "
                     f"{dataset.dtype} part {label} to that range"
                 )
-            storage = open_dataset(label, dataset, resources, self._depth + 1)
+            storage = self._open_part(label, dataset, resources, self._depth + 1)
             if dataset.external:
                 check_external_part(label, dataset, storage.paths[1:])
             self._take_over(label, storage)

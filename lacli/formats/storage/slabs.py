@@ -44,12 +44,12 @@ _FEWEST_KEPT, _MOST_KEPT = 2, 32
 
 
 class SlabReader:
-    """Reads `storage.transpose(order)` as a flat array. Thread-safe unless the storage is not."""
+    """Reads `storage.transpose(permutation)` as a flat array. As thread-safe as the storage."""
 
-    def __init__(self, storage: Storage, order: Shape, cancelled: Event) -> None:
-        self.storage, self.order, self.cancelled = storage, order, cancelled
-        self.shape = tuple(storage.shape[axis] for axis in order)
-        self._stored_order = inverse(order)
+    def __init__(self, storage: Storage, permutation: Shape, cancelled: Event) -> None:
+        self.storage, self.permutation, self.cancelled = storage, permutation, cancelled
+        self.shape = tuple(storage.shape[axis] for axis in permutation)
+        self._stored_permutation = inverse(permutation)
         self.grain = self._choose_grain()
         self._axis, self.slab_size = self._slab_of(self.grain)
         self._kept: dict[int, _Slab] = {}
@@ -84,8 +84,8 @@ class SlabReader:
     def read_box(self, box: Box, out: Array, threads: int) -> None:
         if self.cancelled.is_set():
             raise MachineError("the read was cancelled")
-        stored = tuple(box[axis] for axis in self._stored_order)
-        self.storage.read(stored, out.transpose(self._stored_order), threads)
+        stored = tuple(box[axis] for axis in self._stored_permutation)
+        self.storage.read(stored, out.transpose(self._stored_permutation), threads)
 
     def drop(self) -> None:
         """Frees the slabs that are kept."""
@@ -95,16 +95,16 @@ class SlabReader:
         """The cell, in the axes of the stack, that has to be read whole."""
         storage, rank = self.storage, len(self.shape)
         if storage.chunks is not None:
-            return tuple(min(storage.chunks[a], storage.shape[a]) or 1 for a in self.order)
+            return tuple(min(storage.chunks[a], storage.shape[a]) or 1 for a in self.permutation)
         # Leading axes that are in the file's order can be cut anywhere.
-        ordered = next((axis for axis in range(rank) if self.order[axis] != axis), rank)
+        ordered = next((axis for axis in range(rank) if self.permutation[axis] != axis), rank)
         if storage.sequential or ordered == rank:
             return (1,) * ordered + tuple(extent or 1 for extent in self.shape[ordered:])
         itemsize = storage.dtype.itemsize
 
         def runs_of(length: int) -> Shape:
             cell = run_cell(storage.shape, length // itemsize)
-            return (1,) * ordered + tuple(cell[axis] for axis in self.order[ordered:])
+            return (1,) * ordered + tuple(cell[axis] for axis in self.permutation[ordered:])
 
         length = LONG_RUN_BYTES
         while length >= SHORT_RUN_BYTES:
@@ -180,16 +180,16 @@ class _Spool(Storage):
         shape, dtype = extents(slab), reader.storage.dtype
         size = max(1, TILE_BYTES // dtype.itemsize)
         super().__init__(shape, dtype, run_cell(shape, size))
-        stored_order = inverse(reader.order)
+        stored_permutation = inverse(reader.permutation)
         if reader.storage.sequential:
-            self._tile = grown((1,) * len(shape), shape, size, stored_order[::-1])
+            self._tile = grown((1,) * len(shape), shape, size, stored_permutation[::-1])
         else:
             self._tile = grown(reader.grain, shape, size)
         self._tiles: dict[Shape, Raw] = {}
         with _spooling():
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the slab)
         weakref.finalize(self, self._file.close)
-        for tile in self._in_stored_order(stored_order):
+        for tile in self._tiles_as_stored(stored_permutation):
             values = np.empty(extents(tile), dtype)
             reader.read_box(shifted(tile, slab), values, threads)
             data = FileBytes("a temporary file", self._file.fileno(), self._file.tell(), 0)
@@ -198,11 +198,11 @@ class _Spool(Storage):
                 self._file.write(values.reshape(-1).view(np.uint8).data)
                 self._file.flush()
 
-    def _in_stored_order(self, stored_order: Shape) -> Iterator[Box]:
-        shape = tuple(self.shape[axis] for axis in stored_order)
-        order = inverse(stored_order)
-        for tile in cells(whole(shape), tuple(self._tile[axis] for axis in stored_order)):
-            yield tuple(tile[axis] for axis in order)
+    def _tiles_as_stored(self, stored_permutation: Shape) -> Iterator[Box]:
+        shape = tuple(self.shape[axis] for axis in stored_permutation)
+        permutation = inverse(stored_permutation)
+        for tile in cells(whole(shape), tuple(self._tile[axis] for axis in stored_permutation)):
+            yield tuple(tile[axis] for axis in permutation)
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         for piece in cells(box, self._tile):

@@ -1,4 +1,4 @@
-"""`check`: how many matrices got each info code, and which."""
+"""How many matrices of a stored result got each info code, and which."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,13 +7,12 @@ from math import prod
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import Array, coordinates
 from lacli.blocks import spans
-from lacli.checks.results import info_of, read_items
-from lacli.checks.tally import NAMED, coordinates
 from lacli.errors import InputError
 from lacli.formats import Stack, StoredResult
 from lacli.operations import OPERATIONS, Operation
+from lacli.wording import NAMED
 
 
 @dataclass
@@ -31,7 +30,7 @@ class Census:
         self.label = stored.label
         self.command: str | None = stored.attributes.get("command")
         self._operation = _recorded_operation(stored)
-        info = info_of(stored)
+        info = stored.info()
         if info is None:
             raise InputError(
                 f"{self.label} holds no info codes, so nothing shows that its matrices succeeded; "
@@ -51,7 +50,7 @@ class Census:
     ) -> None:
         """Reads the codes, and shows each block and its start to `observe`."""
         for start, stop in spans(self.matrices, self.info.dtype.itemsize):
-            block = read_items(self.info, self.info.shape, start, stop)
+            block = self.info.items(self.info.shape, start, stop)
             failed = np.flatnonzero(block)
             failed = failed[np.argsort(block[failed], kind="stable")]
             if failed.size < block.size:
