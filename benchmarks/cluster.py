@@ -109,7 +109,7 @@ def part_costs(folder: Path, address: str, scheduler: psutil.Process, parts: int
             return np.array([time.perf_counter(), time.process_time(), spent])
 
         output.unlink(missing_ok=True)
-        with patch("lacli.cluster.run.count_parts", return_value=count):
+        with patch("lacli.cluster.run.count_shards", return_value=count):
             before = clocks()
             assert run([*words, "--quiet"]) == 0
             return clocks() - before

@@ -10,7 +10,7 @@ import numpy as np
 from lacli.arrays import Array, coordinates
 from lacli.blocks import spans
 from lacli.errors import InputError
-from lacli.formats import Stack, StoredResult
+from lacli.formats import Provenance, Stack, StoredResult
 from lacli.operations import OPERATIONS, Operation
 from lacli.wording import NAMED
 
@@ -28,8 +28,8 @@ class Census:
 
     def __init__(self, stored: StoredResult) -> None:
         self.label = stored.label
-        self.command: str | None = stored.attributes.get("command")
-        self._operation = _recorded_operation(stored)
+        self.command = stored.provenance.command if stored.provenance else None
+        self._operation = _recorded_operation(stored.provenance)
         info = stored.info()
         if info is None:
             raise InputError(
@@ -77,11 +77,10 @@ class Census:
         return self.codes[info]
 
 
-def _recorded_operation(stored: StoredResult) -> Operation | None:
+def _recorded_operation(provenance: Provenance | None) -> Operation | None:
     """With its options, on which the meaning of a code may depend."""
-    kind = OPERATIONS.get(str(stored.attributes.get("command")))
-    if kind is None:
+    if provenance is None or (kind := OPERATIONS.get(provenance.command)) is None:
         return None
     with suppress(InputError):
-        return kind.recorded(stored.attributes.get("options", {}))
+        return kind.recorded(provenance.options)
     return kind()

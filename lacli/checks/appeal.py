@@ -65,8 +65,8 @@ class Appeal:
         disputed: Array,
     ) -> Array:
         # The inputs of a block can be far larger than its results.
-        entries = sum(prod(operand.shape) for operand in inputs.problem.operands)
-        least = np.dtype(np.complex64 if inputs.problem.dtype.kind == "c" else np.float32)
+        entries = sum(prod(operand.shape) for operand in inputs.program.operands)
+        least = np.dtype(np.complex64 if inputs.program.dtype.kind == "c" else np.float32)
         excused = np.zeros(len(disputed), dtype=bool)
         for first, last in spans(len(disputed), 16 * entries):
             if (chosen := first + np.flatnonzero(disputed[first:last])).size:

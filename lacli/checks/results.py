@@ -12,11 +12,11 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.checks.names import Alias, stored_names
 from lacli.errors import InputError
-from lacli.formats import Stack, StoredResult, open_result
+from lacli.formats import Reading, Stack, StoredResult, open_result
 from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
-COMMON_OPTIONS = ("only", "dtype", "axes", "column_major", "packed", "select", "shard")
+COMMON_OPTIONS = ("only", *Reading().options())
 
 
 class Claim:
@@ -31,27 +31,30 @@ class Claim:
     ) -> None:
         self.stored = stored
         self.label = stored.label
+        provenance = stored.provenance
         #: Whether lacli wrote it.
-        self.own = "command" in stored.attributes
-        name = stored.attributes.get("command", command)
+        self.own = provenance is not None
+        #: Its inputs, if it records them.
+        self.origins = provenance.inputs if provenance else ()
+        name = provenance.command if provenance else command
         if name is None:
             raise InputError(
                 f"{self.label} is taken as a result, and does not record the command that made "
                 "it; name that with --command"
             )
-        if not isinstance(name, str) or name not in OPERATIONS:
+        if name not in OPERATIONS:
             raise InputError(f"the command is one of {', '.join(OPERATIONS)}, not {name!r}")
         if command not in (None, name):
             raise InputError(f"{self.label} is a result of {name}, not of {command}")
         self.kind = OPERATIONS[name]
         own_options = [field.name for field in fields(self.kind)]
-        self.options = dict(stored.attributes.get("options", {}) if self.own else options)
+        self.options = dict(provenance.options if provenance else options)
         unknown = [key for key in self.options if key not in (*own_options, *COMMON_OPTIONS)]
         if unknown and not self.own:
             known = ", ".join((*own_options, *COMMON_OPTIONS))
             raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
-        flags = ["column_major", *(own.name for own in fields(self.kind) if own.default is False)]
-        for key in flags:
+        self._flags = [own.name for own in fields(self.kind) if own.default is False]
+        for key in ("column_major", *self._flags):
             if not isinstance(self.options.get(key, False), int):
                 raise InputError(f"the option {key} is true or false, not {self.options[key]!r}")
         names = (*self.kind.array_names, "info")
@@ -71,6 +74,10 @@ class Claim:
         ]
 
     @property
+    def reading(self) -> Reading:
+        return Reading.recorded(self.options)
+
+    @property
     def precision(self) -> np.dtype[Any] | None:
         """The real dtype of the coarsest array, if there is one that is not of integers."""
         dtypes = [stack.dtype for stack in self.arrays.values() if stack.dtype.kind in "fc"]
@@ -85,6 +92,14 @@ class Claim:
         sizes = [prod(stack.shape[len(self.batch) :]) for stack in self.arrays.values()]
         widest = max((stack.dtype.kind == "c" for stack in self.arrays.values()), default=False)
         return (1 + sum(sizes)) * (16 if widest else 8)
+
+    def expect_inputs(self, count: int) -> None:
+        """For another program's result: an input that an option names implies that option."""
+        for flag in self._flags:
+            with suppress(InputError):
+                inputs = self.kind.recorded({flag: True}).inputs
+                if f"--{flag.replace('_', '-')}" in inputs and len(inputs) == count:
+                    self.options.setdefault(flag, True)
 
     def operations(self, defaults: Mapping[str, Any] | None = None) -> list[Operation]:
         """The operations that it may be the result of, the likeliest first.

@@ -12,13 +12,12 @@ from lacli.blocks import map_blocks
 from lacli.checks.findings import Findings
 from lacli.checks.names import Alias
 from lacli.checks.ratios import measure_ratios
-from lacli.checks.recorded_inputs import open_inputs_of, read_matrices
+from lacli.checks.recorded_inputs import read_matrices
 from lacli.checks.results import Claim, check_aliases, open_claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import Stack
-from lacli.operations import bind
-from lacli.pipeline import Inputs
+from lacli.pipeline import Inputs, open_inputs
 
 
 class Verification:
@@ -26,7 +25,7 @@ class Verification:
 
     def __init__(self, claim: Claim, inputs: Inputs) -> None:
         self.claim, self.inputs = claim, inputs
-        self.paths = [*claim.stored.paths, *(p for s in inputs.stacks for p in s.paths)]
+        self.paths = [*claim.stored.paths, *inputs.paths]
         self._settle()
         # Another program may keep its input and its factors in one file.
         for stack in inputs.stacks:
@@ -34,8 +33,8 @@ class Verification:
             if held and name in claim.unrecognised and _same_file(held, stack):
                 claim.unrecognised.remove(name)
         #: The precision that ratios are measured in. Another program's shows in its arrays.
-        self.dtype = inputs.problem.dtype
-        if not claim.own and not claim.options.get("dtype") and claim.precision is not None:
+        self.dtype = inputs.program.dtype
+        if not claim.own and not inputs.reading.dtype and claim.precision is not None:
             least = np.complex64 if self.dtype.kind == "c" else np.float32
             self.dtype = np.promote_types(claim.precision, least)
 
@@ -43,7 +42,7 @@ class Verification:
         if not 0 < threshold < inf:
             raise InputError(f"--threshold is a finite number above 0, not {threshold:g}")
         claim, inputs = self.claim, self.inputs
-        entries = sum(prod(operand.shape) for operand in inputs.problem.operands)
+        entries = sum(prod(operand.shape) for operand in inputs.program.operands)
         tally = Tally(inputs.batch, limit=threshold)
         for start, findings in map_blocks(
             inputs.count,
@@ -64,16 +63,15 @@ class Verification:
 
     def _settle(self) -> None:
         claim, inputs = self.claim, self.inputs
-        shapes = [operand.shape for operand in inputs.problem.operands]
+        shapes = [operand.shape for operand in inputs.program.operands]
         for operation in claim.operations():
             operation = operation.resolved([stack.shape for stack in inputs.stacks])
             with suppress(InputError):
                 if claim.fits(operation, shapes, inputs.batch):
                     return
-        expected = bind(inputs.problem.operation, inputs.stacks, dtype=inputs.problem.dtype)
         wanted = ", ".join(
             f"{name} {inputs.batch + item.shape} {item.dtype}"
-            for name, item in expected.outputs.items()
+            for name, item in inputs.program.outputs.items()
         )
         hint = "give the input that it was computed from"
         if not claim.own:
@@ -96,10 +94,10 @@ def open_verification(
     if result == "-" and "-" in specs:
         raise InputError("only one file can come from standard input")
     with ExitStack() as resources:
-        if command == "eigh" and len(specs) == 2:
-            options = {"metric": True, **options}
         claim = resources.enter_context(open_claim(result, command, options, aliases))
         check_aliases(aliases, claim)
+        if not claim.own:
+            claim.expect_inputs(len(specs))
         operation = claim.operations()[0]
         if len(specs) != len(operation.inputs):
             names = " ".join(operation.inputs).replace("--", "").upper()
@@ -107,11 +105,11 @@ def open_verification(
                 f"{claim.label} is a result of {operation.name}, so the call is "
                 f"`lacli verify {names} RESULT`"
             )
-        inputs = resources.enter_context(open_inputs_of(claim, operation, specs))
-        column_major = claim.options.get("column_major")
+        inputs = resources.enter_context(open_inputs(operation, specs, claim.reading))
+        column_major = inputs.reading.layout.column_major
         if column_major and not claim.own and claim.info is None and result != "-":
             # Only the inputs tell which of its arrays are matrices, and so are transposed.
-            reopened = open_claim(result, command, options, aliases, batch_axes=len(inputs.batch))
+            reopened = open_claim(result, command, claim.options, aliases, len(inputs.batch))
             claim = resources.enter_context(reopened)
         yield Verification(claim, inputs)
 

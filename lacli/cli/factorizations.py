@@ -11,7 +11,7 @@ from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Trid
 from lacli.operations.spectral import Eig, Eigh, EigSort, Schur, SchurSort, Svd
 from lacli.operations.systems import Assume, Inv, Logdet, Lstsq, Solve, TridiagonalSolve
 from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Side, Trans, Trsm
-from lacli.pipeline import Job
+from lacli.pipeline import Request
 
 Input = Annotated[str, typer.Argument(metavar="INPUT", help=SPEC_HELP)]
 A = Annotated[str, typer.Argument(metavar="A", help=SPEC_HELP)]
@@ -37,7 +37,7 @@ MinRcond = Annotated[
 
 
 @factorization
-def lu(a: Input, output: Output) -> Job:
+def lu(a: Input, output: Output) -> Request:
     """LU with partial pivoting: the rows of A, in the order of `permutation`, are L U.
 
     Writes lu, pivots and permutation; with --only also l, u and rcond.
@@ -46,7 +46,7 @@ def lu(a: Input, output: Output) -> Job:
       lacli lu in.h5 out.h5
       lacli lu in.npy factors/ --only l,u,permutation
     """
-    return Job(Lu(), (a,), output)
+    return Request(Lu(), (a,), output)
 
 
 @factorization
@@ -57,7 +57,7 @@ def qr(
     pivoting: Annotated[
         bool, typer.Option("--pivoting", help="Pivot the columns, and write their permutation.")
     ] = False,
-) -> Job:
+) -> Request:
     """QR by Householder reflectors: A = Q R.
 
     Writes q and r; with --only also reflectors and tau.
@@ -66,11 +66,11 @@ def qr(
       lacli qr in.h5 out.h5 --pivoting
       lacli qr in.npy r.npy --only r
     """
-    return Job(Qr(full=full, pivoting=pivoting), (a,), output)
+    return Request(Qr(full=full, pivoting=pivoting), (a,), output)
 
 
 @factorization
-def cholesky(a: Input, output: Output, uplo: Triangle = None) -> Job:
+def cholesky(a: Input, output: Output, uplo: Triangle = None) -> Request:
     """Cholesky factor of a positive definite matrix: A = L Lᴴ, or Uᴴ U.
 
     Writes factor, whose other triangle is zero; with --only also rcond.
@@ -79,11 +79,11 @@ def cholesky(a: Input, output: Output, uplo: Triangle = None) -> Job:
       lacli cholesky cov.h5 out.h5 --uplo upper
       lacli cholesky cov.npy - | lacli trsm - rhs.npy x.npy
     """
-    return Job(Cholesky(uplo=uplo), (a,), output)
+    return Request(Cholesky(uplo=uplo), (a,), output)
 
 
 @factorization
-def svd(a: Input, output: Output, full: Full = False, keep: Keep = None) -> Job:
+def svd(a: Input, output: Output, full: Full = False, keep: Keep = None) -> Request:
     """Singular value decomposition: A = U diag(s) Vh, with s descending.
 
     Writes u, s and vh.
@@ -92,7 +92,7 @@ def svd(a: Input, output: Output, full: Full = False, keep: Keep = None) -> Job:
       lacli svd in.h5 out.h5
       lacli svd in.h5:/group/a s.npy --only s
     """
-    return Job(Svd(full=full, keep=keep), (a,), output)
+    return Request(Svd(full=full, keep=keep), (a,), output)
 
 
 @factorization
@@ -109,7 +109,7 @@ def eigh(
         ),
     ] = None,
     min_rcond: MinRcond = None,
-) -> Job:
+) -> Request:
     """Eigenvalues and eigenvectors of a Hermitian matrix: A V = V diag(w), with w ascending.
 
     Writes eigenvalues and eigenvectors (in columns).
@@ -122,7 +122,7 @@ def eigh(
     operation = Eigh(
         uplo=uplo, descending=descending, keep=keep, metric=metric is not None, min_rcond=min_rcond
     )
-    return Job(operation, (a,) if metric is None else (a, metric), output)
+    return Request(operation, (a,) if metric is None else (a, metric), output)
 
 
 @factorization
@@ -134,7 +134,7 @@ def eig(
     ] = None,
     descending: Descending = False,
     keep: Keep = None,
-) -> Job:
+) -> Request:
     """Eigenvalues and eigenvectors of a general matrix: A V = V diag(w).
 
     Writes eigenvalues and eigenvectors, always complex; with --only also left_eigenvectors.
@@ -143,7 +143,7 @@ def eig(
       lacli eig in.h5 out.h5
       lacli eig jacobians.h5 unstable.h5 --sort real --descending --keep 1
     """
-    return Job(Eig(sort=sort, descending=descending, keep=keep), (a,), output)
+    return Request(Eig(sort=sort, descending=descending, keep=keep), (a,), output)
 
 
 @factorization
@@ -160,7 +160,7 @@ def schur(
             "the unit circle, and count them in sdim."
         ),
     ] = None,
-) -> Job:
+) -> Request:
     """Schur form: A = Z T Zᴴ.
 
     Writes t, z and eigenvalues. For real input T has 2×2 blocks.
@@ -169,7 +169,7 @@ def schur(
       lacli schur in.h5 out.h5 --complex
       lacli schur hamiltonians.h5 stable.h5 --sort lhp
     """
-    return Job(Schur(complex=complex, sort=sort), (a,), output)
+    return Request(Schur(complex=complex, sort=sort), (a,), output)
 
 
 @factorization
@@ -182,7 +182,7 @@ def hessenberg(
     high: Annotated[
         int | None, typer.Option(metavar="J", help="The end of that range, excluded.")
     ] = None,
-) -> Job:
+) -> Request:
     """Hessenberg form: A = Q H Qᴴ.
 
     Writes h and q; with --only also reflectors and tau.
@@ -191,7 +191,7 @@ def hessenberg(
       lacli hessenberg in.h5 out.h5
       lacli hessenberg balanced.npy h.npy --only h --low 1 --high 7
     """
-    return Job(Hessenberg(low=low, high=high), (a,), output)
+    return Request(Hessenberg(low=low, high=high), (a,), output)
 
 
 @factorization
@@ -211,7 +211,7 @@ def trsm(
         str, typer.Option(metavar="NUMBER", help="α, such as -1 or, on complex data, 1+2j.")
     ] = "1",
     vector: Vector = False,
-) -> Job:
+) -> Request:
     """Solve with a triangular matrix: op(A) X = αB, or X op(A) = αB.
 
     Writes x. The batch axes of A and B broadcast.
@@ -228,11 +228,11 @@ def trsm(
         alpha=alpha,  # type: ignore[arg-type]  # Trsm parses it
         vector=vector,
     )
-    return Job(operation, (a, b), output)
+    return Request(operation, (a, b), output)
 
 
 @factorization
-def tridiagonal(a: Input, output: Output, uplo: Triangle = None) -> Job:
+def tridiagonal(a: Input, output: Output, uplo: Triangle = None) -> Request:
     """Tridiagonal form of a Hermitian matrix: A = Q T Qᴴ, with T real.
 
     Writes d and e, the diagonal and off-diagonal of T, and q; with --only also reflectors and tau.
@@ -241,7 +241,7 @@ def tridiagonal(a: Input, output: Output, uplo: Triangle = None) -> Job:
       lacli tridiagonal in.h5 out.h5
       lacli tridiagonal in.npy bands.npz --only d,e
     """
-    return Job(Tridiagonal(uplo=uplo), (a,), output)
+    return Request(Tridiagonal(uplo=uplo), (a,), output)
 
 
 @factorization
@@ -250,7 +250,7 @@ def householder_product(
     tau: Annotated[str, typer.Argument(metavar="TAU", help="Their factors, (batch..., k).")],
     output: Output,
     full: Full = False,
-) -> Job:
+) -> Request:
     """The Q that the reflectors of a QR factorization stand for.
 
     Writes q.
@@ -259,7 +259,7 @@ def householder_product(
       lacli householder-product qr.h5:reflectors qr.h5:tau q.npy
       lacli householder-product qr.h5:reflectors qr.h5:tau q.h5 --full
     """
-    return Job(HouseholderProduct(full=full), (reflectors, tau), output)
+    return Request(HouseholderProduct(full=full), (reflectors, tau), output)
 
 
 @factorization
@@ -269,7 +269,7 @@ def cholesky_update(
     output: Output,
     uplo: Triangle = None,
     downdate: Annotated[bool, typer.Option("--downdate", help="Subtract v vᴴ.")] = False,
-) -> Job:
+) -> Request:
     """Cholesky factor of A + v vᴴ, from that of A.
 
     Writes factor.
@@ -278,11 +278,11 @@ def cholesky_update(
       lacli cholesky-update factors.h5 v.npy out.h5
       lacli cholesky-update r.npy v.npy out.h5 --uplo upper --downdate
     """
-    return Job(CholeskyUpdate(uplo=uplo, downdate=downdate), (factor, v), output)
+    return Request(CholeskyUpdate(uplo=uplo, downdate=downdate), (factor, v), output)
 
 
 @factorization
-def logdet(a: Input, output: Output) -> Job:
+def logdet(a: Input, output: Output) -> Request:
     """Determinant of any size: det A = sign · exp(logabsdet).
 
     Writes sign and logabsdet; for a singular matrix, 0 and -inf.
@@ -291,7 +291,7 @@ def logdet(a: Input, output: Output) -> Job:
       lacli logdet in.h5 out.h5
       lacli logdet cov.npy logdet.npy --only logabsdet
     """
-    return Job(Logdet(), (a,), output)
+    return Request(Logdet(), (a,), output)
 
 
 @factorization
@@ -304,7 +304,7 @@ def solve(
     ] = "general",
     vector: Vector = False,
     min_rcond: MinRcond = None,
-) -> Job:
+) -> Request:
     """Solve a square system: A X = B.
 
     Writes x; with --only also rcond. The batch axes of A and B broadcast.
@@ -313,7 +313,7 @@ def solve(
       lacli solve a.h5 b.h5 out.h5 --only x,rcond
       lacli solve cov.npy rhs.npy x.npy --assume positive --vector
     """
-    return Job(Solve(assume=assume, vector=vector, min_rcond=min_rcond), (a, b), output)
+    return Request(Solve(assume=assume, vector=vector, min_rcond=min_rcond), (a, b), output)
 
 
 @factorization
@@ -329,7 +329,7 @@ def tridiagonal_solve(
     b: B,
     output: Output,
     vector: Vector = False,
-) -> Job:
+) -> Request:
     """Solve a tridiagonal system, with pivoting: A X = B.
 
     Writes x. The batch axes of BANDS and B broadcast.
@@ -338,11 +338,11 @@ def tridiagonal_solve(
       lacli tridiagonal-solve bands.npy rhs.npy x.npy --vector
       lacli tridiagonal-solve splines.h5:bands splines.h5:rhs x.h5
     """
-    return Job(TridiagonalSolve(vector=vector), (bands, b), output)
+    return Request(TridiagonalSolve(vector=vector), (bands, b), output)
 
 
 @factorization
-def inv(a: Input, output: Output, min_rcond: MinRcond = None) -> Job:
+def inv(a: Input, output: Output, min_rcond: MinRcond = None) -> Request:
     """Inverse of a square matrix.
 
     Writes inverse; with --only also rcond.
@@ -351,7 +351,7 @@ def inv(a: Input, output: Output, min_rcond: MinRcond = None) -> Job:
       lacli inv in.npy inverse.npy
       lacli inv in.h5 out.h5 --only inverse,rcond --min-rcond 1e-12
     """
-    return Job(Inv(min_rcond=min_rcond), (a,), output)
+    return Request(Inv(min_rcond=min_rcond), (a,), output)
 
 
 @factorization
@@ -370,7 +370,7 @@ def lstsq(
     vector: Annotated[
         bool, typer.Option("--vector", help="B and x are stacks of vectors.")
     ] = False,
-) -> Job:
+) -> Request:
     """Least squares: the shortest X that minimizes ‖A X − B‖.
 
     Writes x and rank; with --only also s, the singular values. The batch axes broadcast.
@@ -379,4 +379,4 @@ def lstsq(
       lacli lstsq fit.h5:design fit.h5:signal out.h5 --vector
       lacli lstsq a.npy b.npy x.npy --only x --rtol 1e-6
     """
-    return Job(Lstsq(rtol=rtol, vector=vector), (a, b), output)
+    return Request(Lstsq(rtol=rtol, vector=vector), (a, b), output)

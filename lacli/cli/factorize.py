@@ -14,15 +14,16 @@ from lacli.cli import options, terminal
 from lacli.cli.options import COMPUTING, SPREADING, WRITING
 from lacli.cli.summary import summary
 from lacli.errors import InputError
-from lacli.pipeline import Job, Run, open_run
+from lacli.formats import Layout, Reading
+from lacli.pipeline import Request, Run, open_run
 from lacli.sizes import parse_size
 
 if TYPE_CHECKING:
     from lacli.cluster import ClusterRun
 
 
-def factorization(describe: Callable[..., Job]) -> Callable[..., int]:
-    """Makes a command of a function that turns the arguments and own options into a Job.
+def factorization(describe: Callable[..., Request]) -> Callable[..., int]:
+    """Makes a command of a function that turns the arguments and own options into a Request.
 
     The keyword options of `factorize` are appended to its signature.
     """
@@ -39,7 +40,7 @@ def factorization(describe: Callable[..., Job]) -> Callable[..., int]:
 
 
 def factorize(
-    job: Job,
+    request: Request,
     *,
     axes: options.Axes = None,
     column_major: options.ColumnMajor = False,
@@ -127,15 +128,15 @@ def factorize(
     quiet: options.Quiet = False,
 ) -> int:
     started = time.perf_counter()
-    job = replace(
-        job,
+    request = replace(
+        request,
         only=tuple(",".join(only).replace(",", " ").split()) if only else None,
-        dtype=dtype,
-        axes=options.parse_axes(axes),
-        column_major=column_major,
-        packed=packed,
-        select=options.parse_select(select),
-        shard=options.parse_shard(shard),
+        reading=Reading(
+            Layout(options.parse_axes(axes), column_major, packed),
+            dtype,
+            options.parse_select(select),
+            options.parse_shard(shard),
+        ),
         device=device,
         threads=threads,
         memory=None if memory is None else parse_size(memory, "--memory"),
@@ -144,8 +145,8 @@ def factorize(
         force=force,
         resume=resume,
     )
-    name = job.operation.name
-    with _open(job, scheduler, virtual) as run:
+    with _open(request, scheduler, virtual) as run:
+        program = run.inputs.program
         for text in run.inputs.warnings:
             terminal.warn(text)
         notices = run.notices()
@@ -153,25 +154,27 @@ def factorize(
             terminal.warn(text)
         if run.resumed_at:
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
-        with terminal.progress(run.inputs.count, name, quiet, done=run.resumed_at) as advance:
+        with terminal.progress(
+            run.inputs.count, program.name, quiet, done=run.resumed_at
+        ) as advance:
             outcome = run.execute(advance)
     for text in (*run.notices()[len(notices) :], *run.inputs.late_warnings()):
         terminal.warn(text)
-    for text in outcome.caveats.warnings(job.operation, run.inputs.batch):
+    for text in program.warnings(outcome.caveats, run.inputs.batch):
         terminal.warn(text)
     if not quiet:
         seconds = time.perf_counter() - started
-        terminal.say(summary(job, run.inputs, outcome, run.device, seconds))
+        terminal.say(summary(request.output, run.inputs, outcome, run.device, seconds))
     return 1 if outcome.failed and not allow_failures else 0
 
 
 def _open(
-    job: Job, scheduler: str | None, virtual: bool
+    request: Request, scheduler: str | None, virtual: bool
 ) -> AbstractContextManager["Run | ClusterRun"]:
     if scheduler is not None:
         from lacli.cluster import open_cluster_run
 
-        return open_cluster_run(job, scheduler, virtual)
+        return open_cluster_run(request, scheduler, virtual)
     if virtual:
         raise InputError("--virtual needs --scheduler; for shards, give it to `lacli merge`")
-    return open_run(job)
+    return open_run(request)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lacli.backends import usable_cores
 from lacli.cli import options, terminal
 from lacli.cli.summary import failures, target
 from lacli.operations import OPERATIONS
@@ -43,17 +44,19 @@ def merge(
     whole = Merge(shards)
     for text in whole.warnings:
         terminal.warn(text)
-    with whole.open_output(output, virtual=virtual, compress=compress, force=force) as (sink,):
+    with whole.open_output(
+        output, virtual=virtual, compress=compress, force=force, threads=usable_cores()
+    ) as sink:
         with terminal.progress(whole.count, "merge", quiet) as advance:
-            outcome = whole.copy([sink], only_info=virtual, advance=advance)
+            outcome = whole.copy(sink, only_info=virtual, advance=advance)
         sink.commit()
-    operation = OPERATIONS[whole.attributes["command"]].recorded(whole.attributes["options"])
+    operation = OPERATIONS[whole.provenance.command].recorded(whole.provenance.options)
     for text in outcome.caveats.warnings(operation, whole.batch):
         terminal.warn(text)
     if not quiet:
         terminal.say(
             f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "
             f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s → "
-            f"{target(output)}{failures(operation, outcome, whole.batch)}"
+            f"{target(output)}{failures(operation.explain, outcome, whole.batch)}"
         )
     return 1 if outcome.failed and not allow_failures else 0

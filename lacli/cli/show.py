@@ -12,7 +12,7 @@ import typer
 from lacli.arrays import Array
 from lacli.cli import options, terminal
 from lacli.errors import InputError
-from lacli.formats import Stack, open_stack
+from lacli.formats import Layout, Stack, open_stack
 
 _BLOCK_VALUES = 1 << 14
 _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
@@ -49,9 +49,7 @@ def show(
     if as_json and style not in (None, "json"):
         raise InputError(f"--json contradicts --format {style}; give one of them")
     bounds = _parse_select(select)
-    with open_stack(
-        array, axes=options.parse_axes(axes), column_major=column_major, packed=packed
-    ) as stack:
+    with open_stack(array, Layout(options.parse_axes(axes), column_major, packed)) as stack:
         lines = _Lines(stack, bounds, whole_matrices=packed is not None)
         for warning in stack.warnings:
             terminal.warn(warning)

@@ -1,21 +1,22 @@
 """The one line that ends a run."""
 
+from collections.abc import Callable
+
 from lacli.arrays import Shape
-from lacli.operations import Operation
 from lacli.operations.base import matrices
 from lacli.operations.caveats import first_place
-from lacli.pipeline import Inputs, Job, Outcome
+from lacli.pipeline import Inputs, Outcome
 
 _CODES_EXPLAINED = 3
 
 
-def summary(job: Job, inputs: Inputs, outcome: Outcome, device: str, seconds: float) -> str:
-    problem = inputs.problem
-    shape = "×".join(map(str, problem.operands[0].shape))
+def summary(output: str, inputs: Inputs, outcome: Outcome, device: str, seconds: float) -> str:
+    program = inputs.program
+    shape = "×".join(map(str, program.operands[0].shape))
     return (
-        f"{job.operation.name}: {matrices(outcome.matrices)} ({shape} {problem.dtype}) "
-        f"in {seconds:.2f} s on {device} → {target(job.output)}"
-        f"{failures(problem.operation, outcome, inputs.batch)}"
+        f"{program.name}: {matrices(outcome.matrices)} ({shape} {program.dtype}) "
+        f"in {seconds:.2f} s on {device} → {target(output)}"
+        f"{failures(program.explain, outcome, inputs.batch)}"
     )
 
 
@@ -23,7 +24,7 @@ def target(output: str) -> str:
     return "standard output" if output == "-" else output
 
 
-def failures(operation: Operation, outcome: Outcome, batch: Shape) -> str:
+def failures(explain: Callable[[int], str], outcome: Outcome, batch: Shape) -> str:
     """The end of the line."""
     if not outcome.failed:
         return ""
@@ -32,7 +33,7 @@ def failures(operation: Operation, outcome: Outcome, batch: Shape) -> str:
     del explained[_CODES_EXPLAINED:]
     for code, count in explained:
         place = first_place(outcome.first[code], count, batch)
-        cause = ", ".join(filter(None, (operation.explain(code), place)))
+        cause = ", ".join(filter(None, (explain(code), place)))
         causes.append(f"{count:,} with info {code} ({cause})")
     if others := outcome.failed - sum(count for _, count in explained):
         causes.append(f"{others:,} with other codes, which `lacli check` explains")

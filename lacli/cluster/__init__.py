@@ -1,7 +1,7 @@
 """A run on a Dask cluster: workers compute shards with the ordinary pipeline, and one joins them.
 
-`run` directs it, `connection` is all that speaks to Dask on the client, `worker` is what the
-workers execute, and `parts` keeps the folder of shards. Only paths and counts cross the network.
+`run` directs it, `connection` is all that speaks to Dask on the client, and `worker` is what the
+workers execute. Only paths and counts cross the network.
 """
 
 from lacli.cluster.run import ClusterRun, open_cluster_run

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 
 from lacli.cluster.connection import Connection
-from lacli.cluster.worker import Order, Profile, probe
+from lacli.cluster.worker import Assignment, Profile, probe
 
 REFRESH_SECONDS = 0.5
 
 
 class Roster:
-    def __init__(self, connection: Connection, order: Order) -> None:
-        self._connection, self._order = connection, order
+    def __init__(self, connection: Connection, assignment: Assignment) -> None:
+        self._connection, self._assignment = connection, assignment
         #: The living workers, by address.
         self.profiles: dict[str, Profile] = {}
         self.gpus: dict[str, int] = {}
@@ -32,7 +32,7 @@ class Roster:
         self.profiles = {key: self.profiles[key] for key in living if key in self.profiles}
         new = [key for key in living if key not in self.profiles]
         if new and (met := self._connection.meet(new)):
-            self.profiles |= self._connection.ask(met, probe, self._order)
+            self.profiles |= self._connection.ask(met, probe, self._assignment)
         self.gpus = share_gpus(self.profiles, self.gpus)
         self._refreshed_at = time.monotonic()
         if self.profiles:

@@ -1,6 +1,5 @@
-"""The client's side of a run: checks, hands out the parts, and has them joined."""
+"""The client's side of a run: checks, hands out the shards, and has them joined."""
 
-import json
 import os
 import threading
 from collections import deque
@@ -10,78 +9,90 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from lacli.backends.cpu import THREADED_FROM
-from lacli.backends.cuda_routes import largest_entries
 from lacli.cluster import worker
 from lacli.cluster.connection import check_address, connect
-from lacli.cluster.parts import Parts, count_parts
+from lacli.cluster.planning import count_shards, portable, settled
 from lacli.cluster.roster import REFRESH_SECONDS, Roster
+from lacli.cluster.shard_folder import ShardFolder
 from lacli.errors import InputError
-from lacli.formats.sinks import disk, open_sink, output_kind
-from lacli.formats.sources import split_spec
-from lacli.pipeline import Inputs, Job, Outcome
+from lacli.formats.sinks import disk, open_sink
+from lacli.pipeline import Inputs, Outcome, Request
 from lacli.pipeline.crew import ignore
-from lacli.pipeline.job import shard_rows
+from lacli.pipeline.memory import output_bytes
 from lacli.pipeline.merge import check_virtual_output, joined_devices
-from lacli.pipeline.run import check_outputs, inputs_of, result_attributes
-from lacli.version import __version__
+from lacli.pipeline.run import check_outputs, inputs_of, provenance_of
+from lacli.pipeline.shards import shard_rows
 
 _NO_PIPES = "workers cannot share a pipe; with --scheduler, the inputs and OUTPUT are files"
 
 
 @contextmanager
-def open_cluster_run(job: Job, address: str, virtual: bool) -> Iterator["ClusterRun"]:
+def open_cluster_run(request: Request, address: str, virtual: bool) -> Iterator["ClusterRun"]:
     """As `open_run`. What is wrong with the command is refused before the cluster is asked."""
     check_address(address)
-    check_outputs(job)
+    check_outputs(request)
     if virtual:
-        check_virtual_output(job.output)
-    if job.shard:
+        check_virtual_output(request.output)
+    if request.reading.shard:
         raise InputError("--scheduler makes its own shards; give --select in the place of --shard")
-    if "-" in (*job.inputs, job.output):
+    if "-" in (*request.inputs, request.output):
         raise InputError(_NO_PIPES)
-    if job.threads is not None and job.threads < 1:
-        raise InputError(f"--threads is a whole number of at least 1, not {job.threads}")
-    job = replace(job, device=job.device or os.environ.get("LACLI_DEVICE") or "cpu")
-    with inputs_of(job) as inputs, ExitStack() as resources:
+    if request.threads is not None and request.threads < 1:
+        raise InputError(f"--threads is a whole number of at least 1, not {request.threads}")
+    request = replace(request, device=request.device or os.environ.get("LACLI_DEVICE") or "cpu")
+    with inputs_of(request) as inputs, ExitStack() as resources:
         if inputs.piped:
             raise InputError(_NO_PIPES)
-        yield ClusterRun(job, inputs, address, virtual, resources)
+        yield ClusterRun(request, inputs, address, virtual, resources)
 
 
 class ClusterRun:
     """Offers what `Run` does."""
 
     def __init__(
-        self, job: Job, inputs: Inputs, address: str, virtual: bool, resources: ExitStack
+        self, request: Request, inputs: Inputs, address: str, virtual: bool, resources: ExitStack
     ) -> None:
         self.inputs, self._virtual = inputs, virtual
-        self.device = str(job.device)
-        protected = [path for stack in inputs.stacks for path in stack.paths]
-        self._protected = [path.resolve() for path in protected]
-        attributes = result_attributes(job, inputs, self.device)
-        _try_outputs(job, inputs, attributes, virtual, {"force": job.force, "protected": protected})
-        recipe = attributes | {"lacli_version": __version__}
-        recipe = json.loads(json.dumps(recipe | {"compress": job.compress if virtual else None}))
+        self.device = str(request.device)
+        self._protected = [path.resolve() for path in inputs.paths]
+        provenance = provenance_of(request, inputs, self.device)
+        # Opens the outputs and discards them: what the join would refuse is refused now.
+        with open_sink(
+            request.output,
+            inputs.batch,
+            inputs.program.outputs,
+            provenance,
+            info=request.info,
+            force=request.force,
+            protected=inputs.paths,
+            compress=None if virtual else request.compress,
+            shards=[] if virtual else None,
+        ):
+            pass
 
-        self._parts = parts = resources.enter_context(Parts(job.output, protected))
-        resumed = job.resume and parts.resume(recipe)
+        #: Only shards that stay are compressed.
+        self._compress = request.compress if virtual else None
+        self._shards = shards = resources.enter_context(ShardFolder(request.output, inputs.paths))
+        resumed = request.resume and shards.resume(provenance, self._compress)
         self._connection = resources.enter_context(connect(address))
-        self._order = worker.Order(_portable(job), inputs.describe())
-        self._roster = Roster(self._connection, self._order)
+        assignment = worker.Assignment(portable(request), provenance.inputs)
+        self._roster = Roster(self._connection, assignment)
         profiles = list(self._roster.profiles.values())
-        self._order = self._order._replace(job=_settled(self._order.job, inputs, profiles))
+        self._assignment = assignment._replace(
+            request=settled(assignment.request, inputs, profiles)
+        )
         if not resumed:
-            threads = job.threads or max(profile.threads for profile in profiles)
-            parts.start(recipe, count_parts(inputs, len(profiles), threads))
-            if not (virtual and job.compress):
-                copies = 1 if virtual or job.compress else 2
-                size = inputs.count * sum(item.nbytes for item in inputs.problem.outputs.values())
-                disk.check_room(parts.folder, copies * size, f"{job.output} with its parts")
+            threads = request.threads or max(profile.threads for profile in profiles)
+            shards.start(provenance, self._compress, count_shards(inputs, len(profiles), threads))
+            if not self._compress:
+                size = (
+                    inputs.count * output_bytes(inputs) * (1 if virtual or request.compress else 2)
+                )
+                disk.check_room(shards.folder, size, f"{request.output} with its parts")
 
-        self._paths = parts.paths
+        self._paths = shards.paths
         self._done = [self._size(i) * path.exists() for i, path in enumerate(self._paths)]
-        #: How many matrices the finished parts of an interrupted run hold.
+        #: How many matrices the finished shards of an interrupted run hold.
         self.resumed_at = sum(self._done)
         self._notices = []
         if inputs.batch and len(self._paths) == inputs.batch[0] < min(len(profiles), inputs.count):
@@ -94,30 +105,30 @@ class ClusterRun:
         return list(self._notices)
 
     def execute(self, advance: Callable[[int], None] = ignore) -> Outcome:
-        counting, name = threading.Lock(), self._parts.folder.name
+        counting, name = threading.Lock(), self._shards.folder.name
 
-        def reached(run: str, part: int, matrices: int) -> None:
-            # A part that is redone passes its old mark before the bar moves again.
+        def reached(run: str, shard: int, matrices: int) -> None:
+            # A shard that is redone passes its old mark before the bar moves again.
             with counting:
-                if run == name and matrices > self._done[part]:
-                    advance(matrices - self._done[part])
-                    self._done[part] = matrices
+                if run == name and matrices > self._done[shard]:
+                    advance(matrices - self._done[shard])
+                    self._done[shard] = matrices
 
         self._connection.listen(worker.PROGRESS, reached)
         reports: dict[int, worker.Report] = {}
-        for part, report in self._call_all(len(self._paths), self._part_call):
-            reports[part] = report
-            reached(name, part, report.outcome.matrices)
-        join = (worker.join, self._order, self._paths, self._virtual, self._protected)
+        for shard, report in self._call_all(len(self._paths), self._shard_call):
+            reports[shard] = report
+            reached(name, shard, report.outcome.matrices)
+        join = (worker.join, self._assignment, self._paths, self._virtual, self._protected)
         [(_, host_steps)] = self._call_all(1, lambda _: join)
-        self._parts.finish(virtual=self._virtual)
+        self._shards.finish(virtual=self._virtual)
 
         self._notices += sorted({text for report in reports.values() for text in report.warnings})
         self._notices += [f"ran on the host, not on a GPU: {step}" for step in host_steps]
         self.device = joined_devices({report.device for report in reports.values()})
         outcome = Outcome()
-        for part in sorted(reports):
-            outcome.extend(reports[part].outcome)
+        for shard in sorted(reports):
+            outcome.extend(reports[shard].outcome)
         return outcome
 
     def _call_all(
@@ -138,57 +149,19 @@ class ClusterRun:
                 del running[answer[0]]
                 yield answer
 
-    def _part_call(self, part: int) -> Sequence[Any]:
-        job = self._order.job
-        job = replace(
-            job,
-            output=str(self._paths[part]),
-            shard=(part, len(self._paths)) if self.inputs.batch else None,
-            compress=job.compress if self._virtual else None,
+    def _shard_call(self, shard: int) -> Sequence[Any]:
+        request = self._assignment.request
+        position = (shard, len(self._paths)) if self.inputs.batch else None
+        request = replace(
+            request,
+            output=str(self._paths[shard]),
+            reading=replace(request.reading, shard=position),
+            compress=self._compress,
             info=None,
             durable=True,
         )
-        return worker.compute, self._order._replace(job=job), self._roster.gpus
+        return worker.compute, self._assignment._replace(request=request), self._roster.gpus
 
-    def _size(self, part: int) -> int:
+    def _size(self, shard: int) -> int:
         rows, *others = self.inputs.batch or (1,)
-        return len(shard_rows(range(rows), (part, len(self._paths)))) * prod(others)
-
-
-def _try_outputs(
-    job: Job, inputs: Inputs, attributes: dict[str, Any], virtual: bool, shared: dict[str, Any]
-) -> None:
-    """Opens the outputs and discards them: what the join would refuse is refused now."""
-    outputs, batch = inputs.problem.outputs, inputs.batch
-    if job.info is not None:
-        with open_sink(job.info, batch, {"info": outputs["info"]}, attributes, **shared):
-            pass
-    own: dict[str, Any] = {"parts": []} if virtual else {"compress": job.compress}
-    with open_sink(job.output, batch, outputs, attributes, **own, **shared):
-        pass
-
-
-def _portable(job: Job) -> Job:
-    """Workers have working directories of their own."""
-    specs = [split_spec(spec) for spec in job.inputs]
-    return replace(
-        job,
-        inputs=tuple(os.path.realpath(file) + (f":{name}" if name else "") for file, name in specs),
-        output=_absolute(job.output) + "/" * (output_kind(job.output) == "folder"),
-        info=job.info and _absolute(job.info),
-    )
-
-
-def _absolute(path: str) -> str:
-    """The last name stays, for its suffix; it may be a link."""
-    folder, name = os.path.split(path.rstrip("/"))
-    return os.path.join(os.path.realpath(folder), name)
-
-
-def _settled(job: Job, inputs: Inputs, profiles: Sequence[worker.Profile]) -> Job:
-    """Fixes for all workers what the bits depend on, so that it does not matter who gets a part."""
-    if job.device == "auto":
-        job = replace(job, device="cuda" if all(profile.gpus for profile in profiles) else "cpu")
-    if job.threads is None and largest_entries(inputs.problem) > (THREADED_FROM - 1) ** 2:
-        job = replace(job, threads=min(profile.threads for profile in profiles))
-    return job
+        return len(shard_rows(range(rows), (shard, len(self._paths)))) * prod(others)

@@ -11,27 +11,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from lacli.backends import open_solver, usable_cores
+from lacli.backends import usable_cores
 from lacli.errors import InputError, MachineError
-from lacli.formats import open_result
-from lacli.formats.sinks import commit_together
+from lacli.formats import Origin, open_result
 from lacli.formats.sinks.staging import OutputInUse
-from lacli.operations import Problem
-from lacli.pipeline import Job, Outcome, open_run
+from lacli.operations import Caveats
+from lacli.pipeline import Outcome, Request, open_run
 from lacli.pipeline.merge import Merge, stream
+from lacli.pipeline.program import Program
 from lacli.pipeline.run import inputs_of
 from lacli.pipeline.shards import Shard
 
 T = TypeVar("T")
 
-#: Under this topic, workers tell the client [run, part, matrices done].
+#: Under this topic, workers tell the client [run, shard, matrices done].
 PROGRESS = "lacli-progress"
 _REPORT_SECONDS = 0.25
 #: How long a cancelled or lost attempt at a file may take to let go of it.
 _LOCK_SECONDS = 60.0
 _SHARED = "the inputs and OUTPUT have to be on a shared file system, under the same paths"
 
-#: A part uses all threads of its worker, so the worker takes one at a time.
+#: A shard uses all threads of its worker, so the worker takes one at a time.
 _turn = threading.Lock()
 
 
@@ -43,11 +43,11 @@ class Profile(NamedTuple):
     gpus: int
 
 
-class Order(NamedTuple):
+class Assignment(NamedTuple):
     #: With absolute paths.
-    job: Job
+    request: Request
     #: The inputs as the client sees them.
-    inputs: list[dict[str, Any]]
+    inputs: tuple[Origin, ...]
 
 
 class Report(NamedTuple):
@@ -56,70 +56,74 @@ class Report(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def probe(worker: Any, order: Order) -> Profile:
+def probe(worker: Any, assignment: Assignment) -> Profile:
     """Refuses a worker that cannot take part."""
-    job, threads = order.job, _threads(worker)
-    problem, gpus = _problem(order), 0
-    if job.device != "cpu" and open_solver(problem, job.device, threads).device != "cpu":
+    request, threads = assignment.request, _threads(worker)
+    program, gpus = _program(assignment), 0
+    if request.device != "cpu" and program.open_solver(request.device, threads).device != "cpu":
         from lacli.backends.cuda_devices import gpu_count
 
         gpus = gpu_count()
     return Profile(threads, (socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")), gpus)
 
 
-def compute(worker: Any, order: Order, gpus: Mapping[str, int]) -> Report:
-    """Writes one part, unless an earlier attempt has. `gpus` tells each worker its own."""
-    job = replace(order.job, threads=order.job.threads or _threads(worker))
-    if job.device == "cuda":
-        job = replace(job, device=f"cuda:{gpus.get(worker.address, 0)}")
+def compute(worker: Any, assignment: Assignment, gpus: Mapping[str, int]) -> Report:
+    """Writes one shard, unless an earlier attempt has. `gpus` tells each worker its own."""
+    request = replace(assignment.request, threads=assignment.request.threads or _threads(worker))
+    if request.device == "cuda":
+        request = replace(request, device=f"cuda:{gpus.get(worker.address, 0)}")
     with _task(worker) as check:
-        _problem(order)
-        if not os.access(folder := Path(job.output).parent, os.W_OK):
+        _program(assignment)
+        if not os.access(folder := Path(request.output).parent, os.W_OK):
             raise MachineError(f"cannot write to {folder}; {_SHARED}")
-        return _patiently(lambda: _compute(worker, job, check), check)
+        return _patiently(lambda: _compute(worker, request, check), check)
 
 
 def join(
-    worker: Any, order: Order, paths: Sequence[Path], virtual: bool, protected: Sequence[Path]
+    worker: Any,
+    assignment: Assignment,
+    paths: Sequence[Path],
+    virtual: bool,
+    protected: Sequence[Path],
 ) -> list[str]:
-    """Makes the result of the parts. Returns what ran on the host in the place of a GPU."""
-    job = order.job
+    """Makes the result of the shards. Returns what ran on the host in the place of a GPU."""
+    request = assignment.request
     with _task(worker) as check, ExitStack() as resources:
         whole = Merge([str(path) for path in paths])
-        if whole.attributes["inputs"] != order.inputs:
+        if whole.provenance.inputs != assignment.inputs:
             raise InputError("the input changed during the run; run again once its writer is done")
         output = partial(
             whole.open_output,
-            job.output,
+            request.output,
             virtual=virtual,
-            info=job.info,
-            compress=None if virtual else job.compress,
-            force=job.force,
+            info=request.info,
+            compress=None if virtual else request.compress,
+            force=request.force,
             threads=_threads(worker),
-            durable=True,  # the parts are removed next
+            durable=True,  # the shards are removed next
             protected=protected,
         )
         try:
-            sinks = _patiently(lambda: resources.enter_context(output()), check)
+            sink = _patiently(lambda: resources.enter_context(output()), check)
         except InputError as error:
-            # The client has tried the output. The parts are good, and stay for --resume.
+            # The client has tried the output. The shards are good, and stay for --resume.
             raise MachineError(str(error)) from None
-        if not virtual or job.info is not None:
-            whole.copy(sinks, only_info=virtual, watch=check)
+        if not virtual or request.info is not None:
+            whole.copy(sink, only_info=virtual, watch=check)
         check()
-        commit_together(*sinks)
-    return list(whole.attributes.get("host_steps", ()))
+        sink.commit()
+    return list(whole.provenance.host_steps)
 
 
-def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
-    if os.path.exists(job.output):
-        return _recount(job.output, check)
+def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report:
+    if os.path.exists(request.output):
+        return _recount(request.output, check)
     with ExitStack() as resources:
         try:
-            run = resources.enter_context(open_run(replace(job, resume=True)))
+            run = resources.enter_context(open_run(replace(request, resume=True)))
         except InputError:
             # What another worker began on another GPU cannot be continued.
-            run = resources.enter_context(open_run(replace(job, resume=False)))
+            run = resources.enter_context(open_run(replace(request, resume=False)))
         done, reported = run.resumed_at, time.monotonic()
 
         def advance(matrices: int) -> None:
@@ -127,7 +131,7 @@ def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
             done += matrices
             if time.monotonic() - reported >= _REPORT_SECONDS:
                 reported = time.monotonic()
-                path = Path(job.output)
+                path = Path(request.output)
                 worker.log_event(PROGRESS, [path.parent.name, int(path.stem), done])
 
         return Report(run.execute(advance, check), run.device, run.inputs.late_warnings())
@@ -136,25 +140,25 @@ def _compute(worker: Any, job: Job, check: Callable[[], None]) -> Report:
 def _recount(path: str, check: Callable[[], None]) -> Report:
     with open_result(path) as stored:
         shard = Shard.of(stored)
-    outcome = Outcome(caveats=shard.caveats)
+    outcome = Outcome(caveats=Caveats(*shard.provenance.caveats))
     stream(shard, ["info"], lambda arrays: outcome.add(arrays["info"]), check)
-    return Report(outcome, shard.attributes["device"])
+    return Report(outcome, shard.provenance.device)
 
 
-def _problem(order: Order) -> Problem:
+def _program(assignment: Assignment) -> Program:
     """Refuses to go on unless this worker sees the client's files."""
     try:
-        with inputs_of(order.job) as inputs:
-            seen, problem = inputs.describe(), inputs.problem
+        with inputs_of(assignment.request) as inputs:
+            seen, program = inputs.origins(), inputs.program
     except InputError as error:
         raise MachineError(f"cannot read the input ({error}); {_SHARED}") from None
-    for own, wanted in zip(seen, order.inputs, strict=True):
+    for own, wanted in zip(seen, assignment.inputs, strict=True):
         if own != wanted:
             raise MachineError(
-                f"{wanted['path']} is not the file that the run began with; it must not change, "
+                f"{wanted.path} is not the file that the run began with; it must not change, "
                 f"and {_SHARED}"
             )
-    return problem
+    return program
 
 
 def _threads(worker: Any) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lacli.errors import InputError
 from lacli.formats.faults import reading
+from lacli.formats.provenance import is_column_major
 from lacli.formats.sources.base import Arrangement, Entry, Source
 
 #: A message lists no more arrays than this.
@@ -17,7 +18,7 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
         return entry
     if entry.name.lstrip("/") == "info":
         return replace(entry, arrangement=Arrangement.ROW_MAJOR, auxiliary=True)
-    if source.attributes.get("layout") == "column-major":
+    if is_column_major(source.attributes):
         info = source.find("info")
         if info is None or info.shape is None:
             raise InputError(

@@ -3,36 +3,31 @@
 from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.candidates import choose
+from lacli.formats.provenance import check_readable
+from lacli.formats.reading import Layout
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.stack import Stack
 
 
-def open_stack(
-    spec: str,
-    *,
-    axes: tuple[int, int] | None = None,
-    column_major: bool = False,
-    packed: str | None = None,
-    vector: bool = False,
-) -> Stack:
+def open_stack(spec: str, layout: Layout | None = None, *, vector: bool = False) -> Stack:
     """Opens FILE, FILE:NAME or "-". Applies the format's conventions, then `axes`, then `packed`.
 
     With `vector` the items are vectors: arrays of one axis are candidates, and none is transposed.
     """
+    layout = layout or Layout()
     file, name = split_spec(spec)
     source = open_source(file)
     try:
-        source.check_result()
+        check_readable(source.label, source.attributes)
         # A packed triangle is no matrix yet, so there is nothing that --column-major could swap.
-        transposed = column_major and packed is None
+        transposed = layout.column_major and layout.packed is None
         entry = choose(source, name, transposed, vector)
         permutation = entry.permutation(transposed, vector)
-        if axes is not None and entry.open:
+        if layout.axes is not None and entry.open:
             shape = entry.stack_shape(transposed, vector)
-            permutation = tuple(
-                permutation[a] for a in _moved_last(axes, shape, source.label_of(entry.name))
-            )
-        stack = Stack(source, entry, permutation, packed, owns_source=True)
+            moved = _moved_last(layout.axes, shape, source.label_of(entry.name))
+            permutation = tuple(permutation[axis] for axis in moved)
+        stack = Stack(source, entry, permutation, layout.packed, owns_source=True)
     except BaseException:
         source.close()
         raise

@@ -5,6 +5,7 @@ from typing import Any
 
 from lacli.errors import InputError
 from lacli.formats.candidates import candidates, choose, listed_entries
+from lacli.formats.provenance import check_readable
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Arrangement, Entry, Source
 from lacli.formats.stack import Stack
@@ -21,7 +22,7 @@ def describe(spec: str, *, column_major: bool = False) -> dict[str, Any]:
         sound: dict[Hashable, dict[str, Any]] = {}
         warnings = []
         try:
-            source.check_result()
+            check_readable(source.label, source.attributes)
         except InputError as error:
             warnings.append(str(error))
         return {

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.candidates import all_entries
+from lacli.formats.faults import reading
+from lacli.formats.provenance import Provenance, check_readable
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.stack import Stack
@@ -21,8 +23,9 @@ class StoredResult:
     def __init__(self, source: Source, arrays: dict[str, Stack], entries: Sequence[Entry]) -> None:
         self._source = source
         self.label = source.label
-        #: What lacli recorded, `options` and `inputs` parsed; empty for another program's file.
-        self.attributes: dict[str, Any] = source.attributes
+        with reading(self.label):
+            #: None for another program's file.
+            self.provenance = Provenance.recorded(source.attributes)
         #: Every numeric array, `info` among them, with matrices row-major.
         self.arrays = arrays
         #: What else it holds, with the reason why that is no array of numbers.
@@ -84,7 +87,7 @@ def open_result(
         raise InputError(f"a result is read whole; give {file}, without :{name}")
     source = open_source(file)
     try:
-        source.check_result()
+        check_readable(source.label, source.attributes)
         listed = all_entries(source)
         entries = {entry.name.lstrip("/"): entry for entry in listed if entry.open}
         ranks = {name: len(entry.shape or ()) for name, entry in entries.items()}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import prod
 from pathlib import Path
 from threading import Event
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.packed import Packing
+from lacli.formats.provenance import Origin
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.storage.slabs import SlabReader
 
@@ -59,14 +60,14 @@ class Stack:
         if self._packing:
             self.shape = (*self.shape[:-1], self._packing.order, self._packing.order)
 
-    def identity(self) -> dict[str, Any]:
-        """JSON values that change whenever the data may have. A pipe has none."""
+    def origin(self) -> Origin:
+        """Changes whenever the data may have."""
         states = self._states.values()
-        if not states:
-            return {"size": None, "modified_ns": None}
+        size = sum(state.st_size for state in states) if states else None
         # A sum, because any one of several files may be replaced by an older one.
-        modified = sum(state.st_mtime_ns for state in states)
-        return {"size": sum(state.st_size for state in states), "modified_ns": modified}
+        modified = sum(state.st_mtime_ns for state in states) if states else None
+        path = str(self.path.resolve()) if self.path else "-"
+        return Origin(path, self.name, tuple(map(int, self.shape)), self.dtype.name, size, modified)
 
     def alignment(self, item_axes: int = 2) -> int:
         """Blocks that begin and end at multiples of this many items are the cheapest to read."""

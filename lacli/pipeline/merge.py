@@ -1,8 +1,7 @@
 """Joins shards into the result that a single run would have written."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from lacli.arrays import Array
-from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Stack, open_result
 from lacli.formats.sinks import Compression, Sink, open_sink, output_kind
+from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.outcome import Outcome
 from lacli.pipeline.shards import Shard, in_order
@@ -36,75 +35,67 @@ class Merge:
         #: The batch axes of the result.
         self.batch = first.batch and (sum(s.batch[0] for s in self.shards), *first.batch[1:])
         self.count = prod(self.batch)
-        self.attributes = _joined([shard.attributes for shard in self.shards])
+        made = [shard.provenance for shard in self.shards]
+        self.provenance = replace(
+            first.provenance.unsharded(),
+            device=joined_devices({each.device for each in made}),
+            host_steps=tuple(sorted({step for each in made for step in each.host_steps})),
+            caveats=Caveats(),
+        )
         self.warnings = []
-        if any(each["modified_ns"] is None for each in first.attributes["inputs"]):
+        if any(origin.modified_ns is None for origin in self.provenance.inputs):
             self.warnings.append("the shards were read from pipes, which may have held other data")
-        if "," in self.attributes["device"]:
+        if "," in self.provenance.device:
             self.warnings.append(
-                f"the shards were computed on {self.attributes['device']}, which round differently"
+                f"the shards were computed on {self.provenance.device}, which round differently"
             )
 
-    @contextmanager
     def open_output(
         self,
         output: str,
         *,
-        virtual: bool = False,
-        info: str | None = None,
-        compress: Compression | None = None,
-        force: bool = False,
-        threads: int | None = None,
-        durable: bool = False,
+        virtual: bool,
+        compress: Compression | None,
         protected: Sequence[Path] = (),
-    ) -> Iterator[list[Sink]]:
-        """The sink for OUTPUT and, if asked for, the one for --info. See `open_sink`."""
+        **options: Any,
+    ) -> Sink:
+        """The keywords but `virtual` are those of `open_sink`."""
         if virtual:
             check_virtual_output(output)
             if compress:
                 raise InputError("--virtual copies nothing; give --compress to the shards instead")
-        arrays, options = self.shards[0].arrays, self.attributes["options"]
         protected = [*protected, *(path for shard in self.shards for path in shard.paths)]
-        protected += [Path(each["path"]) for each in self.attributes["inputs"]]
-        shared: dict[str, Any] = {"force": force, "protected": protected, "durable": durable}
-        with ExitStack() as resources:
-            sink = open_sink(
-                output,
-                self.batch,
-                arrays,
-                self.attributes,
-                compress=compress,
-                column_major=bool(options.get("column_major")),
-                threads=threads or usable_cores(),
-                parts=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
-                **shared,
-            )
-            sinks = [resources.enter_context(sink)]
-            if info is not None:
-                codes = {"info": arrays["info"]}
-                sink = open_sink(info, self.batch, codes, self.attributes, **shared)
-                sinks.append(resources.enter_context(sink))
-            yield sinks
+        return open_sink(
+            output,
+            self.batch,
+            self.shards[0].arrays,
+            self.provenance,
+            protected=protected + [Path(origin.path) for origin in self.provenance.inputs],
+            compress=compress,
+            column_major=self.provenance.reading.layout.column_major,
+            shards=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
+            **options,
+        )
 
     def copy(
         self,
-        sinks: Sequence[Sink],
+        sink: Sink,
         *,
         only_info: bool = False,
         advance: Callable[[int], None] = ignore,
         watch: Callable[[], None] = ignore,
     ) -> Outcome:
-        """Streams the shards into the sinks, if there are any, and counts their codes."""
+        """Streams the shards into the sink, and counts their codes."""
         outcome = Outcome()
 
         def write(arrays: Mapping[str, Array]) -> None:
-            for sink in sinks:
-                sink.write(outcome.matrices, arrays)
+            sink.write(outcome.matrices, arrays)
             outcome.add(arrays["info"])
             advance(len(arrays["info"]))
 
         for shard in self.shards:
-            outcome.caveats = outcome.caveats.followed_by(shard.caveats, outcome.matrices)
+            caveats = Caveats(*shard.provenance.caveats)
+            outcome.caveats = outcome.caveats.followed_by(caveats, outcome.matrices)
             stream(shard, ["info"] if only_info else list(shard.arrays), write, watch)
         return outcome
 
@@ -141,22 +132,6 @@ def stream(
         crew.run(lambda: work(stored.arrays), _SLOTS, ignore, piped=False, watch=watch)
         for name in names:
             stored.arrays[name].finish()
-
-
-def _joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The attributes of the whole."""
-    first = parts[0]
-    devices = {str(part.get("device")) for part in parts}
-    attributes = {
-        "command": first["command"],
-        "options": first["options"] | {"shard": None},
-        "inputs": first["inputs"],
-        "device": joined_devices(devices),
-        "lacli_version": first.get("lacli_version"),
-    }
-    recorded = [part.get("host_steps", []) for part in parts]  # JSON text in HDF5
-    steps = sorted(set().union(*(json.loads(s) if isinstance(s, str) else s for s in recorded)))
-    return attributes | ({"host_steps": steps} if steps else {})
 
 
 def joined_devices(devices: set[str]) -> str:

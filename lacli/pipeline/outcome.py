@@ -33,7 +33,7 @@ class Outcome:
         self.matrices += len(info)
 
     def extend(self, following: "Outcome") -> None:
-        """Counts the matrices of the next part."""
+        """Counts the matrices of the next shard."""
         for code, position in following.first.items():
             self.first.setdefault(code, self.matrices + position)
         self.codes += following.codes

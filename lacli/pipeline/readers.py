@@ -13,7 +13,7 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.backends import Block
 from lacli.formats import Stack
-from lacli.operations import Problem
+from lacli.pipeline.program import Program
 
 Allocate = Callable[[Shape, np.dtype[Any]], Array]
 
@@ -26,18 +26,18 @@ _INDEX_BYTES = 48
 class Reader:
     """An input with one item for each matrix."""
 
-    def __init__(self, stack: Stack, problem: Problem, position: int) -> None:
-        self._stack, self._problem, self._position = stack, problem, position
-        operand = problem.operands[position]
+    def __init__(self, stack: Stack, program: Program, position: int) -> None:
+        self._stack, self._program, self._position = stack, program, position
+        operand = program.operands[position]
         self._count = prod(operand.batch)
         # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
-        widens = np.can_cast(stack.dtype, problem.dtype)
-        self.item = Item(operand.shape, problem.dtype if widens else stack.dtype)
+        widens = np.can_cast(stack.dtype, program.dtype)
+        self.item = Item(operand.shape, program.dtype if widens else stack.dtype)
 
     @property
     def bytes_per_matrix(self) -> int:
         """What each matrix of a block takes in memory, with the solver's narrowed copy."""
-        narrowed = self.item._replace(dtype=self._problem.dtype)
+        narrowed = self.item._replace(dtype=self._program.dtype)
         return self.item.nbytes + (narrowed.nbytes if narrowed != self.item else 0)
 
     @property
@@ -55,10 +55,10 @@ class Reader:
 
     def underflows(self, items: Array) -> bool:
         """Whether narrowing leaves an item that is not zero without a normal number."""
-        if self.item.dtype == self._problem.dtype or items.dtype.kind not in "fc" or not items.size:
+        if self.item.dtype == self._program.dtype or items.dtype.kind not in "fc" or not items.size:
             return False
-        tiny = np.finfo(self._problem.dtype).tiny
-        read = np.flatnonzero(self._problem.operation.entries_read(self._position, self.item.shape))
+        tiny = np.finfo(self._program.dtype).tiny
+        read = np.flatnonzero(self._program.entries_read(self._position))
         if not read.size:
             return False
         # One entry clears nearly every item, at a fraction of the cost of a pass.
@@ -76,7 +76,7 @@ class _Broadcast(Reader):
         return 1
 
     def _index(self, start: int, stop: int) -> Array:
-        index = self._problem.broadcast_index(self._position, start, stop)
+        index = self._program.broadcast_index(self._position, start, stop)
         assert index is not None
         return index
 
@@ -84,8 +84,8 @@ class _Broadcast(Reader):
 class _Resident(_Broadcast):
     """A small broadcast input. Every block holds the same array, so a solver may keep its work."""
 
-    def __init__(self, stack: Stack, problem: Problem, position: int) -> None:
-        super().__init__(stack, problem, position)
+    def __init__(self, stack: Stack, program: Program, position: int) -> None:
+        super().__init__(stack, program, position)
         self._lock = threading.Lock()
         self._items: Array | None = None
 
@@ -143,10 +143,10 @@ class _Gathered(_Broadcast):
         self._spool.readinto(items.view(np.uint8).data)
 
 
-def open_reader(stack: Stack, problem: Problem, position: int) -> Reader:
-    reader = Reader(stack, problem, position)
-    count = prod(problem.operands[position].batch)
-    if count == problem.count:
+def open_reader(stack: Stack, program: Program, position: int) -> Reader:
+    reader = Reader(stack, program, position)
+    count = prod(program.operands[position].batch)
+    if count == prod(program.batch):
         return reader
     small = count == 1 or count * reader.item.nbytes <= _RESIDENT_BYTES
-    return (_Resident if small else _Gathered)(stack, problem, position)
+    return (_Resident if small else _Gathered)(stack, program, position)

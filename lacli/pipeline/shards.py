@@ -1,19 +1,24 @@
-"""Stored shards, and whether they make up one result."""
+"""How a batch is cut into shards, and whether stored shards make up one result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from lacli.arrays import Item, Shape
 from lacli.errors import InputError
-from lacli.formats import StoredResult
-from lacli.operations import OPERATIONS, Caveats
-from lacli.pipeline.job import shard_rows
+from lacli.formats import Provenance, StoredResult
+from lacli.pipeline.one_step import array_names_of
 
 _NAMED = 5
+
+
+def shard_rows(rows: range, shard: tuple[int, int]) -> range:
+    """Shard i of n. The shards differ by at most one row, and may be empty."""
+    number, count = shard
+    return rows[len(rows) * number // count : len(rows) * (number + 1) // count]
 
 
 @dataclass(frozen=True)
@@ -21,24 +26,23 @@ class Shard:
     """What a stored shard says of itself. It keeps no file open: there may be thousands."""
 
     label: str
-    attributes: dict[str, Any]
+    provenance: Provenance
     batch: Shape
     arrays: dict[str, Item]
     paths: frozenset[Path]
-    #: Part i of n.
+    #: Shard i of n. A whole result is shard 0 of 1.
     position: tuple[int, int]
 
     @classmethod
     def of(cls, stored: StoredResult) -> Self:
-        """A whole result is part 0 of 1."""
-        attributes, info = stored.attributes, stored.arrays.get("info")
-        kind = OPERATIONS.get(str(attributes.get("command")))
-        if kind is None or info is None or not attributes.keys() >= {"options", "inputs"}:
+        provenance, info = stored.provenance, stored.arrays.get("info")
+        names = array_names_of(provenance.command) if provenance else ()
+        if not (provenance and provenance.options and provenance.inputs and names and info):
             raise InputError(
                 f"{stored.label} is not a shard: it does not record how lacli made it; "
                 "write shards with --shard I/N to .h5, .npz or DIR/"
             )
-        stacks = {n: stored.arrays[n] for n in (*kind.array_names, "info") if n in stored.arrays}
+        stacks = {name: stored.arrays[name] for name in (*names, "info") if name in stored.arrays}
         axes = len(info.shape)
         for stack in stacks.values():
             if stack.shape[:axes] != info.shape:
@@ -48,18 +52,14 @@ class Shard:
                 )
         arrays = {name: Item(stack.shape[axes:], stack.dtype) for name, stack in stacks.items()}
         paths = frozenset(path for stack in stacks.values() for path in stack.paths)
-        part, parts = attributes["options"].get("shard") or (0, 1)
-        return cls(stored.label, attributes, info.shape, arrays, paths, (part, parts))
-
-    @property
-    def caveats(self) -> Caveats:
-        return Caveats(*(int(self.attributes.get(name, 0)) for name in Caveats._fields))
+        position = provenance.reading.shard or (0, 1)
+        return cls(stored.label, provenance, info.shape, arrays, paths, position)
 
     @property
     def span(self) -> tuple[Fraction, Fraction]:
         """Its share of the first batch axis. Shares that meet give rows that meet, whatever n."""
-        part, parts = self.position
-        return Fraction(part, parts), Fraction(part + 1, parts)
+        number, count = self.position
+        return Fraction(number, count), Fraction(number + 1, count)
 
     def __str__(self) -> str:
         return "{} (shard {}/{})".format(self.label, *self.position)
@@ -68,10 +68,11 @@ class Shard:
 def in_order(shards: Sequence[Shard]) -> list[Shard]:
     """Refuses shards that are not those of one run, each exactly once."""
     first = shards[0]
+    run = first.provenance.unsharded()
     for shard in shards[1:]:
-        if cause := difference(first.attributes, shard.attributes):
+        if difference := run.difference(shard.provenance.unsharded(), any_device=True):
             raise InputError(
-                f"{first.label} and {shard.label} are not parts of one run: {cause}; "
+                f"{first.label} and {shard.label} are not parts of one run: {difference.detailed}; "
                 "compute all shards with the same command line, apart from --shard"
             )
     ordered = sorted(shards, key=lambda shard: shard.span)
@@ -90,38 +91,19 @@ def in_order(shards: Sequence[Shard]) -> list[Shard]:
     return ordered
 
 
-def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | None:
-    """In words, what keeps results with these attributes from being parts of one run."""
-    for key, subject in (("lacli_version", "versions of lacli"), ("command", "commands")):
-        if first.get(key) != second.get(key):
-            return f"the {subject} differ ({first.get(key)} and {second.get(key)})"
-    for key in sorted((first["options"].keys() | second["options"].keys()) - {"shard"}):
-        values = first["options"].get(key), second["options"].get(key)
-        if values[0] != values[1]:
-            shown = " and ".join("not given" if value is None else str(value) for value in values)
-            return f"the options differ in --{key.replace('_', '-')} ({shown})"
-    for one, other in zip(first["inputs"], second["inputs"], strict=False):
-        names = [":".join(filter(None, (each["path"], each["name"]))) for each in (one, other)]
-        if names[0] != names[1]:
-            return f"the inputs differ ({' and '.join(names)})"
-        if one != other:
-            return f"the input {names[0]} was changed in between"
-    return None
-
-
 def _check_complete(ordered: Sequence[Shard]) -> None:
     ends = [Fraction(0), *(shard.span[1] for shard in ordered)]
     starts = [*(shard.span[0] for shard in ordered), Fraction(1)]
     gaps = [(end, start) for end, start in zip(ends, starts, strict=True) if end < start]
     if not gaps:
         return
-    parts, *others = {shard.position[1] for shard in ordered}
+    total, *others = {shard.position[1] for shard in ordered}
     if others:
         missing = "the rows from {} to {} of the batch are".format(*gaps[0])
     else:
-        runs = [range(int(low * parts), int(high * parts)) for low, high in gaps]
-        count = parts - len(ordered)
-        missing = ", ".join([f"{i}/{parts}" for run in runs for i in run[:_NAMED]][:_NAMED])
+        runs = [range(int(low * total), int(high * total)) for low, high in gaps]
+        count = total - len(ordered)
+        missing = ", ".join([f"{i}/{total}" for run in runs for i in run[:_NAMED]][:_NAMED])
         missing += f" and {count - _NAMED:,} more" if count > _NAMED else ""
         missing = f"shard {missing} is" if count == 1 else f"shards {missing} are"
     raise InputError(f"the shards leave a gap: {missing} missing; give every shard, then OUTPUT")

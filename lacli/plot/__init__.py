@@ -97,8 +97,8 @@ class Picture:
     def _title(self) -> str:
         name = printable(Path(self.stored.label).name)
         count = self.census.matrices if self.census else self.values.count if self.values else 0
-        command = self.stored.attributes.get("command")
-        title = f"{name}: {f'{command} of ' if command else ''}{matrices(count)}"
+        made = self.stored.provenance
+        title = f"{name}: {f'{made.command} of ' if made else ''}{matrices(count)}"
         if self.census:
             title += f", {self.census.failed:,} failed" if self.census.failed else ", none failed"
         return title

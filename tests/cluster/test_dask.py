@@ -108,7 +108,7 @@ def inputs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def half_way(lacli_command, cluster):
-    """Yields a run of four parts, in which 0 and 1 are finished and both workers are mid-part."""
+    """Yields a run of four shards, in which 0 and 1 are finished and both workers are mid-shard."""
 
     @contextmanager
     def start(*words):
@@ -126,7 +126,7 @@ def half_way(lacli_command, cluster):
 
 
 def computed():
-    """The part, process and threads of each computation."""
+    """The shard, process and threads of each computation."""
     return sorted(tuple(map(int, line.split())) for line in text_of("log").splitlines())
 
 
@@ -189,7 +189,7 @@ def test_the_tools_take_both_kinds_of_result(cli, cluster):
         assert (done.code, "missing" in done.stderr) == (2, True)
 
 
-def test_the_part_of_a_killed_worker_is_redone(cli, cluster, half_way):
+def test_the_shard_of_a_killed_worker_is_redone(cli, cluster, half_way):
     cli("svd", "many.npy", "single.h5")
     with half_way("svd", "many.npy", "out.h5") as run:
         sockets = psutil.Process(run.pid).net_connections()
@@ -201,7 +201,7 @@ def test_the_part_of_a_killed_worker_is_redone(cli, cluster, half_way):
         os.remove("hold")
         assert run.wait(90) == 0, run.stderr.read()
     assert contents("out.h5") == contents("single.h5")
-    assert [(part, threads) for part, _, threads in computed()] == [(i, 1) for i in range(4)]
+    assert [(shard, threads) for shard, _, threads in computed()] == [(i, 1) for i in range(4)]
     assert computed()[2][1] != victim.pid
     assert [name for name in names() if name.startswith("out")] == ["out.h5"]
 
@@ -224,7 +224,7 @@ def test_an_interrupted_run_stops_keeps_the_earlier_result_and_resumes(
         until(
             lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
         )
-    assert [part for part, *_ in computed()] == [0, 1]
+    assert [shard for shard, *_ in computed()] == [0, 1]
     assert contents("out.h5") == earlier
 
     os.remove("hold")
@@ -235,11 +235,11 @@ def test_an_interrupted_run_stops_keeps_the_earlier_result_and_resumes(
     resumed.stderr = resumed.stderr.partition("\n")[2]
     assert ending(resumed) == ending(single)
     assert contents("out.h5") == contents("single.h5")
-    assert [part for part, *_ in computed()] == [0, 1, 2, 3]
+    assert [shard for shard, *_ in computed()] == [0, 1, 2, 3]
     assert len(names("out.h5.lacli-parts")) == 1
 
 
-def test_only_the_parts_of_the_replaced_result_are_removed(cli, cluster):
+def test_only_the_shards_of_the_replaced_result_are_removed(cli, cluster):
     cli(*SVD, "out.h5", "--virtual", *cluster.option)
     before = contents("out.h5")
     os.rename("out.h5", "kept.h5")
@@ -254,7 +254,7 @@ def test_only_the_parts_of_the_replaced_result_are_removed(cli, cluster):
     "command",
     ["qr z.h5 out.h5", "generate general out.h5 --shape 2,2", "merge p.h5 out.h5 --virtual"],
 )
-def test_a_local_run_removes_the_parts_of_the_result_that_it_replaces(cli, cluster, command):
+def test_a_local_run_removes_the_shards_of_the_result_that_it_replaces(cli, cluster, command):
     cli(*SVD, "p.h5", "--shard", "0/1")
     cli(*SVD, "out.h5", "--virtual", *cluster.option)
     assert cli("svd", "a.npy", "out.h5", "--keep", "99").code == 2
@@ -263,7 +263,7 @@ def test_a_local_run_removes_the_parts_of_the_result_that_it_replaces(cli, clust
     assert [name for name in names() if name.startswith("out")] == ["out.h5"]
 
 
-def test_parts_that_are_inputs_or_the_users_own_shards_stay(cli, cluster):
+def test_shards_that_are_inputs_or_the_users_own_shards_stay(cli, cluster):
     cli(*SVD, "out.h5", "--virtual", *cluster.option)
     before = contents("out.h5")
     assert cli("merge", *Path().glob("out.h5.lacli-parts/*/*.h5"), "out.h5", "--virtual").code == 0
@@ -296,7 +296,7 @@ mock.patch({target!r}, {value}).start()"""
 
 
 @pytest.mark.parametrize("output", ["out.h5", "out.npz", "out/"])
-def test_the_parts_stay_until_the_joined_result_is_on_the_disk(cli, cluster, output):
+def test_the_shards_stay_until_the_joined_result_is_on_the_disk(cli, cluster, output):
     partial = os.path.abspath(output.rstrip("/") + ".lacli-partial")
     fails_for_the_result = f"""lambda descriptor: (
         os.path.exists({partial!r})
@@ -324,7 +324,7 @@ def failed(done, *words):
         ("distributed.versions.get_system_info", "lambda: {'python': '3.7.1'}", "Python 3.7, and"),
         ("lacli.__version__", "'0.0.1'", "runs lacli 0.0.1"),
         ("lacli.pipeline.inputs.open_stack", "lambda *a, **k: open_stack('gone/z.h5')", "no such"),
-        ("lacli.formats.Stack.identity", "lambda stack: {}", "is not the file"),
+        ("lacli.formats.Stack.origin", "lambda stack: ()", "is not the file"),
     ],
 )
 def test_an_unfit_worker(cli, cluster, target, value, cause):

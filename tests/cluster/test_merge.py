@@ -27,9 +27,9 @@ def inputs(tmp_path, monkeypatch):
 @pytest.fixture
 def shards(cli):
     def make(command, count, pattern="p{}.h5", *options):
-        made = [pattern.format(part) for part in range(count)]
-        for part, name in enumerate(made):
-            done = cli(*command, name, "--shard", f"{part}/{count}", *options)
+        made = [pattern.format(number) for number in range(count)]
+        for number, name in enumerate(made):
+            done = cli(*command, name, "--shard", f"{number}/{count}", *options)
             assert done.code in (0, 1), done.stderr
         return made
 
@@ -84,8 +84,8 @@ def test_every_kind_of_shard_gives_every_kind_of_output(cli, shards, kind, outpu
 def test_any_selection_count_and_order(cli, shards, start, count, random):
     command = ["qr", "a.npy", f"--select={start}:", "--allow-failures"]
     cli(*command, "single.h5", "--compress", "gzip")
-    parts = random.sample(shards(command, count), count)
-    assert cli("merge", *parts, "out.h5", "--compress", "gzip", "--allow-failures").code == 0
+    paths = random.sample(shards(command, count), count)
+    assert cli("merge", *paths, "out.h5", "--compress", "gzip", "--allow-failures").code == 0
     assert contents("out.h5") == contents("single.h5")
 
 
@@ -109,15 +109,15 @@ def test_a_shard_can_be_split_again(cli, shards):
 
 
 def test_gaps_and_duplicates(cli, shards):
-    parts = shards(SVD, 9)
-    refused(cli("merge", *parts[:3], *parts[4:], "out.h5"), "shard 3/9 is missing")
-    refused(cli("merge", parts[1], "out.h5"), "0/9, 2/9", "3 more")
-    refused(cli("merge", *parts, parts[4], "out.h5"), "overlap", "p4.h5")
-    before = contents(parts[-1])
-    refused(cli("merge", *parts), "8/9", "OUTPUT")
-    refused(cli("merge", *parts, parts[-1], "--force"), "would replace")
-    refused(cli("merge", *parts, "z.h5", "--force"), "would replace")
-    assert contents(parts[-1]) == before
+    paths = shards(SVD, 9)
+    refused(cli("merge", *paths[:3], *paths[4:], "out.h5"), "shard 3/9 is missing")
+    refused(cli("merge", paths[1], "out.h5"), "0/9, 2/9", "3 more")
+    refused(cli("merge", *paths, paths[4], "out.h5"), "overlap", "p4.h5")
+    before = contents(paths[-1])
+    refused(cli("merge", *paths), "8/9", "OUTPUT")
+    refused(cli("merge", *paths, paths[-1], "--force"), "would replace")
+    refused(cli("merge", *paths, "z.h5", "--force"), "would replace")
+    assert contents(paths[-1]) == before
 
 
 @pytest.mark.parametrize(
@@ -133,22 +133,22 @@ def test_gaps_and_duplicates(cli, shards):
 )
 def test_shards_of_another_run(cli, shards, other, cause):
     shutil.copy2("z.h5", "copy.h5")
-    parts = shards(SVD, 2)
-    cli(*other.split(), parts[1], "--shard", "1/2")
-    refused(cli("merge", *parts, "out.h5"), cause)
+    paths = shards(SVD, 2)
+    cli(*other.split(), paths[1], "--shard", "1/2")
+    refused(cli("merge", *paths, "out.h5"), cause)
 
 
 def test_shards_of_a_changed_input_or_another_version_or_edited(cli, shards):
-    parts = shards(SVD, 2)
+    paths = shards(SVD, 2)
     os.utime("z.h5", (1, 1))
-    cli(*SVD, parts[1], "--shard", "1/2")
-    refused(cli("merge", *parts, "out.h5"), "changed")
+    cli(*SVD, paths[1], "--shard", "1/2")
+    refused(cli("merge", *paths, "out.h5"), "changed")
     with h5py.File(shards(SVD, 2)[1], "r+") as file:
         del file["s"]
-    refused(cli("merge", *parts, "out.h5"), "do not fit")
-    with h5py.File(parts[1], "r+") as file:
+    refused(cli("merge", *paths, "out.h5"), "do not fit")
+    with h5py.File(paths[1], "r+") as file:
         file.attrs["lacli_version"] = "0.0.1"
-    refused(cli("merge", *parts, "out.h5"), "0.0.1")
+    refused(cli("merge", *paths, "out.h5"), "0.0.1")
 
 
 def test_bad_usage(cli, shards):
@@ -158,40 +158,40 @@ def test_bad_usage(cli, shards):
     refused(cli(*SVD, "out.h5", "--virtual"), "--scheduler")
     refused(cli("merge", "a.npy", "out.h5"), "not a shard")
     refused(cli("merge", *shards(SVD, 2, "p{}.npz"), "out.h5", "--virtual"), "HDF5")
-    parts = shards(SVD, 2)
-    refused(cli("merge", *parts, "out.npz", "--virtual"), "HDF5")
-    refused(cli("merge", *parts, "out.h5", "--virtual", "--compress", "gzip"), "--compress")
+    paths = shards(SVD, 2)
+    refused(cli("merge", *paths, "out.npz", "--virtual"), "HDF5")
+    refused(cli("merge", *paths, "out.h5", "--virtual", "--compress", "gzip"), "--compress")
 
 
 def test_shards_of_a_pipe_are_joined_with_a_warning(cli):
-    for part in range(2):
-        cli("lu", "-", f"p{part}.h5", "--shard", f"{part}/2", stdin=Path("b.npy").read_bytes())
+    for number in range(2):
+        cli("lu", "-", f"p{number}.h5", "--shard", f"{number}/2", stdin=Path("b.npy").read_bytes())
     cli("lu", "b.npy", "single.h5")
     assert "pipes" in cli("merge", "p0.h5", "p1.h5", "out.h5").stderr
     assert contents("out.h5")[1] == contents("single.h5")[1]
 
 
 def test_shards_of_several_devices(cli, shards):
-    parts = shards(SVD, 3)
+    paths = shards(SVD, 3)
     for devices, joined in ((["cuda:0", "cuda:1", "cuda:1"], "cuda"), (["cpu"], "cpu, cuda")):
-        for part, device in zip(parts, devices, strict=False):
-            with h5py.File(part, "r+") as file:
+        for path, device in zip(paths, devices, strict=False):
+            with h5py.File(path, "r+") as file:
                 file.attrs.update(device=device, host_steps='["retries"]')
-        done = cli("merge", *parts, "out.h5")
+        done = cli("merge", *paths, "out.h5")
         attributes, _ = contents("out.h5")
         assert (attributes["device"], attributes["host_steps"]) == (joined, '["retries"]')
         assert ("warning" in done.stderr) == ("cpu" in joined)
 
 
 def test_the_tools_take_a_single_shard(cli, shards):
-    part = shards(SVD, 3)[1]
+    path = shards(SVD, 3)[1]
     cli(*SVD, "rows.h5", "--select", "2:4")
-    for words in (["check", part], ["verify", "z.h5", part], ["diff", part, "rows.h5"]):
+    for words in (["check", path], ["verify", "z.h5", path], ["diff", path, "rows.h5"]):
         done = cli(*words, "--json")
         assert (done.code, json.loads(done.stdout)["matrices"]) == (0, 2)
 
 
-def test_a_virtual_result_moves_with_its_folder_and_needs_every_part(cli, shards, monkeypatch):
+def test_a_virtual_result_moves_with_its_folder_and_needs_every_shard(cli, shards, monkeypatch):
     cli(*SVD, "single.h5")
     os.makedirs("run/100% é")
     cli("merge", *shards(SVD, 3, "run/100% é/%b{}.h5"), "run/out.h5", "--virtual")
@@ -214,11 +214,11 @@ def test_a_virtual_result_moves_with_its_folder_and_needs_every_part(cli, shards
         assert np.isnan(file["s"][2:4]).all()
 
 
-def test_a_virtual_result_notices_a_replaced_part(cli, shards):
-    parts = shards(SVD, 2)
-    cli("merge", *parts, "virtual.h5", "--virtual")
+def test_a_virtual_result_notices_a_replaced_shard(cli, shards):
+    paths = shards(SVD, 2)
+    cli("merge", *paths, "virtual.h5", "--virtual")
     shards(SVD, 2)
     assert cli("check", "virtual.h5").code == 0
     shutil.copy("z.h5", "other.h5")
-    cli("svd", "other.h5", parts[0], "--shard", "0/2")
+    cli("svd", "other.h5", paths[0], "--shard", "0/2")
     refused(cli("check", "virtual.h5"), "p0.h5", "replaced")

@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 
 from lacli.errors import InputError
-from lacli.formats import open_stack
+from lacli.formats import Layout, open_stack
+
+
+def opened(spec, *, vector=False, **layout):
+    return open_stack(str(spec), Layout(**layout), vector=vector)
 
 
 def numbers(shape, dtype=np.float64):
@@ -24,7 +28,7 @@ def contents(stack):
 
 
 def load(spec, **options):
-    with open_stack(str(spec), **options) as stack:
+    with opened(spec, **options) as stack:
         stack.threads = 2
         return contents(stack)
 
@@ -34,7 +38,7 @@ def assert_reads(spec, expected, **options):
 
 
 def warnings_of(spec, **options):
-    with open_stack(str(spec), **options) as stack:
+    with opened(spec, **options) as stack:
         return " ".join(stack.warnings)
 
 

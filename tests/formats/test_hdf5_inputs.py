@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from stack_reading import assert_reads, load, numbers, pairs, refusal, save_hdf5, warnings_of
 
-from lacli.formats import open_stack
+from lacli.formats import Layout, open_stack
 from lacli.formats.storage import hdf5, hdf5_chunks
 
 VALUES = numbers((6, 4, 3))
@@ -109,7 +109,7 @@ def test_array_datatype(path, outer, chunked, either_decoder):
         dtype = np.dtype((">f8", VALUES.shape[outer:]))
         file.create_dataset("A", VALUES.shape[:outer], dtype, **storage)[...] = VALUES
     assert_reads(path, VALUES)
-    with open_stack(str(path), axes=(0, 1)) as stack:
+    with open_stack(str(path), Layout(axes=(0, 1))) as stack:
         stack.read(1, out := np.empty((1, 6, 4)))
     np.testing.assert_array_equal(out[0], VALUES[..., 1])
 

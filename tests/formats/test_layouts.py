@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from stack_reading import assert_reads, numbers, pairs, refusal, save_hdf5
 
 from lacli.errors import MachineError
-from lacli.formats import open_stack
+from lacli.formats import Layout, open_stack
 from lacli.formats.storage import base, elements, hdf5_chunks, raw, slabs
 
 DTYPES = ["<f8", ">f8", "<f4", "<f2", "<c16", ">c8", "<i2", ">u4", "?"]
@@ -108,7 +108,10 @@ def test_round_trip(layout, data):
         spec, options, expected = save(layout, path, values, chunks)
         expected = np.moveaxis(expected, axes or (-2, -1), (-2, -1))
         stdin = mock.Mock(buffer=Pipe(path.read_bytes()))
-        with mock.patch("sys.stdin", stdin), open_stack(spec, axes=axes, **options) as stack:
+        with (
+            mock.patch("sys.stdin", stdin),
+            open_stack(spec, Layout(axes=axes, **options)) as stack,
+        ):
             assert stack.shape == expected.shape
             assert stack.dtype == expected.dtype.newbyteorder("=")
             stack.threads = data.draw(st.integers(1, 3), "threads")

@@ -8,7 +8,7 @@ import scipy.io
 import scipy.sparse
 from stack_reading import assert_reads, load, refusal, warnings_of
 
-from lacli.formats import open_stack
+from lacli.formats import Layout, open_stack
 from lacli.formats.sources import matrix_market_text
 
 
@@ -91,7 +91,7 @@ def test_what_scipy_writes(saved, symmetry, layout):
     with (path := saved("")).open("wb") as file:
         scipy.io.mmwrite(file, layout(a), symmetry=symmetry)
     assert_reads(path, a)
-    with open_stack(str(path), axes=(1, 0)) as stack:
+    with open_stack(str(path), Layout(axes=(1, 0))) as stack:
         stack.read(2, columns := np.empty((3, 7), complex))
     np.testing.assert_array_equal(columns, a.T[2:5])
 

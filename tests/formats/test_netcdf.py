@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from stack_reading import assert_reads, load, numbers, refusal, save_hdf5, warnings_of
 
-from lacli.formats import open_stack
+from lacli.formats import Layout, open_stack
 
 NAN = np.nan
 VALUES = numbers((5, 2, 2))
@@ -107,7 +107,7 @@ def test_variable_shorter_than_its_dimension(path, axis, dtype, numbered):
     axes = (names.index("m"), names.index("n"))
     assert_reads(path, expected.astype(np.result_type(dtype, f8)), axes=axes)
     assert ("written only up to" in warnings_of(path)) == (dtype != "f8")
-    with open_stack(str(path), axes=axes) as stack:
+    with open_stack(str(path), Layout(axes=axes)) as stack:
         stack.read(6, last := np.zeros((1, 2, 2), stack.dtype))
     assert np.isnan(last).all()
 

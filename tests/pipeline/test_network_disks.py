@@ -42,8 +42,8 @@ each_command = pytest.mark.parametrize("command", [line.split() for line in COMM
 def inputs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("in.npy", STACK)
-    for part in range(2):
-        cli("svd", "in.npy", f"p{part}.h5", "--shard", f"{part}/2")
+    for number in range(2):
+        cli("svd", "in.npy", f"p{number}.h5", "--shard", f"{number}/2")
 
 
 def failure(code):

@@ -51,7 +51,7 @@ def contents(output):
         arrays = {name: np.empty((1, *x.shape), x.dtype) for name, x in result.arrays.items()}
         for name, array in arrays.items():
             result.arrays[name].read(0, array.reshape(-1))
-        return result.attributes, {name: array.tobytes() for name, array in arrays.items()}
+        return result.provenance, {name: array.tobytes() for name, array in arrays.items()}
 
 
 def interrupted(kill):

@@ -17,11 +17,13 @@ from hypothesis import strategies as st
 
 from lacli.arrays import Item
 from lacli.errors import InputError, MachineError
+from lacli.formats import Provenance
 from lacli.formats.sinks import chunks, disk, open_sink
 from lacli.operations import DTYPES
 
 OUTPUTS = ["out.h5", "out.npz", "out.npy", "out/"]
 ATTRIBUTES = {"command": "svd", "options": {"keep": None}, "inputs": [], "device": "cpu"}
+PROVENANCE = Provenance("svd", {"keep": None}, (), "cpu")
 ITEMS = {"a": Item((2, 2), np.dtype(float)), "info": Item((), np.dtype(np.int32))}
 
 
@@ -35,14 +37,14 @@ def load(output, name="a"):
     return np.load(f"{output}{name}.npy" if output.endswith("/") else output)
 
 
-def filled(output, value, attributes=ATTRIBUTES, **options):
-    sink = open_sink(output, (3,), ITEMS, attributes, **options)
+def filled(output, value, provenance=PROVENANCE, **options):
+    sink = open_sink(output, (3,), ITEMS, provenance, **options)
     sink.write(0, {"a": np.full((3, 2, 2), float(value)), "info": np.zeros(3, np.int32)})
     return sink
 
 
-def save(output, value, attributes=ATTRIBUTES, **options):
-    with filled(output, value, attributes, **options) as sink:
+def save(output, value, provenance=PROVENANCE, **options):
+    with filled(output, value, provenance, **options) as sink:
         sink.commit()
 
 
@@ -75,7 +77,7 @@ def test_round_trip(tmp_path_factory, kind, batch, shape, dtype, column_major, b
     options = {"compress": compress, "column_major": column_major, "threads": 2}
     with (
         mock.patch.object(chunks, "_CHUNK_BYTES", chunk_bytes),
-        open_sink(output, batch, items, ATTRIBUTES, **options) as sink,
+        open_sink(output, batch, items, PROVENANCE, **options) as sink,
     ):
         for start in range(0, count, block):
             sink.write(start, {name: x[start : start + block] for name, x in arrays.items()})
@@ -131,7 +133,7 @@ class TestReplacing:
         assert os.listdir() == [output.rstrip("/")]
 
     def test_other_data_needs_force(self, output):
-        save(output, 1, attributes=None)
+        save(output, 1, provenance=None)
         with pytest.raises(InputError, match="--force"):
             save(output, 2)
         assert load(output).max() == 1
@@ -140,7 +142,7 @@ class TestReplacing:
 
     def test_data_that_appears_meanwhile_is_kept(self, output):
         other = "other" + output.removeprefix("out")
-        save(other, 1, attributes=None)
+        save(other, 1, provenance=None)
         with filled(output, 2) as sink, pytest.raises(InputError, match="--force"):
             os.rename(other, output)
             sink.commit()
@@ -180,7 +182,7 @@ class TestReplacing:
 
     def test_a_size_that_no_disk_holds(self, output):
         with pytest.raises(InputError, match=r"needs \d+\.\d PiB"):
-            open_sink(output, (10**15,), ITEMS, ATTRIBUTES)
+            open_sink(output, (10**15,), ITEMS, PROVENANCE)
         assert os.listdir() == []
 
 
@@ -214,7 +216,7 @@ def test_special_files_are_never_replaced():
 @pytest.mark.parametrize("dtype", ["int32", *DTYPES])
 def test_a_number_without_batch_axes_is_stored(dtype, compress):
     items = {"a": Item((), np.dtype(dtype)), "info": ITEMS["info"]}
-    with open_sink("out.h5", (), items, ATTRIBUTES, compress=compress) as sink:
+    with open_sink("out.h5", (), items, PROVENANCE, compress=compress) as sink:
         sink.write(0, {"a": np.array([7], dtype), "info": np.array([3], np.int32)})
         sink.commit()
     assert (load("out.h5"), load("out.h5", "info")) == (7, 3)

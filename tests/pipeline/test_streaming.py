@@ -16,10 +16,9 @@ from hypothesis import strategies as st
 import lacli
 from lacli.backends import Solver
 from lacli.errors import InputError
-from lacli.formats import Stack
+from lacli.formats import Layout, Reading, Stack
 from lacli.operations import OPERATIONS
-from lacli.pipeline import Job, open_inputs, open_run, readers
-from lacli.pipeline import run as run_module
+from lacli.pipeline import Request, one_step, open_inputs, open_run, readers
 
 rng = np.random.default_rng(0)
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -31,8 +30,8 @@ def npy_bytes(array):
     return stream.getvalue()
 
 
-def execute(job):
-    with open_run(job) as run:
+def execute(request):
+    with open_run(request) as run:
         return run.execute()
 
 
@@ -50,7 +49,7 @@ class Recorder(Solver):
             self.problem = problem
             return self
 
-        return mock.patch.object(run_module, "open_solver", open_solver)
+        return mock.patch.object(one_step, "open_solver", open_solver)
 
     def allocate(self, shape, dtype):
         self.buffers.append(super().allocate(shape, dtype))
@@ -116,8 +115,12 @@ def test_any_layout(tmp_path_factory, shape, dtype, layout, compress, column_maj
     stack = (10 * rng.standard_normal(shape)).astype(dtype)
     with h5py.File(folder / "in.h5", "w") as file:
         file.create_dataset("a", data=stack.mT if column_major else stack, **layout)
-    job = Job(OPERATIONS["svd"](), (f"{folder}/in.h5",), f"{folder}/out.h5", axes=axes)
-    execute(replace(job, column_major=column_major, compress=compress, memory=memory))
+    request = Request(OPERATIONS["svd"](), (f"{folder}/in.h5",), f"{folder}/out.h5")
+    execute(
+        replace(
+            request, reading=Reading(Layout(axes, column_major)), compress=compress, memory=memory
+        )
+    )
     expected = lacli.svd(np.moveaxis(stack, axes, (-2, -1)))
     with h5py.File(folder / "out.h5") as file:
         assert file.attrs["layout"] == ("column-major" if column_major else "row-major")
@@ -126,14 +129,18 @@ def test_any_layout(tmp_path_factory, shape, dtype, layout, compress, column_maj
             np.testing.assert_array_equal(file[name][()], stored, strict=True)
 
 
-def test_shards_of_a_pickled_job_make_up_the_selection(tmp_path):
+def test_shards_of_a_pickled_request_make_up_the_selection(tmp_path):
     stack = rng.standard_normal((20, 2, 3, 3))
     np.save(tmp_path / "in.npy", stack)
-    job = Job(OPERATIONS["svd"](), (f"{tmp_path}/in.npy",), "", only=("s",), select=(3, -1))
-    for part in range(3):
-        shard = replace(job, output=f"{tmp_path}/{part}.npy", shard=(part, 3))
+    request = Request(OPERATIONS["svd"](), (f"{tmp_path}/in.npy",), "", only=("s",))
+    for number in range(3):
+        shard = replace(
+            request,
+            output=f"{tmp_path}/{number}.npy",
+            reading=Reading(select=(3, -1), shard=(number, 3)),
+        )
         execute(pickle.loads(pickle.dumps(shard)))
-    joined = np.concatenate([np.load(tmp_path / f"{part}.npy") for part in range(3)])
+    joined = np.concatenate([np.load(tmp_path / f"{number}.npy") for number in range(3)])
     np.testing.assert_array_equal(joined, lacli.svd(stack, only="s").s[3:-1])
 
 
@@ -142,7 +149,15 @@ def test_a_single_item_is_the_same_object_in_every_block(tmp_path):
     np.save(tmp_path / "b.npy", np.ones((200, 3, 1)))
     specs = (f"{tmp_path}/a.npy", f"{tmp_path}/b.npy")
     with (solver := Recorder()).installed():
-        execute(Job(OPERATIONS["trsm"](), specs, f"{tmp_path}/x.h5", memory=3000, select=(0, 99)))
+        execute(
+            Request(
+                OPERATIONS["trsm"](),
+                specs,
+                f"{tmp_path}/x.h5",
+                memory=3000,
+                reading=Reading(select=(0, 99)),
+            )
+        )
     assert len(solver.blocks) > 3
     assert len({id(a.items) for a, _ in solver.blocks}) == 1
     assert solver.problem.count == 200
@@ -151,9 +166,9 @@ def test_a_single_item_is_the_same_object_in_every_block(tmp_path):
 def test_buffers_stay_within_the_budget_and_blocks_follow_chunks(tmp_path):
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("a", data=np.ones((1000, 4, 4)), chunks=(14, 4, 4), compression="gzip")
-    job = Job(OPERATIONS["cholesky"](), (f"{tmp_path}/in.h5",), f"{tmp_path}/out.h5")
+    request = Request(OPERATIONS["cholesky"](), (f"{tmp_path}/in.h5",), f"{tmp_path}/out.h5")
     with (solver := Recorder()).installed():
-        execute(replace(job, memory=30_000, select=(5, None)))
+        execute(replace(request, memory=30_000, reading=Reading(select=(5, None))))
     assert sum(buffer.nbytes for buffer in solver.buffers) <= 30_000
     ends = 5 + np.cumsum([len(block.items) for (block,) in solver.blocks])
     assert ends[-1] == 1000
@@ -162,9 +177,11 @@ def test_buffers_stay_within_the_budget_and_blocks_follow_chunks(tmp_path):
 
 def test_a_solver_is_entered_by_as_many_threads_as_it_allows(tmp_path):
     np.save(tmp_path / "in.npy", np.ones((30, 4, 4)))
-    job = Job(OPERATIONS["cholesky"](), (f"{tmp_path}/in.npy",), f"{tmp_path}/out.h5", memory=1300)
+    request = Request(
+        OPERATIONS["cholesky"](), (f"{tmp_path}/in.npy",), f"{tmp_path}/out.h5", memory=1300
+    )
     with Recorder(concurrency=3).installed():
-        assert execute(job).matrices == 30
+        assert execute(request).matrices == 30
 
 
 def test_a_large_broadcast_input_is_read_in_few_runs_and_no_more_than_is_used(
@@ -175,7 +192,9 @@ def test_a_large_broadcast_input_is_read_in_few_runs_and_no_more_than_is_used(
     monkeypatch.setattr(readers, "_RESIDENT_BYTES", 0)
     with (
         mock.patch.object(Stack, "read", autospec=True, side_effect=Stack.read) as read,
-        open_inputs(OPERATIONS["trsm"](), [f"{tmp_path}/{name}.npy" for name in "ab"]) as inputs,
+        open_inputs(
+            OPERATIONS["trsm"](), [f"{tmp_path}/{name}.npy" for name in "ab"], Reading()
+        ) as inputs,
     ):
         for start, stop in pairwise(range(0, inputs.count, 33)):
             read.reset_mock()
@@ -188,4 +207,4 @@ def test_a_matrix_whose_workspace_cannot_fit_is_refused(tmp_path):
     solver = Recorder()
     solver.workspace_bytes = 1 << 50
     with solver.installed(), pytest.raises(InputError, match=r"needs 1\.0 PiB of memory"):
-        execute(Job(OPERATIONS["svd"](), (f"{tmp_path}/in.npy",), f"{tmp_path}/out.h5"))
+        execute(Request(OPERATIONS["svd"](), (f"{tmp_path}/in.npy",), f"{tmp_path}/out.h5"))

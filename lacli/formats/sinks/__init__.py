@@ -1,15 +1,17 @@
 """Writing stacks. A file or folder appears whole or not at all."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from lacli.arrays import Item, Shape
 from lacli.errors import InputError
-from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink, commit_together
+from lacli.formats.provenance import Provenance
+from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
+from lacli.formats.sinks.npy import FolderSink, NpySink, StdoutSink
 from lacli.formats.sinks.staging import Destination
 
-__all__ = ["Checkpoint", "Compression", "Sink", "commit_together", "open_sink", "output_kind"]
+__all__ = ["Checkpoint", "Compression", "Sink", "open_sink", "output_kind"]
 
 
 def output_kind(output: str) -> str:
@@ -32,8 +34,9 @@ def open_sink(
     output: str,
     batch: Shape,
     arrays: dict[str, Item],
-    attributes: dict[str, Any] | None,
+    provenance: Provenance | None,
     *,
+    info: str | None = None,
     force: bool = False,
     protected: Iterable[Path] = (),
     compress: Compression | None = None,
@@ -41,36 +44,45 @@ def open_sink(
     resume: bool = False,
     threads: int = 1,
     durable: bool = False,
-    parts: Sequence[tuple[Path, Shape]] | None = None,
+    shards: Sequence[tuple[Path, Shape]] | None = None,
 ) -> Sink:
     """The sink for OUTPUT. Refuses at once what it could not write, or may not replace.
 
-    `arrays` is all that will be written, `info` included. `attributes` (command, options, inputs,
-    device) make it a result; the format's version and the layout are added here. None writes
-    plain data. The `protected` files are never replaced, and `threads` compress. A `durable`
-    output is on the disk when it appears. With `parts`, an HDF5 output only points at those.
+    `arrays` is all that will be written, `info` included; without a `provenance` it is plain data.
+    The file `info` gets a copy of the codes. The `protected` files are never replaced, and
+    `threads` compress. A `durable` output is on the disk when it appears. With `shards`, an HDF5
+    output only points at those.
     """
     kind = output_kind(output)
     if kind != "hdf5":
         for option, given in (("--compress", compress), ("--resume", resume)):
             if given:
                 raise InputError(f"{option} needs an HDF5 output; end OUTPUT in .h5")
-    contents = Contents.of(batch, arrays, attributes, column_major and kind == "hdf5")
+    contents = Contents(batch, arrays, provenance, column_major and kind == "hdf5")
     destination = Destination(output, force, tuple(protected), durable)
-    if parts is not None:
-        from lacli.formats.sinks.virtual import VirtualSink
+    with ExitStack() as opened:
+        # First, so that a refusal of --info leaves an interrupted run's file alone.
+        if info is not None:
+            codes = Contents(batch, {"info": arrays["info"]}, provenance)
+            copy = opened.enter_context(NpySink(destination._replace(label=info), codes))
+        sink: Sink
+        if shards is not None:
+            from lacli.formats.sinks.virtual import VirtualSink
 
-        return VirtualSink(destination, contents, parts)
-    if kind == "hdf5":
-        from lacli.formats.sinks.hdf5 import Hdf5Sink
+            sink = VirtualSink(destination, contents, shards)
+        elif kind == "hdf5":
+            from lacli.formats.sinks.hdf5 import Hdf5Sink
 
-        return Hdf5Sink(destination, contents, compress, resume, threads)
-    if kind == "npz":
-        from lacli.formats.sinks.npz import NpzSink
+            sink = Hdf5Sink(destination, contents, compress, resume, threads)
+        elif kind == "npz":
+            from lacli.formats.sinks.npz import NpzSink
 
-        return NpzSink(destination, contents)
-    from lacli.formats.sinks.npy import FolderSink, NpySink, StdoutSink
-
-    if kind == "stdout":
-        return StdoutSink(contents)
-    return (FolderSink if kind == "folder" else NpySink)(destination, contents)
+            sink = NpzSink(destination, contents)
+        elif kind == "stdout":
+            sink = StdoutSink(contents)
+        else:
+            sink = (FolderSink if kind == "folder" else NpySink)(destination, contents)
+        if info is not None:
+            sink.copy_info_to(copy)
+        opened.pop_all()
+    return sink

@@ -4,20 +4,15 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
 
 from lacli.arrays import Array, Item, Shape
+from lacli.formats.provenance import Provenance
 from lacli.formats.sinks import disk
-from lacli.version import __version__
 
 Compression = Literal["gzip", "zstd"]
-
-#: Raised only when a result changes so that an older lacli would misread it.
-FORMAT_VERSION = 1
-#: Where an archive or a folder keeps the attributes.
-ATTRIBUTES_FILE = "lacli.json"
 
 
 @dataclass(frozen=True)
@@ -26,19 +21,13 @@ class Contents:
 
     batch: Shape
     arrays: dict[str, Item]
-    #: Empty for plain data.
-    attributes: dict[str, Any]
-    column_major: bool
+    #: None for plain data.
+    provenance: Provenance | None
+    column_major: bool = False
 
-    @classmethod
-    def of(
-        cls, batch: Shape, arrays: dict[str, Item], own: dict[str, Any] | None, column_major: bool
-    ) -> Self:
-        if own is None:
-            return cls(batch, arrays, {}, column_major)
-        versions = {"lacli_format": FORMAT_VERSION, "lacli_version": __version__}
-        layout = {"layout": "column-major" if column_major else "row-major"}
-        return cls(batch, arrays, versions | own | layout, column_major)
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return self.provenance.attributes(column_major=self.column_major) if self.provenance else {}
 
     def nbytes(self, *names: str) -> int:
         """The size of these arrays, or of all."""
@@ -66,24 +55,32 @@ class Sink(ABC):
         self.label = label
         self.contents = contents
         self._resources = ExitStack()
+        self._info_copy: Sink | None = None
+
+    def copy_info_to(self, other: "Sink") -> None:
+        """`other` gets the info codes too, and is committed and closed with this sink."""
+        self._info_copy = self._resources.enter_context(other)
 
     def write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """Writes flat items from `start` on; each array is `(count, *shape)`."""
         with disk.writing(self.label):
             self._write(start, arrays)
+        if self._info_copy:
+            self._info_copy.write(start, arrays)
 
-    def annotate(self, attributes: Mapping[str, Any]) -> None:
-        """Adds attributes that are known only at the end, just before `commit`."""
-        self.contents.attributes.update(attributes)
-
-    def prepare(self) -> None:
-        """Does ahead of `commit` what a full disk can refuse, in a sink that --info can be."""
-        return
+    def amend(self, provenance: Provenance) -> None:
+        """Takes what is known only at the end, just before `commit`."""
+        self.contents = replace(self.contents, provenance=provenance)
 
     def commit(self) -> None:
-        """Makes the output appear."""
+        """Makes the output appear. If either it or the copy of info fails, neither appears."""
+        if self._info_copy:
+            with disk.writing(self._info_copy.label):
+                self._info_copy._prepare()
         with disk.writing(self.label):
             self._commit()
+        if self._info_copy:
+            self._info_copy.commit()
 
     def boundary(self, position: int) -> int:
         """The last place up to `position` where a write can end with nothing held back."""
@@ -93,9 +90,19 @@ class Sink(ABC):
         """Records what has been written, up to a `boundary`, in a sink that can resume."""
         return
 
-    def resumed_info(self) -> Iterator[tuple[int, Array]]:
-        """The info codes that the interrupted run wrote, in pieces, each with its start."""
+    def resumed_info(self) -> Iterator[Array]:
+        """The info codes that the interrupted run wrote, in pieces."""
+        for start, info in self._resumed_info():
+            if self._info_copy:
+                self._info_copy.write(start, {"info": info})
+            yield info
+
+    def _resumed_info(self) -> Iterator[tuple[int, Array]]:
         yield from ()
+
+    def _prepare(self) -> None:
+        """Does ahead of `commit` what a full disk can refuse, in a sink that --info can be."""
+        return
 
     @abstractmethod
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None: ...
@@ -116,12 +123,3 @@ class Sink(ABC):
 
     def __exit__(self, *exception: Any) -> None:
         self._resources.__exit__(*exception)
-
-
-def commit_together(output: Sink, info: Sink | None = None) -> None:
-    """If either OUTPUT or --info cannot be written, neither appears."""
-    if info:
-        info.prepare()
-    output.commit()
-    if info:
-        info.commit()

@@ -1,4 +1,4 @@
-"""The record of progress in an unfinished HDF5 result."""
+"""The record of progress in an unfinished HDF5 result: the attribute that marks it as such."""
 
 import os
 import time
@@ -8,10 +8,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from lacli.formats.provenance import UNFINISHED
 from lacli.formats.sinks.base import Checkpoint
 
-#: The root attribute that marks a result as unfinished, and holds the record.
-UNFINISHED = "lacli_unfinished"
 _SYNC_SECONDS = 30.0
 
 

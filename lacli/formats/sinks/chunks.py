@@ -33,7 +33,7 @@ class Chunking:
 
     def keywords(self, item: Item) -> dict[str, Any]:
         """How h5py is to create the dataset. One that is empty or has no axes cannot be chunked."""
-        chunk = self.grid.box + _parts(item).box if item.nbytes else ()
+        chunk = self.grid.box + _pieces(item).box if item.nbytes else ()
         return {"chunks": chunk, "shuffle": True, **self._filters} if chunk else {}
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class ChunkWriter:
 
     def __init__(self, dataset: h5py.Dataset, item: Item, chunking: Chunking) -> None:
         self._dataset, self._pool = dataset, chunking.pool
-        self._batch, self._parts = chunking.grid, _parts(item)
+        self._batch, self._pieces = chunking.grid, _pieces(item)
         self._gzip = dataset.compression == "gzip"
         self._waiting: list[Array] = []
 
@@ -64,8 +64,8 @@ class ChunkWriter:
         """The place of each chunk in the dataset, and its values in flat order."""
         flat = np.ascontiguousarray(items).reshape(len(items), -1)
         for start, stop in self._batch.runs(first, first + len(items)):
-            for low, high in self._parts.runs(0, flat.shape[1]):
-                region = self._batch.region(start) + self._parts.region(low)
+            for low, high in self._pieces.runs(0, flat.shape[1]):
+                region = self._batch.region(start) + self._pieces.region(low)
                 yield region, flat[start - first : stop - first, low:high].reshape(-1)
 
     def _store(self, chunks: list[_Chunk]) -> None:
@@ -80,14 +80,14 @@ class ChunkWriter:
 
     def _encode(self, values: Array) -> bytes:
         """HDF5's shuffle filter, then its deflate filter. A chunk cut short is padded."""
-        planes = np.zeros((values.itemsize, self._batch.cells * self._parts.cells), np.uint8)
+        planes = np.zeros((values.itemsize, self._batch.cells * self._pieces.cells), np.uint8)
         planes[:, : values.size] = values.view(np.uint8).reshape(values.size, -1).T
         # Shuffled floats are runs and noise: a search for repeats takes longer and gains nothing.
         deflate = zlib.compressobj(_GZIP_LEVEL, strategy=zlib.Z_RLE)
         return deflate.compress(planes.data) + deflate.flush()
 
 
-def _parts(item: Item) -> Grid:
+def _pieces(item: Item) -> Grid:
     """A single box, unless one matrix alone is larger than a chunk should be."""
     return Grid(item.shape, _CHUNK_BYTES // item.dtype.itemsize)
 

@@ -14,12 +14,13 @@ import numpy as np
 
 from lacli.arrays import Array, Item
 from lacli.errors import InputError
+from lacli.formats.provenance import FORMAT, UNFINISHED, Provenance, parsed
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
-from lacli.formats.sinks.checkpoints import UNFINISHED, Record
+from lacli.formats.sinks.checkpoints import Record
 from lacli.formats.sinks.grid import Grid
 from lacli.formats.sinks.journal import JournaledFile, signals_deferred
-from lacli.formats.sinks.part_folders import replacing_parts
+from lacli.formats.sinks.shard_folders import replacing_shards
 from lacli.formats.sinks.staging import Destination, StagedFile
 
 _MOST_AXES = 32
@@ -74,17 +75,13 @@ class Hdf5Sink(Sink):
             self._journal.settle(durable=durable)
         self._staged.resumable = True
 
-    def resumed_info(self) -> Iterator[tuple[int, Array]]:
+    def _resumed_info(self) -> Iterator[tuple[int, Array]]:
         if done := self.resumed.matrices:
             grid = Grid(self.contents.batch, _INFO_BLOCK)
             for start, _ in grid.runs(0, done):
                 with signals_deferred():
                     info = self._file["info"][grid.region(start)]
                 yield start, np.ravel(info)[: done - start]
-
-    @property
-    def _attributes(self) -> dict[str, str | int]:
-        return root_attributes(self.contents)
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, write in self._writers.items():
@@ -97,9 +94,10 @@ class Hdf5Sink(Sink):
         disk.confirm_writes(self._staged.descriptor)
         if self._staged.replaces() or self._staged.durable:
             self._sync()
-        with signals_deferred(), replacing_parts(self._staged):
-            for key in self._attributes.keys() - self._file.attrs.keys():
-                self._file.attrs[key] = self._attributes[key]
+        with signals_deferred(), replacing_shards(self._staged):
+            for key, value in root_attributes(self.contents).items():
+                if key not in self._file.attrs:
+                    self._file.attrs[key] = value
             del self._file.attrs[UNFINISHED]
             self._file.close()
             self._journal.settle(durable=self._chunking is not None and self._staged.resumable)
@@ -137,7 +135,7 @@ class Hdf5Sink(Sink):
         size = self.contents.nbytes() // (1000 if self._chunking else 1)
         disk.check_room(self._staged.path, size, self.label)
         self._open("w")
-        self._file.attrs.update(self._attributes)
+        self._file.attrs.update(root_attributes(self.contents))
         self._record.update(Checkpoint(), synced=True)
         for name, item in self._items.items():
             shape = self.contents.batch + item.shape
@@ -170,15 +168,11 @@ class Hdf5Sink(Sink):
         return True
 
     def _difference(self) -> str | None:
-        subjects = {
-            "lacli_version": "the version of lacli differs",
-            "command": "the command differs",
-            "options": "the options differ",
-            "inputs": "the input differs",
-        }
-        for key in (*subjects, *self._attributes):
-            if self._file.attrs.get(key) != self._attributes.get(key):
-                return subjects.get(key, f"the {key} differs")
+        earlier, own = Provenance.recorded(parsed(self._file.attrs)), self.contents.provenance
+        if earlier is None or own is None:
+            return "the command differs"
+        if difference := earlier.difference(own):
+            return difference.brief
         for name, item in self._items.items():
             dataset, asked = self._file[name], self._keywords(item)
             stored = dataset.chunks, dataset.compression == "gzip"
@@ -218,7 +212,7 @@ def is_result(path: Path) -> bool:
     # Through a Python file, HDF5 takes no lock and minds none.
     try:
         with signals_deferred(), path.open("rb") as stream, h5py.File(stream) as file:
-            return "lacli_format" in file.attrs
+            return FORMAT in file.attrs
     except (OSError, KeyError):
         return False
 

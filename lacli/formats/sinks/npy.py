@@ -11,8 +11,9 @@ from pathlib import Path
 
 from lacli.arrays import Array
 from lacli.errors import InputError
+from lacli.formats.provenance import ATTRIBUTES_FILE
 from lacli.formats.sinks import disk
-from lacli.formats.sinks.base import ATTRIBUTES_FILE, Contents, Sink
+from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
 
 _MAGIC = b"\x93NUMPY\x01\x00"
@@ -25,7 +26,7 @@ def header(contents: Contents, name: str) -> bytes:
     item = contents.arrays[name]
     shape = tuple(int(extent) for extent in contents.batch + item.shape)
     text = f"{{'descr': '{item.dtype.str}', 'fortran_order': False, 'shape': {shape}, }}"
-    if contents.attributes:
+    if contents.provenance:
         text = text.replace("), }", _RESULT_MARK)
     # The data start at a multiple of 64 bytes.
     text += " " * (-(len(_MAGIC) + 2 + len(text) + 1) % 64) + "\n"
@@ -60,10 +61,9 @@ class NpySink(Sink):
             self._file = _ArrayFile(self._staged.descriptor, contents, name)
         self._prepared = False
 
-    def prepare(self) -> None:
-        with disk.writing(self.label):
-            self._file.finish()
-            self._staged.seal()
+    def _prepare(self) -> None:
+        self._file.finish()
+        self._staged.seal()
         self._prepared = True
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
@@ -110,7 +110,7 @@ class FolderSink(Sink):
             file.finish()
         while self._unclosed:
             os.close(self._unclosed.pop())  # where NFS reports a full quota
-        if self.contents.attributes:
+        if self.contents.provenance:
             text = self.contents.json(arrays=list(self.contents.arrays))
             (self._staged.path / ATTRIBUTES_FILE).write_text(text)
         self._staged.publish()

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lacli.arrays import Array
+from lacli.formats.provenance import ATTRIBUTES_FILE
 from lacli.formats.sinks import disk, npy
-from lacli.formats.sinks.base import ATTRIBUTES_FILE, Contents, Sink
+from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile
 
 
@@ -56,7 +57,7 @@ class NpzSink(Sink):
             file.seek(self._end)
             with zipfile.ZipFile(file, "w") as archive:
                 archive.filelist += [member.entry for member in self._members.values()]
-                if self.contents.attributes:
+                if self.contents.provenance:
                     archive.writestr(ATTRIBUTES_FILE, self.contents.json())
         self._staged.publish()
 

@@ -11,36 +11,37 @@ import numpy as np
 
 from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
+from lacli.formats.provenance import fingerprint
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
 from lacli.formats.sinks.journal import signals_deferred
-from lacli.formats.sinks.part_folders import replacing_parts
+from lacli.formats.sinks.shard_folders import replacing_shards
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.formats.storage.hdf5 import open_file
-from lacli.formats.storage.hdf5_parts import FINGERPRINTS, fingerprint
+from lacli.formats.storage.hdf5_parts import FINGERPRINTS
 
-#: What other programs read in the place of a missing part. Zero would pass for success in `info`.
+#: What other programs read in the place of a missing shard. Zero would pass for success in `info`.
 _FILL = {"i": -1, "f": np.nan, "c": complex(np.nan, np.nan)}
 
 
 class VirtualSink(Sink):
-    """`parts` are HDF5 results with their batch shapes, in the order of the first batch axis."""
+    """`shards` are HDF5 results with their batch shapes, in the order of the first batch axis."""
 
     def __init__(
-        self, destination: Destination, contents: Contents, parts: Sequence[tuple[Path, Shape]]
+        self, destination: Destination, contents: Contents, shards: Sequence[tuple[Path, Shape]]
     ) -> None:
         super().__init__(destination.label, contents)
-        self._parts = [(path, batch) for path, batch in parts if 0 not in batch]
+        self._shards = [(path, batch) for path, batch in shards if 0 not in batch]
         with self._opening():
             self._staged = self._resources.enter_context(StagedFile(destination, is_result))
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        """The parts hold the items already."""
+        """The shards hold the items already."""
 
     def _commit(self) -> None:
         image = io.BytesIO()
-        links = [self._link(path) for path, _ in self._parts]
-        marks = np.array([_fingerprint_of(path) for path, _ in self._parts], np.uint32)
+        links = [self._link(path) for path, _ in self._shards]
+        marks = np.array([_fingerprint_of(path) for path, _ in self._shards], np.uint32)
         with signals_deferred(), h5py.File(image, "w", libver=("v110", "v110")) as file:
             file.attrs.update(root_attributes(self.contents))
             for name, item in stored_items(self.contents).items():
@@ -51,7 +52,7 @@ class VirtualSink(Sink):
                 )
                 if mapping:
                     dataset.attrs[FINGERPRINTS] = marks
-        with signals_deferred(), replacing_parts(self._staged):
+        with signals_deferred(), replacing_shards(self._staged):
             self._staged.publish_bytes(image.getvalue())
 
     def _mapping(self, name: str, item: Item, links: Sequence[bytes]) -> Any:
@@ -60,7 +61,7 @@ class VirtualSink(Sink):
         properties.set_fill_value(fill.view(stored_dtype(item)))
         region = h5py.h5s.create_simple(self.contents.batch + item.shape)
         row = 0
-        for (_, batch), link in zip(self._parts, links, strict=True):
+        for (_, batch), link in zip(self._shards, links, strict=True):
             shape = batch + item.shape
             if batch:
                 zeros = (0,) * (len(shape) - 1)
@@ -69,9 +70,9 @@ class VirtualSink(Sink):
             properties.set_virtual(region, link, name.encode(), h5py.h5s.create_simple(shape))
         return properties
 
-    def _link(self, part: Path) -> bytes:
+    def _link(self, shard: Path) -> bytes:
         """HDF5 counts a relative name from the virtual file's folder, and expands % in it."""
-        name = os.path.relpath(part.resolve(), self._staged.target.parent)
+        name = os.path.relpath(shard.resolve(), self._staged.target.parent)
         try:
             return name.replace("%", "%%").encode()
         except UnicodeEncodeError:
@@ -80,4 +81,4 @@ class VirtualSink(Sink):
 
 def _fingerprint_of(path: Path) -> int:
     with open_file(str(path), path) as file:
-        return fingerprint(file)
+        return fingerprint(file.attrs)

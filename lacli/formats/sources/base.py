@@ -1,8 +1,7 @@
 """The interface of a format: a file is a list of entries, and an entry opens as storage."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
@@ -17,9 +16,6 @@ from lacli.formats.faults import reading
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import DType, complex_fields, number_dtype
 from lacli.formats.storage.raw import open_descriptor
-
-#: The newest layout of a result that this version reads.
-RESULT_FORMAT = 1
 
 
 class Arrangement(Enum):
@@ -150,29 +146,6 @@ class Source(ABC):
                 yield
         finally:
             self.resources = lasting
-
-    def set_attributes(self, stored: Mapping[str, Any]) -> None:
-        """Takes over the attributes of a lacli result. HDF5 holds two of them as JSON text."""
-        self.attributes = {
-            key: json.loads(value) if key in ("options", "inputs") and type(value) is str else value
-            for key, value in stored.items()
-        }
-        if not isinstance(self.attributes.get("options", {}), dict):
-            raise ValueError("its attribute `options` is not a JSON object")
-
-    def check_result(self) -> None:
-        """Refuses a result of lacli whose numbers cannot be trusted."""
-        if "lacli_unfinished" in self.attributes:
-            raise InputError(
-                f"{self.label} is an unfinished result: its run was interrupted or is still "
-                "going; repeat that command with --resume"
-            )
-        version = self.attributes.get("lacli_format", RESULT_FORMAT)
-        if version not in range(1, RESULT_FORMAT + 1):
-            raise InputError(
-                f"{self.label} has lacli_format {version}, and this lacli reads up to "
-                f"{RESULT_FORMAT}; install a newer lacli"
-            )
 
     def close(self) -> None:
         self.resources.close()

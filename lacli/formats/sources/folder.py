@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from lacli.errors import InputError
+from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
 from lacli.formats.sources.base import Entry
 from lacli.formats.sources.npy import NpyFile, is_array_file
 from lacli.formats.storage.base import Storage
@@ -22,8 +23,8 @@ class Folder(NpyFile):
         )
         if not self._members:
             raise InputError(f"{label} is a folder with no .npy file in it; give a file")
-        if (record := path / "lacli.json").is_file():
-            self.set_attributes(json.loads(record.read_bytes()))
+        if (record := path / ATTRIBUTES_FILE).is_file():
+            self.attributes = parsed(json.loads(record.read_bytes()))
         present = {file.stem for file in self._members}
         if lost := [name for name in self.attributes.get("arrays", ()) if name not in present]:
             self.warnings.append(

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 
 from lacli.formats.faults import cause_of
+from lacli.formats.provenance import FORMAT, UNFINISHED, parsed
 from lacli.formats.sources import jld2, matlab73, octave
 from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.sources.hdf5_family import open_family
@@ -77,10 +78,10 @@ class Hdf5(Source):
             self.format = "JLD2"
         elif user_block.startswith(b"MATLAB"):
             self.format = "MATLAB v7.3"
-        if "lacli_format" in self._file.attrs or "lacli_unfinished" in self._file.attrs:
+        if FORMAT in self._file.attrs or UNFINISHED in self._file.attrs:
             # Users add attributes of their own, of any type.
             stored = {os.fsdecode(key): attribute(self._file, key) for key in self._file.attrs}
-            self.set_attributes(json.loads(json.dumps(stored, default=str)))
+            self.attributes = parsed(json.loads(json.dumps(stored, default=str)))
 
     def is_netcdf(self) -> bool:
         if self._family:

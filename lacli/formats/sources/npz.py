@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from lacli.errors import InputError
+from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.sources.npy import is_array_file, read_header
 from lacli.formats.storage.raw import Bytes, FileBytes, StreamBytes, open_descriptor
@@ -26,8 +27,8 @@ class Npz(Source):
         super().__init__(label, path)
         self._archive = self.resources.enter_context(zipfile.ZipFile(path))
         self._descriptor = open_descriptor(path, self.resources)
-        if "lacli.json" in self._archive.namelist():
-            self.set_attributes(json.loads(self._archive.read("lacli.json")))
+        if ATTRIBUTES_FILE in self._archive.namelist():
+            self.attributes = parsed(json.loads(self._archive.read(ATTRIBUTES_FILE)))
 
     @cached_property
     def _members(self) -> dict[str, zipfile.ZipInfo]:

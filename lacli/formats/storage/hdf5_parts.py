@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -24,12 +23,6 @@ from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 PartName = tuple[str, str]
 #: The attribute in which a dataset of a virtual result lists the `fingerprint` of each part.
 FINGERPRINTS = "lacli_parts"
-
-
-def fingerprint(file: Any) -> int:
-    """Tells one shard from any other, also from one that a later run put in its place."""
-    keys = ("lacli_version", "command", "options", "inputs")
-    return zlib.crc32(" ".join(str(file.attrs.get(key)) for key in keys).encode())
 
 
 def _prefixes(variable: str, beside: Path) -> list[str]:

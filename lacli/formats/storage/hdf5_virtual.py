@@ -19,6 +19,7 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
+from lacli.formats.provenance import UNFINISHED, fingerprint
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, extents, part, relative
 from lacli.formats.storage.elements import DType, floating, place, simplified
@@ -27,7 +28,6 @@ from lacli.formats.storage.hdf5_parts import (
     FINGERPRINTS,
     PartName,
     check_external_part,
-    fingerprint,
     later_in_series,
     locate_part,
     numbered,
@@ -210,12 +210,12 @@ class Virtual(H5pyStorage):
             dataset = opened.get(inside)
             if not isinstance(dataset, h5py.Dataset):
                 raise self._missing(name)
-            if "lacli_unfinished" in opened.attrs:
+            if UNFINISHED in opened.attrs:
                 raise InputError(
                     f"{label}, a part of {self._label}, is an unfinished result; "
                     "finish it with --resume"
                 )
-            if mark is not None and mark != fingerprint(opened):
+            if mark is not None and mark != fingerprint(opened.attrs):
                 raise InputError(
                     f"{self._label} is a virtual result whose part {file} has been replaced by "
                     "another shard; put the original back, or merge again"

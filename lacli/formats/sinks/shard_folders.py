@@ -1,4 +1,4 @@
-"""OUTPUT.lacli-parts/ID/ holds the parts of one cluster run, and goes with its virtual result."""
+"""OUTPUT.lacli-parts/ID/ holds the shards of one cluster run, and goes with its virtual result."""
 
 import re
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 
+from lacli.formats.provenance import FORMAT
 from lacli.formats.sinks.journal import signals_deferred
 from lacli.formats.sinks.staging import StagedFile, beside
 
@@ -37,15 +38,15 @@ def remove_folders(folders: set[Path], protected: Iterable[Path]) -> None:
 
 
 @contextmanager
-def replacing_parts(staged: StagedFile) -> Iterator[None]:
-    """Around `publish`: if that replaces a virtual result, its parts go afterwards."""
+def replacing_shards(staged: StagedFile) -> Iterator[None]:
+    """Around `publish`: if that replaces a virtual result, its shards go afterwards."""
     earlier = linked_folders(staged.target)
     # A power cut must not bring the earlier result back without them.
     staged.durable |= bool(earlier)
     yield
     if earlier:
         remove_folders(earlier, staged.protected)
-        with suppress(OSError):  # another run may have parts there
+        with suppress(OSError):  # another run may have shards there
             root_of(staged.target).rmdir()
 
 
@@ -59,7 +60,7 @@ def _linked_names(path: Path) -> list[str]:
         h5py.File(stream) as file,
     ):
         info = file["info"]
-        if "lacli_format" in file.attrs and isinstance(info, h5py.Dataset) and info.is_virtual:
+        if FORMAT in file.attrs and isinstance(info, h5py.Dataset) and info.is_virtual:
             properties = info.id.get_create_plist()
             names = map(properties.get_virtual_filename, range(properties.get_virtual_count()))
             return [name.replace("%%", "%") for name in names]

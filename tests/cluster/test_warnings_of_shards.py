@@ -35,9 +35,9 @@ def test_min_rcond_makes_them_failures(cli):
 
 
 def test_merge_repeats_the_warning_for_the_whole(cli):
-    shards = [f"{part}.h5" for part in range(3)]
-    for part, shard in enumerate(shards):
-        assert cli("inv", "a.npy", shard, "--shard", f"{part}/3").code == 0
+    shards = [f"{number}.h5" for number in range(3)]
+    for number, shard in enumerate(shards):
+        assert cli("inv", "a.npy", shard, "--shard", f"{number}/3").code == 0
     done = cli("merge", *shards, "out.h5")
     assert done.code == 0 and WARNING in done.stderr
 

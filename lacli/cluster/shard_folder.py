@@ -1,9 +1,9 @@
-"""How many parts a run has, and the folder beside the output in which they lie.
+"""The folder beside the output in which the shards of a run lie.
 
     OUTPUT.lacli-parts/plan.json    while a run is unfinished; locked while it is going
-    OUTPUT.lacli-parts/ID/I.h5      part I; it appears when it is whole and on disk
+    OUTPUT.lacli-parts/ID/I.h5      shard I; it appears when it is whole and on disk
 
-Each run has an ID of its own, so the parts of an earlier virtual result stay until it is replaced.
+Each run has an ID of its own, so the shards of an earlier virtual result stay until it is replaced.
 """
 
 import fcntl
@@ -14,37 +14,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from lacli.backends.cuda_routes import largest_entries
 from lacli.errors import InputError
+from lacli.formats import Provenance
 from lacli.formats.sinks import disk
-from lacli.formats.sinks.part_folders import RUN_ID, linked_folders, remove_folders, root_of
+from lacli.formats.sinks.shard_folders import RUN_ID, linked_folders, remove_folders, root_of
 from lacli.formats.sinks.staging import OutputInUse
-from lacli.pipeline import Inputs
-from lacli.pipeline.memory import bytes_per_matrix
-from lacli.pipeline.shards import difference
-
-#: Enough to even out workers of different speeds.
-_PARTS_PER_WORKER = 8
-#: A long job gets more, for workers that join later: about ten seconds of a core's
-#: multiplications, or so many bytes read and written, for each thread.
-_WORK_PER_THREAD, _BYTES_PER_THREAD = 2e10, 4 << 30
-#: A reader of a virtual result keeps every part open.
-_MOST_PARTS = 1000
-_MATRICES_PER_THREAD = 4
 
 
-def count_parts(inputs: Inputs, workers: int, threads: int) -> int:
-    """A multiple of the workers, unless the first batch axis is shorter than that."""
-    problem, cores = inputs.problem, workers * threads
-    work = inputs.count * largest_entries(problem) * (min(problem.operands[0].shape) + 16)
-    size = inputs.count * bytes_per_matrix(inputs)
-    rounds = max(_PARTS_PER_WORKER, max(work / _WORK_PER_THREAD, size / _BYTES_PER_THREAD) / cores)
-    rounds = min(rounds, _MOST_PARTS // workers, inputs.count // (cores * _MATRICES_PER_THREAD))
-    rows = inputs.batch[0] if inputs.batch else 1
-    return max(1, min(rows, workers * max(1, int(rounds))))
-
-
-class Parts:
+class ShardFolder:
     """Owns the folder while it is open."""
 
     def __init__(self, output: str, protected: Iterable[Path]) -> None:
@@ -70,25 +47,25 @@ class Parts:
     @property
     def paths(self) -> list[Path]:
         count = self._plan["parts"]
-        return [self.folder / f"{part:0{len(str(count - 1))}}.h5" for part in range(count)]
+        return [self.folder / f"{number:0{len(str(count - 1))}}.h5" for number in range(count)]
 
-    def resume(self, recipe: dict[str, Any]) -> bool:
-        """Takes up the parts of an interrupted run. False if there is nothing to continue."""
-        if not self._has_work():
+    def resume(self, provenance: Provenance, compress: str | None) -> bool:
+        """Takes up the shards of an interrupted run. False if there is nothing to continue."""
+        if not self._has_work() or not (earlier := Provenance.recorded(self._plan["recipe"])):
             return False
-        stored = self._plan["recipe"]
-        differing = (key for key in ("device", "compress") if stored[key] != recipe[key])
-        cause = difference(stored, recipe) or next((f"--{key} differs" for key in differing), None)
-        if cause:
+        difference = earlier.difference(provenance)
+        if difference or self._plan["recipe"]["compress"] != compress:
+            cause = difference.detailed if difference else "--compress differs"
             raise InputError(
                 f"cannot resume {self._label}: {cause}; repeat the interrupted run's command, "
                 "or leave out --resume to start afresh"
             )
         return True
 
-    def start(self, recipe: dict[str, Any], count: int) -> None:
-        """`recipe` is what a run has to share with this one to resume it."""
+    def start(self, provenance: Provenance, compress: str | None, count: int) -> None:
+        """Makes room for `count` shards. A run has to share the other two to resume them."""
         self._discard()
+        recipe = provenance.attributes() | {"compress": compress}
         self._plan = {"id": os.urandom(4).hex(), "parts": count, "recipe": recipe}
         self._started = True
         with disk.writing(self._file.name):
@@ -100,7 +77,7 @@ class Parts:
             disk.sync_names(self._root)
 
     def finish(self, *, virtual: bool) -> None:
-        """Once the result is on the disk: removes the parts, unless it points at them."""
+        """Once the result is on the disk: removes the shards, unless it points at them."""
         self._finished = True
         if not virtual:
             remove_folders({self.folder}, self._protected)

@@ -1,0 +1,163 @@
+"""How a result was made, the attributes that record it, and whether two are of the same run."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from lacli.arrays import Shape
+from lacli.errors import InputError
+from lacli.formats.reading import Reading
+from lacli.version import __version__
+
+#: Raised only when a result changes so that an older lacli would misread it.
+FORMAT_VERSION = 1
+#: The attributes that mark a file as a result, and as one whose run has not ended.
+FORMAT, UNFINISHED = "lacli_format", "lacli_unfinished"
+#: Where an archive or a folder keeps the attributes.
+ATTRIBUTES_FILE = "lacli.json"
+_CAVEATS = ("contradictions", "doubts", "first_doubt")
+
+
+class Origin(NamedTuple):
+    """Where an input came from. A pipe has the path "-", and neither size nor time."""
+
+    path: str
+    name: str
+    shape: Shape
+    dtype: str
+    size: int | None
+    modified_ns: int | None
+
+    @property
+    def spec(self) -> str:
+        return f"{self.path}:{self.name}" if self.name else self.path
+
+
+class Difference(NamedTuple):
+    """What tells two runs apart, in a few words and with the values."""
+
+    brief: str
+    detailed: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Enough to check a result, to resume it, or to join it with others."""
+
+    command: str
+    #: As JSON values: those of the command itself, then `only`, then those of the `reading`.
+    options: Mapping[str, Any]
+    inputs: tuple[Origin, ...]
+    device: str
+    version: str | None = __version__
+    #: What ran on the host in the place of a GPU.
+    host_steps: tuple[str, ...] = ()
+    #: In a shard: the counts for the warnings about the whole.
+    caveats: tuple[int, ...] = (0,) * len(_CAVEATS)
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.recorded(self.options)
+
+    def unsharded(self) -> Self:
+        """That of the run which this is a shard of."""
+        return replace(self, options={**self.options, "shard": None})
+
+    def difference(self, other: "Provenance", *, any_device: bool = False) -> Difference | None:
+        """None if both are of the same run: the one may continue the other, or be joined to it."""
+        if self.version != other.version:
+            detailed = f"the versions of lacli differ ({self.version} and {other.version})"
+            return Difference("the version of lacli differs", detailed)
+        if self.command != other.command:
+            detailed = f"the commands differ ({self.command} and {other.command})"
+            return Difference("the command differs", detailed)
+        for key in sorted({*self.options, *other.options}):
+            # Through JSON, since a tuple that has been stored comes back as a list.
+            values = json.loads(json.dumps([self.options.get(key), other.options.get(key)]))
+            if values[0] != values[1]:
+                shown = " and ".join("not given" if v is None else str(v) for v in values)
+                detailed = f"the options differ in --{key.replace('_', '-')} ({shown})"
+                return Difference("the options differ", detailed)
+        for own, theirs in zip(self.inputs, other.inputs, strict=False):
+            if own != theirs:
+                changed = f"the input {own.spec} was changed in between"
+                exchanged = f"the inputs differ ({own.spec} and {theirs.spec})"
+                same_place = own.spec == theirs.spec
+                return Difference("the input differs", changed if same_place else exchanged)
+        if self.device != other.device and not any_device:
+            return Difference("the device differs", "--device differs")
+        return None
+
+    def attributes(self, *, column_major: bool = False) -> dict[str, Any]:
+        """As JSON values, for a file whose matrices are stored by columns or by rows."""
+        optional = dict(
+            zip(("host_steps", *_CAVEATS), (self.host_steps, *self.caveats), strict=True)
+        )
+        return {
+            FORMAT: FORMAT_VERSION,
+            "lacli_version": self.version,
+            "command": self.command,
+            "options": dict(self.options),
+            "inputs": [origin._asdict() for origin in self.inputs],
+            "device": self.device,
+            "layout": "column-major" if column_major else "row-major",
+        } | {key: value for key, value in optional.items() if value}
+
+    @classmethod
+    def recorded(cls, attributes: Mapping[str, Any]) -> Self | None:
+        """What `parsed` attributes say; None if they are not those of a result of lacli."""
+        if "command" not in attributes:
+            return None
+        inputs: tuple[Origin, ...] = ()
+        with suppress(LookupError, TypeError):  # Most tools can do without.
+            origins = (Origin(*(each[f] for f in Origin._fields)) for each in attributes["inputs"])
+            inputs = tuple(origin._replace(shape=tuple(origin.shape)) for origin in origins)
+        steps = attributes.get("host_steps", ())
+        return cls(
+            str(attributes["command"]),
+            attributes.get("options", {}),
+            inputs,
+            str(attributes.get("device")),
+            attributes.get("lacli_version"),
+            tuple(json.loads(steps) if isinstance(steps, str) else steps),
+            tuple(int(attributes.get(name, 0)) for name in _CAVEATS),
+        )
+
+
+def parsed(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of a result as JSON values. HDF5 holds two of them as text."""
+    attributes = {
+        key: json.loads(value) if key in ("options", "inputs") and type(value) is str else value
+        for key, value in stored.items()
+    }
+    if not isinstance(attributes.get("options", {}), dict):
+        raise ValueError("its attribute `options` is not a JSON object")
+    return attributes
+
+
+def is_column_major(attributes: Mapping[str, Any]) -> bool:
+    return attributes.get("layout") == "column-major"
+
+
+def check_readable(label: str, attributes: Mapping[str, Any]) -> None:
+    """Refuses a result of lacli whose numbers cannot be trusted."""
+    if UNFINISHED in attributes:
+        raise InputError(
+            f"{label} is an unfinished result: its run was interrupted or is still going; "
+            "repeat that command with --resume"
+        )
+    version = attributes.get(FORMAT, FORMAT_VERSION)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{label} has {FORMAT} {version}, and this lacli reads up to {FORMAT_VERSION}; "
+            "install a newer lacli"
+        )
+
+
+def fingerprint(stored: Mapping[str, Any]) -> int:
+    """Of the attributes in an HDF5 shard. Virtual results store it, so it must never change."""
+    keys = ("lacli_version", "command", "options", "inputs")
+    return zlib.crc32(" ".join(str(stored.get(key)) for key in keys).encode())

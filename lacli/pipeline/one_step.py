@@ -1,0 +1,49 @@
+"""The program of a command: a single operation."""
+
+from collections.abc import Iterable, Sequence
+
+from lacli.arrays import Array, Shape
+from lacli.backends import Solver, open_solver
+from lacli.backends.cpu import THREADED_FROM
+from lacli.backends.cuda_routes import largest_entries
+from lacli.formats import Stack
+from lacli.operations import OPERATIONS, Caveats, Operation, Problem, bind
+from lacli.pipeline.program import Program
+
+
+def bind_program(
+    operation: Operation, stacks: Sequence[Stack], only: Iterable[str] | None, dtype: str | None
+) -> Program:
+    """Checks inputs and options against each other, and lays out the result."""
+    return OneStep(bind(operation, stacks, only, dtype))
+
+
+def array_names_of(command: str) -> Sequence[str]:
+    """The arrays that a result of this command may hold, in their order; none if it is unknown."""
+    return OPERATIONS[command].array_names if command in OPERATIONS else ()
+
+
+class OneStep(Program):
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._operation = problem, problem.operation
+        self.name, self.options = self._operation.name, self._operation.options()
+        self.dtype, self.batch = problem.dtype, problem.batch
+        self.operands, self.outputs = problem.operands, problem.outputs
+        entries = largest_entries(problem)
+        self.work = entries * (min(problem.operands[0].shape) + 16)
+        self.depends_on_threads = entries > (THREADED_FROM - 1) ** 2
+
+    def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
+        return self._problem.broadcast_index(position, start, stop)
+
+    def entries_read(self, position: int) -> Array:
+        return self._operation.entries_read(position, self.operands[position].shape)
+
+    def open_solver(self, device: str | None, threads: int | None) -> Solver:
+        return open_solver(self._problem, device, threads)
+
+    def explain(self, info: int) -> str:
+        return self._operation.explain(info)
+
+    def warnings(self, caveats: Caveats, batch: Shape) -> list[str]:
+        return caveats.warnings(self._operation, batch)
