@@ -8,7 +8,7 @@ import numpy as np
 
 import lacli
 from lacli.arrays import Array, Shape
-from lacli.checks.factors import householder_product
+from lacli.checks.rules.householder import householder_product
 
 #: A test ratio under this passes, as in LAPACK's own tests.
 THRESHOLD = 30

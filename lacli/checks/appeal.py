@@ -1,6 +1,6 @@
 """A second look at the matrices that `diff` finds different, with their input if it is at hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from math import prod, sqrt
@@ -10,10 +10,14 @@ import numpy as np
 
 from lacli.arrays import Array
 from lacli.blocks import spans
-from lacli.checks.distances.second_look import Excuse, Witness, excuse_for, explained
+from lacli.checks.arithmetic import Arrays, widened
+from lacli.checks.evidence import THRESHOLD
+from lacli.checks.excuse import Excuse, Witness
 from lacli.checks.findings import Findings
+from lacli.checks.ratios import measure_ratios
 from lacli.checks.recorded_inputs import open_recorded_inputs, read_matrices, recorded_shape
 from lacli.checks.results import Claim
+from lacli.checks.rules import rule_for
 from lacli.pipeline import Inputs
 
 
@@ -22,10 +26,12 @@ class Appeal:
 
     def __init__(self, claims: Sequence[Claim], dtype: np.dtype[Any], rtol: float) -> None:
         self._claims, self._dtype, self._rtol = claims, dtype, rtol
-        self._excuse = excuse_for(*(claim.operation for claim in claims))
+        first, second = (claim.operation for claim in claims)
+        excuse = rule_for(first).excuse
+        self._excuse = excuse if excuse and (excuse.across_options or first == second) else None
         self._resources = ExitStack()
 
-    def hear(self, start: int, outputs: Sequence[Mapping[str, Array]], findings: Findings) -> None:
+    def hear(self, start: int, outputs: Sequence[Arrays], findings: Findings) -> None:
         """Turns the differences in this block that rounding explains into undetermined matrices."""
         if (excuse := self._excuse) is None:
             return
@@ -35,10 +41,15 @@ class Appeal:
             disputed &= findings.scores[test] <= self._rtol
         if not disputed.any():
             return
+        witnesses = [
+            Witness(c.operation, arrays, self._dtype if c.precision is None else c.precision)
+            for c, arrays in zip(self._claims, outputs, strict=True)
+        ]
         if self._inputs:
-            excused = self._explained(excuse, self._inputs, start, outputs, disputed)
+            excused = _explained(excuse, witnesses, self._inputs, start, disputed)
         else:
-            excused = disputed & self._presumed(excuse, outputs)
+            shape = next(filter(None, map(recorded_shape, self._claims)), None)
+            excused = disputed & (excuse.presumed(witnesses, shape) if excuse.presumed else False)
             findings.remark(
                 "only with the input, which is not where the results record it, can this "
                 "difference be told from rounding; `lacli verify` can judge each result",
@@ -56,41 +67,27 @@ class Appeal:
         opened = (self._resources.enter_context(open_recorded_inputs(c)) for c in self._claims)
         return next(filter(None, opened), None)
 
-    def _explained(
-        self,
-        excuse: Excuse,
-        inputs: Inputs,
-        start: int,
-        outputs: Sequence[Mapping[str, Array]],
-        disputed: Array,
-    ) -> Array:
-        # The inputs of a block can be far larger than its results.
-        entries = sum(prod(operand.shape) for operand in inputs.program.operands)
-        least = np.dtype(np.complex64 if inputs.program.dtype.kind == "c" else np.float32)
-        excused = np.zeros(len(disputed), dtype=bool)
-        for first, last in spans(len(disputed), 16 * entries):
-            if (chosen := first + np.flatnonzero(disputed[first:last])).size:
-                block = read_matrices(inputs, start + first, start + last)
-                witnesses = self._witnesses(outputs, chosen, least)
-                excused[chosen] = explained(excuse, witnesses, [x[chosen - first] for x in block])
-        return excused
 
-    def _presumed(self, excuse: Excuse, outputs: Sequence[Mapping[str, Array]]) -> Array | bool:
-        if excuse.presumed is None:
-            return False
-        shape = next(filter(None, map(recorded_shape, self._claims)), None)
-        return excuse.presumed(self._witnesses(outputs, slice(None), np.dtype(np.float32)), shape)
-
-    def _witnesses(
-        self, outputs: Sequence[Mapping[str, Array]], chosen: Array | slice, least: np.dtype[Any]
-    ) -> list[Witness]:
-        return [
-            Witness(
-                claim.operation,
-                {name: x[chosen] for name, x in arrays.items()},
-                np.promote_types(
-                    self._dtype if claim.precision is None else claim.precision, least
-                ),
-            )
-            for claim, arrays in zip(self._claims, outputs, strict=True)
-        ]
+@np.errstate(all="ignore")
+def _explained(
+    excuse: Excuse, witnesses: Sequence[Witness], inputs: Inputs, start: int, disputed: Array
+) -> Array:
+    """The disputed matrices for which both results are right, and to which the excuse applies."""
+    # The inputs of a block can be far larger than its results.
+    entries = sum(prod(operand.shape) for operand in inputs.program.operands)
+    least = np.complex64 if inputs.program.dtype.kind == "c" else np.float32
+    excused = disputed.copy()
+    for first, last in spans(len(disputed), 16 * entries):
+        if not (chosen := first + np.flatnonzero(disputed[first:last])).size:
+            continue
+        given = [x[chosen - first] for x in read_matrices(inputs, start + first, start + last)]
+        heard = []
+        for operation, outputs, precision in witnesses:
+            outputs = {name: x[chosen] for name, x in outputs.items()}
+            dtype = np.promote_types(precision, least)
+            findings = measure_ratios(operation, given, outputs, dtype=dtype, conventions=False)
+            excused[chosen] &= findings.worst < THRESHOLD
+            heard.append(Witness(operation, outputs, dtype))
+        if excused[chosen].any():
+            excused[chosen] &= excuse.applies(heard, [widened(x) * 1.0 for x in given])
+    return excused

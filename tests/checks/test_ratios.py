@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy_results import VARIANTS, gaussian, problem, rescaled, solve, subsets, variant_id
 
-from lacli.checks.ratios import RULES, THRESHOLD, measure_ratios
+from lacli.checks.ratios import THRESHOLD, measure_ratios
 from lacli.operations import DTYPES, OPERATIONS
 
 every_variant = pytest.mark.parametrize("variant", VARIANTS, ids=variant_id)
@@ -63,10 +63,6 @@ def planted(outputs):
             fault(faulty[VICTIM])
             if not np.array_equal(faulty, array):
                 yield f"{fault.__name__} in {name}", outputs | {name: faulty}
-
-
-def test_every_operation_has_a_rule():
-    assert RULES.keys() == OPERATIONS.keys()
 
 
 @every_variant

@@ -1,27 +1,25 @@
-"""What a rule of `verify` is given, and the tests that rules are written in."""
+"""What `verify` gives a rule, and the tests that rules are written in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from lacli.arrays import Array
 from lacli.checks.arithmetic import (
-    column_exponents,
+    Arrays,
     column_sums,
     each,
     everywhere,
     frobenius,
     gram,
-    grams,
     is_permutation,
     norm,
-    peak,
-    scale_for,
-    shifted,
-    times,
+    not_diagonal,
 )
 from lacli.checks.findings import Findings
+from lacli.checks.guarded import grams
+from lacli.checks.scaling import column_exponents, peak, scale_for, shifted, times
 
 #: LAPACK's test suite passes ratios below this.
 THRESHOLD = 30.0
@@ -44,13 +42,13 @@ class Evidence(Findings):
     def __init__(
         self,
         inputs: Sequence[Array],
-        factors: Mapping[str, Array],
+        factors: Arrays,
         info: Array,
         dtype: np.dtype[Any],
         conventions: bool,
     ) -> None:
         super().__init__(len(info))
-        #: With zeros in place of the entries that the operation does not read.
+        #: As the rule's `meant` gives them.
         self.inputs = inputs
         self.factors = factors
         self.info = info
@@ -85,6 +83,16 @@ class Evidence(Findings):
             return None
         self.require("permutation", is_permutation(order))
         return np.asarray(order % max(order.shape[1], 1))
+
+    def refute(self) -> None:
+        """No input can give these info codes."""
+        self.require("info", np.zeros(self.count, dtype=bool))
+
+    def unconverged(self, limit: int, work: Array | None = None) -> None:
+        """Info counts up to `limit` values that an iteration did not find. Only a matrix that needs
+        no iteration can refute that: one whose `work`, by default all of A, is diagonal."""
+        work = self.inputs[0] if work is None else work
+        self.require("info", (self.info <= limit) & not_diagonal(work))
 
     def small(self, test: str, difference: Array) -> None:
         """‖difference‖ / (max(m, n)·eps·‖A‖)."""

@@ -1,37 +1,33 @@
-"""What a rule of `diff` is given, and the comparisons that rules are written in."""
+"""What `diff` gives a rule, and the comparisons that rules are written in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from lacli.arrays import Array
 from lacli.checks.arithmetic import (
+    Arrays,
     each,
     flat,
     gram,
     inner_products,
+    is_permutation,
     largest,
     lengths,
-    peak,
-    scale_for,
-    times,
 )
-from lacli.checks.factors import disagreement
 from lacli.checks.findings import Findings
+from lacli.checks.scaling import peak, scale_for, times
 from lacli.errors import InputError
 from lacli.operations import Operation
 
 Op = TypeVar("Op", bound=Operation)
 
 
-@dataclass
-class Side(Generic[Op]):
+class Side(NamedTuple, Generic[Op]):
     """A block of one result: finite factors, in double precision."""
 
     operation: Op
-    factors: Mapping[str, Array]
+    factors: Arrays
 
 
 class Pair(Findings, Generic[Op]):
@@ -45,10 +41,9 @@ class Pair(Findings, Generic[Op]):
         self.eps = float(np.finfo(dtype).eps)
         self.tiny = float(np.finfo(dtype).tiny)
         self.rtol = rtol
-        #: The factors that both results have, and those of them that no rule has asked for yet.
+        #: The factors that both results have.
         self.shared = [name for name in first.factors if name in second.factors]
-        self.untouched = list(self.shared)
-        #: These too are compared, whichever result holds them.
+        #: The factors that have been compared, whichever result holds them.
         self.covered: set[str] = set()
 
     def has(self, *names: str) -> bool:
@@ -71,7 +66,6 @@ class Pair(Findings, Generic[Op]):
     def cover(self, *names: str) -> None:
         """Declares factors compared, by way of others."""
         self.covered.update(names)
-        self.untouched = [name for name in self.untouched if name not in names]
 
     def scaled(self, name: str, thin: int | None = None) -> list[Array]:
         """`get`, with both brought to about 1 by the same power of two, kept in `scale`."""
@@ -93,7 +87,7 @@ class Pair(Findings, Generic[Op]):
         """For what is unique: equal indices, or close entries."""
         first, second = self.get(name)
         if first.dtype.kind == "i":
-            self.score(name, disagreement(first, second, self.tiny))
+            self.require(name, first == second)
         else:
             self.score(name, self.distance(self.scaled(name)))
 
@@ -117,6 +111,25 @@ class Pair(Findings, Generic[Op]):
             "can a degenerate subspace be told from an error",
             distance > self.rtol,
         )
+
+    def same_lone_basis(self, name: str) -> None:
+        if self.has(name):
+            self.same_directions(name, self.get(name, thin=2))
+
+    def same_zeros(self, name: str, both: list[Array], offset: int = 0) -> None:
+        """Any two matrices have a product; it takes the shape to make them these factors."""
+        below = np.abs(np.tril(both[0] - both[1], offset - 1))
+        self.score(name, below / self.size(both)[:, None, None])
+
+    def inverse_orders(self, extents: list[int]) -> list[Array]:
+        """What undoes the permutation of each result. A result without one has the identity."""
+        self.cover("permutation")
+        inverses = []
+        for side, extent in zip(self.sides, extents, strict=True):
+            order = side.factors.get("permutation", np.tile(np.arange(extent), (self.count, 1)))
+            self.require("permutation", is_permutation(order))
+            inverses.append(np.argsort(order, axis=1))
+        return inverses
 
     def same_product(self, products: list[Array], factors: list[Array], why: str) -> None:
         """Compares the matrices that the factors multiply to. Says `why` where these agree

@@ -1,53 +1,28 @@
 """How far two results are from being the same decomposition, for a block in memory.
 
-Arrays are compared entry by entry, which is right for all that is unique. A factorization with
-freedom in its factors needs one rule, `rule(pair)`, and one line in `RULES`.
+What all operations share is done here: info codes, non-finite data, and factors that are stored
+twice or in one result only. The rest is up to the operation's rule.
 """
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from lacli.arrays import Array
-from lacli.checks.arithmetic import all_finite, anywhere, widened
-from lacli.checks.distances import products, spectra, systems
-from lacli.checks.distances.pair import Pair, Side
-from lacli.checks.factors import (
-    copies_of_factors,
-    disagreement,
-    finite_form,
-    holds_factors,
-    zero_pivot,
-)
+from lacli.checks.arithmetic import Arrays, all_finite, anywhere, widened
 from lacli.checks.findings import Findings, selected
+from lacli.checks.mathematics import condition
+from lacli.checks.pair import Pair, Side
+from lacli.checks.rules import rule_for
+from lacli.checks.scaling import disagreement
 from lacli.errors import InputError
 from lacli.operations import Operation
-
-__all__ = ["RULES", "measure_distances"]
-
-RULES: dict[str, Callable[[Pair[Any]], None]] = {
-    "lu": products.lu,
-    "qr": products.qr,
-    "cholesky": products.cholesky,
-    "svd": spectra.svd,
-    "eigh": spectra.eigh,
-    "eig": spectra.eig,
-    "schur": products.schur,
-    "hessenberg": products.hessenberg,
-    "tridiagonal": products.tridiagonal,
-    "cholesky-update": products.cholesky,
-    "logdet": systems.logdet,
-    "solve": systems.solve,
-    "inv": systems.inv,
-    "lstsq": systems.lstsq,
-}
 
 
 @np.errstate(all="ignore")
 def measure_distances(
     operations: tuple[Operation, Operation],
-    outputs: tuple[Mapping[str, Array], Mapping[str, Array]],
+    outputs: tuple[Arrays, Arrays],
     dtype: np.dtype[Any],
     rtol: float,
 ) -> Findings:
@@ -56,10 +31,11 @@ def measure_distances(
 
     Axis 0 of each array counts the matrices. A score above `rtol` is a difference.
     """
-    outputs = finite_form(outputs[0]), finite_form(outputs[1])
+    rule, other_rule = map(rule_for, operations)
+    outputs = rule.finite_form(outputs[0]), other_rule.finite_form(outputs[1])
     findings = Findings(len(next(iter(outputs[0].values()))))
     info, other_info = (widened(x.get("info", np.zeros(findings.count, int))) for x in outputs)
-    factored = holds_factors(operations[0], info) & holds_factors(operations[0], other_info)
+    factored = rule.holds_factors(info) & rule.holds_factors(other_info)
     findings.require("info", factored | (info == other_info))
     findings.object_to("info is not 0", (info != 0) | (other_info != 0))
     findings.blank |= ~factored
@@ -71,7 +47,7 @@ def measure_distances(
         {name: widened(selected(x, mask)) for name, x in arrays.items() if name != "info"}
         for arrays in outputs
     ]
-    copies = list(map(copies_of_factors, operations, stored))
+    copies = rule.copies(stored[0]), other_rule.copies(stored[1])
     first, second = (
         Side(operation, {name: copy[0] for name, copy in factors.items()})
         for operation, factors in zip(operations, copies, strict=True)
@@ -86,11 +62,12 @@ def measure_distances(
     if not any(stored):
         findings.blank[:] = True
         findings.leave_gap("no factors were compared, since the results hold only info", factored)
-    if pair.shared and operations[0].name in RULES:
-        RULES[operations[0].name](pair)
-    systems.same_rcond(pair)
-    for name in list(pair.untouched):
-        pair.same_entries(name)
+    if pair.shared:
+        rule.compare(pair)
+    condition.same_rcond(pair)
+    for name in pair.shared:
+        if name not in pair.covered:
+            pair.same_entries(name)
     if stored[0].keys() == stored[1].keys() and operations[0] == operations[1]:
         _acquit_equal(pair, *stored)
     for factors in copies:
@@ -102,9 +79,8 @@ def measure_distances(
             report = pair.remark if name in pair.covered else pair.leave_gap
             report(f"only one result holds {name}")
     if operations[0].valid_when_singular:
-        _same_zero_pivot(
-            pair, [selected(x["info"], mask) if "info" in x else None for x in outputs]
-        )
+        stated = [selected(x["info"], mask) if "info" in x else None for x in outputs]
+        _same_zero_pivot(pair, stated)
     findings.include(pair, mask)
     return findings
 
@@ -115,15 +91,14 @@ def _same_zero_pivot(pair: Pair[Any], stated: list[Array | None]) -> None:
     first, second = (0 if info is None else info for info in stated)
     differ = np.broadcast_to(first != second, pair.count)
     for side, info in zip(pair.sides, stated, strict=True):
-        shown = zero_pivot(side.operation, side.factors)
         if info is not None:
-            as_shown = np.minimum(info, 1) if side.operation.name == "logdet" else info
-            pair.require("info", ~differ | (shown is not None and shown == as_shown))
+            shown = rule_for(side.operation).implied_info(side.factors, info)
+            pair.require("info", ~differ | (shown is not None and shown == info))
     if all(info is not None for info in stated):
         pair.leave_undecided("info differs, since rounding decides which pivot is zero", differ)
 
 
-def _acquit_equal(pair: Pair[Any], first: Mapping[str, Array], second: Mapping[str, Array]) -> None:
+def _acquit_equal(pair: Pair[Any], first: Arrays, second: Arrays) -> None:
     """Equal numbers are the same result, however ill-conditioned, and whatever `rtol` is."""
     unequal = np.zeros(pair.count, dtype=bool)
     for name in first:

@@ -1,0 +1,1 @@
+"""Tests, bounds and comparisons that several rules share. None of them knows an operation."""
