@@ -65,3 +65,14 @@ def test_imports_lead_downwards(folder, height):
         if folder_of(module) == folder and folder_of(imported) not in allowed
     ]
     assert not upwards
+
+
+def test_the_pipeline_knows_an_operation_only_as_a_program():
+    knowing = {
+        module
+        for module, path in FILES.items()
+        if folder_of(module) in ("pipeline", "cluster") or module == "lacli.cli.summary"
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.alias) and node.name in ("OPERATIONS", "Problem", "open_solver")
+    }
+    assert knowing == {"lacli.pipeline.one_step"}

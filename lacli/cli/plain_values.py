@@ -1,7 +1,9 @@
 """Lets values that are plainly right skip Typer's validation.
 
-Typer validates with Pydantic, whose import takes longer than a whole run on a small file. Anything
-in doubt still goes to Typer, so every message is Typer's own.
+Typer validates with Pydantic, whose import takes a run on a small file from 0.19 s to 0.30 s, and
+has no public way around that. So this replaces the private `process_value` of each parameter.
+Anything in doubt still goes to Typer, so every message is Typer's own; and a Typer that no longer
+calls that method validates everything itself.
 """
 
 import inspect

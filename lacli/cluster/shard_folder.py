@@ -6,7 +6,6 @@
 Each run has an ID of its own, so the shards of an earlier virtual result stay until it is replaced.
 """
 
-import fcntl
 import json
 import os
 from collections.abc import Iterable
@@ -30,13 +29,9 @@ class ShardFolder:
         self._root = root_of(self._target)
         self._root.mkdir(exist_ok=True)
         self._file = (self._root / "plan.json").open("a+")
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not disk.lock(self._file.fileno()):
             self._file.close()
-            raise OutputInUse(output) from None
-        except OSError:
-            pass  # NFS and Lustre may refuse locks
+            raise OutputInUse(output)
         self._plan = self._stored_plan()
         self._started = self._finished = False
 

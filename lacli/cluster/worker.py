@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from lacli.backends import usable_cores
+from lacli.cluster.cancellation import is_cancelled
 from lacli.errors import InputError, MachineError
 from lacli.formats import Origin, open_result
 from lacli.formats.sinks.staging import OutputInUse
@@ -162,7 +163,7 @@ def _program(assignment: Assignment) -> Program:
 
 
 def _threads(worker: Any) -> int:
-    return min(int(worker.state.nthreads), usable_cores())
+    return min(int(worker.identity()["nthreads"]), usable_cores())
 
 
 @contextmanager
@@ -173,9 +174,7 @@ def _task(worker: Any) -> Iterator[Callable[[], None]]:
     key = worker.get_current_task()
 
     def check() -> None:
-        # Dask cannot stop a thread. It only marks the task, also when the client is killed.
-        task = worker.state.tasks.get(key)
-        if task is None or task.state == "cancelled" or worker.status.name.startswith("clos"):
+        if is_cancelled(worker, key):
             raise Reschedule  # if it is still wanted, it goes to another worker
 
     with _turn:

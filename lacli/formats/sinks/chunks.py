@@ -1,6 +1,5 @@
-"""Compressed HDF5 datasets: how a stack is cut into chunks, and how those are encoded."""
+"""Compressed HDF5 datasets: how a stack is cut into chunks, and how those are written."""
 
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,10 +11,10 @@ from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
 from lacli.formats.sinks.grid import Grid
+from lacli.formats.storage.hdf5_filters import GZIP_LEVEL, encode
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20
-_GZIP_LEVEL = 1
 
 _Chunk = tuple[tuple[slice, ...], Array]
 
@@ -70,21 +69,13 @@ class ChunkWriter:
 
     def _store(self, chunks: list[_Chunk]) -> None:
         if self._gzip:
-            # HDF5 would run its filters on one core, and inside h5py's lock.
-            encoded = self._pool.map(self._encode, [values for _, values in chunks])
+            cells = self._batch.cells * self._pieces.cells
+            encoded = self._pool.map(lambda chunk: encode(chunk[1], cells), chunks)
             for (region, _), data in zip(chunks, encoded, strict=True):
                 self._dataset.id.write_direct_chunk([span.start for span in region], data)
         else:
             for region, values in chunks:
                 self._dataset[region] = values.reshape([span.stop - span.start for span in region])
-
-    def _encode(self, values: Array) -> bytes:
-        """HDF5's shuffle filter, then its deflate filter. A chunk cut short is padded."""
-        planes = np.zeros((values.itemsize, self._batch.cells * self._pieces.cells), np.uint8)
-        planes[:, : values.size] = values.view(np.uint8).reshape(values.size, -1).T
-        # Shuffled floats are runs and noise: a search for repeats takes longer and gains nothing.
-        deflate = zlib.compressobj(_GZIP_LEVEL, strategy=zlib.Z_RLE)
-        return deflate.compress(planes.data) + deflate.flush()
 
 
 def _pieces(item: Item) -> Grid:
@@ -94,7 +85,7 @@ def _pieces(item: Item) -> Grid:
 
 def _filters(compress: Compression) -> dict[str, Any]:
     if compress == "gzip":
-        return {"compression": "gzip", "compression_opts": _GZIP_LEVEL}
+        return {"compression": "gzip", "compression_opts": GZIP_LEVEL}
     try:
         import hdf5plugin
     except ImportError:

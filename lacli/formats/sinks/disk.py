@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import fcntl
 import os
 import shutil
 import sys
@@ -57,6 +58,15 @@ def check_room(folder: Path, size: int, label: str) -> None:
             f"{label} needs {format_size(size)}, and its disk has {format_size(free)} of space "
             "left; write it elsewhere, or write less with --only or --select"
         )
+
+
+def lock(descriptor: int) -> bool:
+    """False if another process holds the lock. NFS and Lustre may have none; that is no refusal."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def reserve(descriptor: int, size: int) -> None:

@@ -19,7 +19,8 @@ from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.checkpoints import Record
 from lacli.formats.sinks.grid import Grid
-from lacli.formats.sinks.journal import JournaledFile, signals_deferred
+from lacli.formats.sinks.interrupts import signals_deferred
+from lacli.formats.sinks.journal import JournaledFile
 from lacli.formats.sinks.shard_folders import replacing_shards
 from lacli.formats.sinks.staging import Destination, StagedFile
 

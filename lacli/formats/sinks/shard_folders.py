@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 
 from lacli.formats.provenance import FORMAT
-from lacli.formats.sinks.journal import signals_deferred
+from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.formats.sinks.staging import StagedFile, beside
 
 RUN_ID = re.compile("[0-9a-f]{8}")

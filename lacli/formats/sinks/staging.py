@@ -1,7 +1,6 @@
 """An output is built under a name beside its own, and renamed when it is whole."""
 
 import errno
-import fcntl
 import os
 import shutil
 import zlib
@@ -127,13 +126,9 @@ class StagedFile:
     def _claim(self) -> int:
         while True:
             self.descriptor = self._open()
-            try:
-                fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not disk.lock(self.descriptor):  # Without locks, `publish` notices a second run.
                 os.close(self.descriptor)
-                raise OutputInUse(self.label) from None
-            except OSError:
-                pass  # NFS and Lustre may refuse locks; `publish` still notices a second run.
+                raise OutputInUse(self.label)
             if self._is_ours():
                 return self.descriptor
             os.close(self.descriptor)  # its owner renamed it just before we got the lock

@@ -14,7 +14,7 @@ from lacli.errors import InputError
 from lacli.formats.provenance import fingerprint
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.hdf5 import is_result, root_attributes, stored_dtype, stored_items
-from lacli.formats.sinks.journal import signals_deferred
+from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.formats.sinks.shard_folders import replacing_shards
 from lacli.formats.sinks.staging import Destination, StagedFile
 from lacli.formats.storage.hdf5 import open_file

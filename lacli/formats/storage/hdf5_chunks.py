@@ -1,4 +1,4 @@
-"""Chunked HDF5 datasets: gzip, shuffle and Fletcher-32 are undone here, on all cores."""
+"""Chunked HDF5 datasets: read on all cores where lacli knows their filters, else by h5py."""
 
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,6 @@ from math import prod
 
 import h5py
 import numpy as np
-from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
 from lacli.arrays import Array
 from lacli.errors import InputError
@@ -16,6 +15,7 @@ from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box, cell_of, cells, extents, grown, inverse, relative
 from lacli.formats.storage.elements import fastest_first, place, simplified
 from lacli.formats.storage.hdf5 import H5pyStorage
+from lacli.formats.storage.hdf5_filters import can_decode, decode
 
 #: Below this, a chunk is decoded sooner than Python can hand it to a thread.
 SMALLEST_CHUNK_BYTES = 8 << 10
@@ -36,13 +36,8 @@ def chunked(label: str, general: H5pyStorage) -> Storage:
     # The chunk as it is in the file, inflated, and unshuffled.
     check_fits(f"one chunk of {label}", 3 * chunk_bytes, "save it with smaller chunks")
 
-    # Edge chunks may be stored unfiltered, with no mark. Only a failure to inflate reveals that.
-    ours = not filters or (
-        FILTER_DEFLATE in filters
-        and set(filters) <= {FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32}
-    )
     storage: Storage = general
-    if ours and chunk_bytes >= SMALLEST_CHUNK_BYTES and general.is_plain():
+    if can_decode(filters) and chunk_bytes >= SMALLEST_CHUNK_BYTES and general.is_plain():
         storage = Chunks(general, filters)
     storage.description = ", ".join([f"chunks {dataset.chunks}", *filter(None, names)])
     return storage
@@ -113,39 +108,6 @@ class Chunks(Storage):
 
     def _decode(self, chunk: Box) -> Array:
         skipped, data = self._id.read_direct_chunk(tuple(s.start for s in chunk[: self._rank]))
-        for index, code in reversed(list(enumerate(self._filters))):
-            if skipped >> index & 1:
-                continue
-            if code == FILTER_DEFLATE:
-                data = zlib.decompress(data, bufsize=self._chunk_bytes)
-            elif code == FILTER_SHUFFLE:
-                data = _unshuffled(np.frombuffer(data, np.uint8), self._element_bytes)
-            else:
-                data = _without_checksum(np.frombuffer(data, np.uint8))
+        applied = [code for index, code in enumerate(self._filters) if not skipped >> index & 1]
+        data = decode(data, applied, self._element_bytes, self._chunk_bytes)
         return np.frombuffer(data, self._stored).reshape(extents(chunk))
-
-
-def _unshuffled(data: Array, width: int) -> Array:
-    """Shuffle stores the first byte of every element, then every second byte, and so on."""
-    result = np.empty_like(data)
-    whole = len(data) - len(data) % width
-    for column, plane in zip(
-        result[:whole].reshape(-1, width).T, data[:whole].reshape(width, -1), strict=True
-    ):
-        column[...] = plane
-    result[whole:] = data[whole:]
-    return result
-
-
-def _without_checksum(data: Array) -> Array:
-    """Fletcher-32: the sum of the big-endian 16-bit words, and of its partial sums, mod 65535."""
-    body = data[:-4]
-    words = np.append(body, np.zeros(len(body) % 2, np.uint8)).view(">u2")
-    first = second = 0
-    for start in range(0, len(words), 1 << 16):
-        sums = np.cumsum(words[start : start + (1 << 16)], dtype=np.uint64)
-        second += first * len(sums) + int(sums.sum())
-        first += int(sums[-1])
-    if [half % 65535 for half in data[-4:].view("<u2").tolist()] != [first % 65535, second % 65535]:
-        raise ValueError("the checksum does not match")
-    return body
