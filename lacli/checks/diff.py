@@ -12,6 +12,7 @@ from lacli.blocks import map_blocks
 from lacli.checks.appeal import Appeal
 from lacli.checks.distances import measure_distances
 from lacli.checks.findings import Findings
+from lacli.checks.guesses import settle_alone
 from lacli.checks.names import Alias
 from lacli.checks.results import Claim, check_aliases, open_claim
 from lacli.checks.tally import Tally
@@ -33,8 +34,8 @@ class Comparison:
             raise InputError(f"--rtol is a finite number of at least 0, not {rtol:g}")
         # Another program's result is taken to have the options of lacli's.
         model, other = (first, second) if first.own else (second, first)
-        model.settle_alone()
-        other.settle_alone(like=model)
+        settle_alone(model)
+        settle_alone(other, like=model)
         if first.batch != second.batch:
             raise InputError(
                 f"{first.label} has the batch shape {first.batch} and {second.label} has "

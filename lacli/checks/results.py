@@ -1,9 +1,8 @@
 """A stored result, and the operation that it claims to be the result of."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import fields
-from itertools import product
 from math import prod
 from typing import Any
 
@@ -53,8 +52,9 @@ class Claim:
         if unknown and not self.own:
             known = ", ".join((*own_options, *COMMON_OPTIONS))
             raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
-        self._flags = [own.name for own in fields(self.kind) if own.default is False]
-        for key in ("column_major", *self._flags):
+        #: The options of the command that are true or false.
+        self.flags = [own.name for own in fields(self.kind) if own.default is False]
+        for key in ("column_major", *self.flags):
             if not isinstance(self.options.get(key, False), int):
                 raise InputError(f"the option {key} is true or false, not {self.options[key]!r}")
         names = (*self.kind.array_names, "info")
@@ -93,39 +93,6 @@ class Claim:
         widest = max((stack.dtype.kind == "c" for stack in self.arrays.values()), default=False)
         return (1 + sum(sizes)) * (16 if widest else 8)
 
-    def expect_inputs(self, count: int) -> None:
-        """For another program's result: an input that an option names implies that option."""
-        for flag in self._flags:
-            with suppress(InputError):
-                inputs = self.kind.recorded({flag: True}).inputs
-                if f"--{flag.replace('_', '-')}" in inputs and len(inputs) == count:
-                    self.options.setdefault(flag, True)
-
-    def operations(self, defaults: Mapping[str, Any] | None = None) -> list[Operation]:
-        """The operations that it may be the result of, the likeliest first.
-
-        Options that show in the arrays need not be given for another program's result.
-        """
-        guesses: list[dict[str, Any]] = [{}]
-        if not self.own:
-            shown = {
-                "pivoting": "permutation" in self.arrays,
-                "complex": any(self.arrays[n].dtype.kind == "c" for n in "tz" if n in self.arrays),
-            }
-            base = dict(defaults or {}) | shown
-            sizes: list[dict[str, Any]] = [{"full": full, "keep": None} for full in (False, True)]
-            sizes += [{"full": False, "keep": extent} for extent in self._extents()]
-            guesses = [base, *(base | size for size in sizes)]
-        operations, errors = [], []
-        for guess in guesses:
-            try:
-                operations.append(self.kind.recorded(guess | self.options))
-            except InputError as error:
-                errors.append(error)
-        if not operations:
-            raise errors[0]
-        return operations
-
     def fits(self, operation: Operation, shapes: Sequence[Shape], batch: Shape | None) -> bool:
         """Whether the arrays are those of `operation` on items of these shapes. If so, it is
         settled as this result's `operation` and `batch`."""
@@ -160,23 +127,6 @@ class Claim:
         for stack in self.arrays.values():
             if stack.has_gaps:
                 yield f"{stack.label} was not written for every matrix"
-
-    def settle_alone(self, like: "Claim | None" = None) -> None:
-        """Without the inputs: looks for shapes of theirs that give these arrays."""
-        extents = sorted({3, *self._extents(), *(extent + 1 for extent in self._extents())})
-        for batch in (like.batch, None) if like else (None,):
-            for operation in self.operations(like.operation.options() if like else None):
-                more = [operation.options().get(key) for key in ("low", "high")]
-                choices = [*extents, *(extent for extent in more if isinstance(extent, int))]
-                per_input = [product(choices, repeat=axes) for axes in operation.inputs.values()]
-                for shapes in product(*per_input):
-                    with suppress(InputError):
-                        if self.fits(operation, shapes, batch):
-                            return
-        raise InputError(
-            f"the arrays of {self.label} do not make a result of {self.kind.name}: "
-            f"{self.describe()}; if it was made with options, give them with --options"
-        )
 
     def describe(self) -> str:
         stacks = self.arrays | ({"info": self.info} if self.info else {})
@@ -217,9 +167,6 @@ class Claim:
                 f"it has {', '.join(stored) or 'no arrays'}. Name them with --map NAME=THEIRS"
             )
         return arrays
-
-    def _extents(self) -> list[int]:
-        return sorted({extent for stack in self.arrays.values() for extent in stack.shape[-2:]})
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.blocks import map_blocks
 from lacli.checks.findings import Findings
+from lacli.checks.guesses import expect_inputs, likely_operations
 from lacli.checks.names import Alias
 from lacli.checks.ratios import measure_ratios
 from lacli.checks.recorded_inputs import read_matrices
@@ -64,7 +65,7 @@ class Verification:
     def _settle(self) -> None:
         claim, inputs = self.claim, self.inputs
         shapes = [operand.shape for operand in inputs.program.operands]
-        for operation in claim.operations():
+        for operation in likely_operations(claim):
             operation = operation.resolved([stack.shape for stack in inputs.stacks])
             with suppress(InputError):
                 if claim.fits(operation, shapes, inputs.batch):
@@ -96,9 +97,8 @@ def open_verification(
     with ExitStack() as resources:
         claim = resources.enter_context(open_claim(result, command, options, aliases))
         check_aliases(aliases, claim)
-        if not claim.own:
-            claim.expect_inputs(len(specs))
-        operation = claim.operations()[0]
+        expect_inputs(claim, len(specs))
+        operation = likely_operations(claim)[0]
         if len(specs) != len(operation.inputs):
             names = " ".join(operation.inputs).replace("--", "").upper()
             raise InputError(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lacli.cli import terminal, verdicts
+from lacli.cli import terminal, tool_options, verdicts
 from lacli.cli.verdicts import index_text
 from lacli.operations.base import matrices
 
@@ -21,9 +21,9 @@ def check(
     max_failures: Annotated[
         int, typer.Option(metavar="N", min=0, help="Pass with up to N failed matrices in all.")
     ] = 0,
-    junit: verdicts.Junit = None,
-    json: verdicts.Json = False,
-    quiet: verdicts.NoProgress = False,
+    junit: tool_options.Junit = None,
+    json: tool_options.Json = False,
+    quiet: tool_options.NoProgress = False,
 ) -> int:
     """Count the info codes of results, explain them, and name the matrices that failed.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lacli.cli import terminal, verdicts
+from lacli.cli import terminal, tool_options, verdicts
 from lacli.errors import InputError
 from lacli.operations.base import matrices
 
@@ -20,12 +20,12 @@ def diff(
             show_default="√eps",
         ),
     ] = None,
-    strict: verdicts.Strict = False,
-    json: verdicts.Json = False,
-    quiet: verdicts.NoProgress = False,
-    command: verdicts.Command = None,
-    options: verdicts.Options = None,
-    names: verdicts.Map = None,
+    strict: tool_options.Strict = False,
+    json: tool_options.Json = False,
+    quiet: tool_options.NoProgress = False,
+    command: tool_options.Command = None,
+    options: tool_options.Options = None,
+    names: tool_options.Map = None,
 ) -> int:
     """Tell whether two results are the same decomposition, with the same info codes.
 
@@ -42,7 +42,7 @@ def diff(
 
     if first == second == "-":
         raise InputError("only one result can come from standard input")
-    given = verdicts.parse_options(options)
+    given = tool_options.parse_options(options)
     aliases = parse_aliases(names or ())
     with open_comparison(first, second, command, given, rtol, aliases) as comparison:
         verdicts.warn_about(comparison.claims, given)

@@ -11,7 +11,7 @@ from lacli.arrays import Item, Shape
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.cli import terminal
-from lacli.cli.verdicts import NoProgress
+from lacli.cli.tool_options import NoProgress
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits
 from lacli.formats.sinks import open_sink

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lacli.cli import terminal
-from lacli.cli.verdicts import NoProgress
+from lacli.cli.tool_options import NoProgress
 
 
 def plot(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lacli.cli import terminal, verdicts
+from lacli.cli import terminal, tool_options, verdicts
 from lacli.cli.verdicts import index_text, score_text
 from lacli.errors import InputError
 from lacli.operations.base import matrices
@@ -22,13 +22,13 @@ def verify(
         ),
     ],
     threshold: Annotated[float, typer.Option(metavar="RATIO", help="Ratios below it pass.")] = 30,
-    strict: verdicts.Strict = False,
-    junit: verdicts.Junit = None,
-    json: verdicts.Json = False,
-    quiet: verdicts.NoProgress = False,
-    command: verdicts.Command = None,
-    options: verdicts.Options = None,
-    names: verdicts.Map = None,
+    strict: tool_options.Strict = False,
+    junit: tool_options.Junit = None,
+    json: tool_options.Json = False,
+    quiet: tool_options.NoProgress = False,
+    command: tool_options.Command = None,
+    options: tool_options.Options = None,
+    names: tool_options.Map = None,
 ) -> int:
     """Test every matrix's factors against the input: LAPACK's test ratios, and structure.
 
@@ -46,7 +46,7 @@ def verify(
     *specs, result = files
     if not specs:
         raise InputError("verify needs the input too: `lacli verify INPUT [INPUT2] RESULT`")
-    given = verdicts.parse_options(options)
+    given = tool_options.parse_options(options)
     with (
         open_verification(
             specs, result, command, given, parse_aliases(names or ())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from stack_reading import load, numbers, pairs, save_hdf5
 
-from lacli.cli import show
+from lacli.formats import as_text
 from lacli.formats import report as reporting
 from lacli.formats.sources import hdf5
 
@@ -96,7 +96,7 @@ def test_inspect_tells_how_a_result_was_made_even_if_unfinished(cli, mixed):
 @pytest.mark.parametrize("shape", [(), (7,), (7, 3), (7, 2, 3), (4, 3, 2, 2), (4, 1, 1, 1)])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "c16", "i8", "?"])
 def test_show_gives_the_same_bits_back(cli, tmp_path, monkeypatch, shape, dtype):
-    monkeypatch.setattr(show, "_BLOCK_VALUES", 5)
+    monkeypatch.setattr(as_text, "_BLOCK_VALUES", 5)
     values = np.asarray(numbers(shape, dtype) / 3).astype(dtype)
     np.save(path := tmp_path / "a.npy", values)
     select, values = (["--select", "1:-1"], values[1:-1]) if shape else ([], values)
