@@ -164,7 +164,7 @@ def test_file_that_changes_during_the_run(tmp_path):
         with pytest.raises(InputError, match="changed"):
             contents(stack)
         with open_stack(str(path)) as later:
-            assert later.identity() != stack.identity()
+            assert later.origin() != stack.origin()
         os.truncate(path, 130)
         with pytest.raises(InputError, match="truncated"):
             contents(stack)
