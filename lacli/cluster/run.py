@@ -15,13 +15,13 @@ from lacli.cluster.planning import count_shards, portable, settled
 from lacli.cluster.roster import REFRESH_SECONDS, Roster
 from lacli.cluster.shard_folder import ShardFolder
 from lacli.errors import InputError
+from lacli.formats.reading import shard_rows
 from lacli.formats.sinks import disk, open_sink
 from lacli.pipeline import Inputs, Outcome, Request
 from lacli.pipeline.crew import ignore
 from lacli.pipeline.memory import output_bytes
 from lacli.pipeline.merge import check_virtual_output, joined_devices
 from lacli.pipeline.run import check_outputs, inputs_of, provenance_of
-from lacli.pipeline.shards import shard_rows
 
 _NO_PIPES = "workers cannot share a pipe; with --scheduler, the inputs and OUTPUT are files"
 

@@ -46,6 +46,12 @@ class Reading:
         return cls(layout, options.get("dtype"), select, shard)
 
 
+def shard_rows(rows: range, shard: tuple[int, int]) -> range:
+    """Shard i of n. The shards differ by at most one row, and may be empty."""
+    number, count = shard
+    return rows[len(rows) * number // count : len(rows) * (number + 1) // count]
+
+
 def _pair(options: Mapping[str, Any], key: str) -> tuple[int, int] | None:
     match options.get(key):
         case None:

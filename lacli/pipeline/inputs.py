@@ -12,11 +12,11 @@ from lacli.backends import Block
 from lacli.errors import InputError, NotSquareError
 from lacli.formats import Origin, Reading, Stack, open_stack
 from lacli.formats.hints import square_layouts
+from lacli.formats.reading import shard_rows
 from lacli.operations import Operation
 from lacli.pipeline.one_step import bind_program
 from lacli.pipeline.program import Program
 from lacli.pipeline.readers import Allocate, open_reader
-from lacli.pipeline.shards import shard_rows
 
 
 class Inputs:

@@ -1,4 +1,4 @@
-"""How a batch is cut into shards, and whether stored shards make up one result."""
+"""Stored shards, and whether they make up one result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +10,10 @@ from typing import Self
 from lacli.arrays import Item, Shape
 from lacli.errors import InputError
 from lacli.formats import Provenance, StoredResult
+from lacli.formats.reading import shard_rows
 from lacli.pipeline.one_step import array_names_of
 
 _NAMED = 5
-
-
-def shard_rows(rows: range, shard: tuple[int, int]) -> range:
-    """Shard i of n. The shards differ by at most one row, and may be empty."""
-    number, count = shard
-    return rows[len(rows) * number // count : len(rows) * (number + 1) // count]
 
 
 @dataclass(frozen=True)
