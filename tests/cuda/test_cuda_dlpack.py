@@ -8,7 +8,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 from fresh_process import in_fresh_process
-from kernel_cases import NAMES, assert_close, assert_same_bits, checked, general, inputs_for, run
+from kernel_cases import CASES, assert_close, assert_same_bits, checked, general, inputs_for, run
 from kernel_routes import take_route
 
 import lacli
@@ -55,7 +55,7 @@ def on_host(result, gpu=0):
     return type(result)(**{key: np.asarray(array) for key, array in vars(result).items()})
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("shape", [(2, 3, 4, 4), (20, 20), (0, 3, 3), (2, 0, 0)], ids=str)
 def test_the_same_bits_as_from_the_host(torch, monkeypatch, name, shape):
     inputs = inputs_for(name, shape, "complex64")

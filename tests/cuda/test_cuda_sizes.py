@@ -5,19 +5,16 @@ import warnings
 import numpy as np
 import pytest
 from kernel_cases import (
+    CASES,
     DTYPES,
-    NAMES,
-    RECTANGULAR,
-    all_arrays,
     assert_same_bits,
     checked,
     general,
     inputs_for,
     run,
+    verified,
 )
 from kernel_routes import take_route
-from routine_cases import every_routine, judged
-from routine_cases import inputs_for as routine_inputs
 
 from lacli.backends import cuda
 from lacli.errors import HostStepWarning
@@ -25,7 +22,7 @@ from lacli.errors import HostStepWarning
 # An ordinary matrix must not be rescued by the host.
 pytestmark = pytest.mark.filterwarnings("error::lacli.errors.HostStepWarning")
 each_name, each_dtype = (
-    pytest.mark.parametrize("name", NAMES),
+    pytest.mark.parametrize("name", CASES),
     pytest.mark.parametrize("dtype", DTYPES),
 )
 
@@ -39,7 +36,7 @@ def gpu(monkeypatch):
 @each_dtype
 @pytest.mark.parametrize("n", [3, 8, 12, 32, 64, 97, 130, 200])
 def test_orders_in_and_beyond_shared_memory(name, dtype, n):
-    checked(name, *inputs_for(name, (35 if n < 64 else 2, n, n), dtype), only=all_arrays(name))
+    checked(name, *inputs_for(name, (35 if n < 64 else 2, n, n), dtype), only="all")
 
 
 @each_name
@@ -49,23 +46,23 @@ def test_large_matrices_few_and_many(name, dtype, count):
     checked(name, *inputs_for(name, (count, 300, 300), dtype))
 
 
-@every_routine
+@each_name
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
 @pytest.mark.parametrize(("count", "n"), [(3, 100), (1, 300)])
-def test_the_other_routines_on_larger_matrices(routine, dtype, count, n):
-    judged(routine, *routine_inputs(routine, (count,), n, dtype))
+def test_all_arrays_of_larger_matrices(name, dtype, count, n):
+    verified(name, *inputs_for(name, (count, n, n), dtype))
 
 
-@pytest.mark.parametrize("routine", ["solve", "solve-positive", "lstsq"])
+@pytest.mark.parametrize("name", ["solve", "solve-positive", "lstsq"])
 @pytest.mark.parametrize("n", [20, 100])
-def test_kept_factors_give_the_same_bits(monkeypatch, routine, n):
+def test_kept_factors_give_the_same_bits(monkeypatch, name, n):
     monkeypatch.setattr(cuda, "MOST_AT_ONCE", 4)
-    a, b = routine_inputs(routine, (3, 5), n, "float64")
+    a, b = inputs_for(name, (3, 5, n, n), "float64")
     shared = a[:, :1]
-    assert_same_bits(judged(routine, shared, b), judged(routine, shared.repeat(5, axis=1), b))
+    assert_same_bits(verified(name, shared, b), verified(name, shared.repeat(5, axis=1), b))
 
 
-@pytest.mark.parametrize("name", RECTANGULAR)
+@pytest.mark.parametrize("name", ["lu", "qr", "svd"])
 @each_dtype
 @pytest.mark.parametrize("shape", [(200, 70), (70, 200), (4000, 5), (5, 4000), (5000, 40)], ids=str)
 def test_long_matrices(name, dtype, shape):

@@ -1,8 +1,19 @@
 """A test that takes `route`, `name` or `dtype` runs for each of them, unless it narrows them."""
 
 import pytest
-from kernel_cases import DTYPES, NAMES
+from kernel_cases import CASES, DTYPES
 from kernel_routes import CPU_ROUTES, ISAS, ROUTES, take_route, take_threaded_path
+from threadpoolctl import ThreadpoolController
+
+
+@pytest.fixture(scope="module", autouse=True)
+def numpy_on_one_thread():
+    """The oracle's products are small, and NumPy's threads would mostly wait for each other.
+    lacli uses SciPy's BLAS, which is left alone."""
+    pools = ThreadpoolController()
+    of_numpy = [pool["filepath"] for pool in pools.info() if "numpy" in pool["filepath"]]
+    with pools.select(filepath=of_numpy).limit(limits=1):
+        yield
 
 
 @pytest.fixture(params=ROUTES)
@@ -32,7 +43,7 @@ def threads(monkeypatch):
     return 2
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=CASES)
 def name(request):
     return request.param
 

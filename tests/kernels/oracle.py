@@ -5,18 +5,25 @@ over max(m, n)·eps. They are evaluated in double precision on matrices rescaled
 so the check itself neither overflows nor underflows.
 """
 
+from math import prod
+
 import numpy as np
 
 THRESHOLD = 30
-ON_REQUEST = {"l", "u", "reflectors", "tau", "left_eigenvectors"}
+ON_REQUEST = {"l", "u", "reflectors", "tau", "left_eigenvectors", "rcond", "s"}
+#: These give valid arrays for a singular matrix too.
+VALID_WHEN_SINGULAR = ("lu", "logdet")
+#: The last input of these is a stack of vectors.
+ON_VECTORS = ("householder-product", "cholesky-update")
 
 
 def verify(name, inputs, result, info=0, only=None, **options):
     """Raises AssertionError unless `result` is right. With `info=None` any code is accepted."""
     inputs = [np.asarray(stack) for stack in inputs]
-    batch, a, b = _flatten(inputs, options)
+    batch, stacks = flatten(name, inputs, options)
     dtype = np.result_type(*inputs, np.complex64 if options.get("complex") else np.float32)
-    expected = layout(name, a.shape[1:], None if b is None else b.shape[1:], dtype, options)
+    expected = layout(name, [x.shape[1:] for x in stacks], dtype, options)
+    count = len(stacks[0])
     if only is None:
         only = [key for key in expected if key not in ON_REQUEST or name == "svd"]
     expected = {key: expected[key] for key in only if key != "info"} | {"info": ((), np.int32)}
@@ -25,50 +32,69 @@ def verify(name, inputs, result, info=0, only=None, **options):
     wanted = {key: (batch + shape, np.dtype(kind)) for key, (shape, kind) in expected.items()}
     assert found == wanted, f"{name} gave {found}, not {wanted}"
 
-    arrays = {key: array.reshape(len(a), *expected[key][0]) for key, array in arrays.items()}
+    arrays = {key: array.reshape(count, *expected[key][0]) for key, array in arrays.items()}
     codes = arrays.pop("info")
-    judge = Judge(f"{name}{options or ''} {dtype} {inputs[0].shape}", dtype, np.arange(len(a)))
+    judge = Judge(f"{name}{options or ''} {dtype} {inputs[0].shape}", dtype, np.arange(count))
     if info is not None:
         info = np.broadcast_to(info, batch).ravel()
         judge.require(codes == info, "info is not as expected", codes)
-    valid = codes >= 0 if name == "lu" else codes == 0
+    valid = codes >= 0 if name in VALID_WHEN_SINGULAR else codes == 0
     for key, array in arrays.items():
         filled = array == -1 if array.dtype.kind == "i" else np.isnan(array)
         judge.require(_each(filled) | valid, f"{key} of a failed matrix is not filled")
-        judge.require(_each(np.isfinite(array)) | ~valid, f"{key} is not finite")
+        may_be_infinite = ~valid | ((key == "logabsdet") & (codes > 0))
+        judge.require(_each(np.isfinite(array)) | may_be_infinite, f"{key} is not finite")
 
     if valid.any():
         judge.places = np.flatnonzero(valid)
         arrays = {key: _double(array[valid]) for key, array in arrays.items()}
-        extra = {"lu": {"info": codes[valid]}, "trsm": {"b": b if b is None else _double(b[valid])}}
+        if name in VALID_WHEN_SINGULAR:
+            arrays["info"] = codes[valid]
+        a, *others = (_double(x[valid]) for x in stacks)
+        method = "eigh_metric" if options.pop("metric", False) else name.replace("-", "_")
         with np.errstate(all="ignore"):
-            getattr(judge, name)(_double(a[valid]), **arrays, **extra.get(name, {}), **options)
+            if "rcond" in arrays:
+                half_read = name == "cholesky" or options.get("assume") == "positive"
+                whole = hermitian_from(a, options.get("uplo")) if half_read else a
+                judge.rcond(whole, arrays.pop("rcond"))
+            getattr(judge, method)(a, *others, **arrays, **options)
 
 
-def layout(name, shape, b_shape, dtype, options):
+def layout(name, shapes, dtype, options):
     """The shape and dtype, for one matrix, of every array that an operation offers."""
-    m, n = shape
+    (m, n), b = shapes[0], shapes[-1]
     k = min(m, n)
     kept = options.get("keep") or k
     rows, columns = (m, n) if options.get("full") else (kept, kept)
     real, complex_ = np.finfo(dtype).dtype, np.result_type(dtype, np.complex64)
-    shapes = {
-        "lu": {"lu": (m, n), "pivots": (k,), "permutation": (m,), "l": (m, k), "u": (k, n)},
+    beside = (max(n - 1, 0),)
+    arrays = {
+        "lu": {"lu": (m, n), "pivots": (k,), "permutation": (m,), "l": (m, k), "u": (k, n)}
+        | ({"rcond": ()} if m == n else {}),
         "qr": {"q": (m, rows), "r": (rows, n), "reflectors": (m, n), "tau": (k,)}
         | ({"permutation": (n,)} if options.get("pivoting") else {}),
-        "cholesky": {"factor": (n, n)},
+        "cholesky": {"factor": (n, n), "rcond": ()},
         "svd": {"u": (m, rows), "s": (kept,), "vh": (columns, n)},
         "eigh": {"eigenvalues": (kept,), "eigenvectors": (n, kept)},
         "eig": {"eigenvalues": (kept,), "eigenvectors": (n, kept), "left_eigenvectors": (n, kept)},
         "schur": {"t": (n, n), "z": (n, n), "eigenvalues": (n,)}
         | ({"sdim": ()} if options.get("sort") else {}),
-        "hessenberg": {"h": (n, n), "q": (n, n), "reflectors": (n, n), "tau": (max(n - 1, 0),)},
-        "trsm": {"x": b_shape},
+        "hessenberg": {"h": (n, n), "q": (n, n), "reflectors": (n, n), "tau": beside},
+        "trsm": {"x": b},
+        "tridiagonal": {"d": (n,), "e": beside, "q": (n, n), "reflectors": (n, n), "tau": beside},
+        "householder-product": {"q": (m, rows)},
+        "cholesky-update": {"factor": (n, n)},
+        "logdet": {"sign": (), "logabsdet": ()},
+        "solve": {"x": b, "rcond": ()},
+        "tridiagonal-solve": {"x": b},
+        "inv": {"inverse": (n, n), "rcond": ()},
+        "lstsq": {"x": (n, *b[1:]), "rank": (), "s": (k,)},
     }[name]
-    dtypes = dict.fromkeys(["pivots", "permutation", "sdim"], np.int32)
-    dtypes |= {"s": real, "eigenvalues": real if name == "eigh" else complex_}
+    dtypes = dict.fromkeys(["pivots", "permutation", "sdim", "rank"], np.int32)
+    dtypes |= dict.fromkeys(["s", "d", "e", "logabsdet", "rcond"], real)
+    dtypes |= {"eigenvalues": real if name == "eigh" else complex_}
     default = complex_ if name == "eig" else dtype
-    return {key: (shape, dtypes.get(key, default)) for key, shape in shapes.items()}
+    return {key: (shape, dtypes.get(key, default)) for key, shape in arrays.items()}
 
 
 def ldexp(x, exponents):
@@ -91,13 +117,14 @@ def hermitian_from(a, uplo):
     return strict + adjoint(strict) + np.where(np.eye(a.shape[-1], dtype=bool), a.real, 0)
 
 
-def _flatten(inputs, options):
-    ranks = [2, 1 if options.get("vector") or inputs[-1].ndim == 1 else 2]
-    parts = [(x, x.shape[:-rank], x.shape[-rank:]) for x, rank in zip(inputs, ranks, strict=False)]
+def flatten(name, inputs, options):
+    """The common batch axes, and the inputs with one axis in their place."""
+    vectors = options.get("vector") or name in ON_VECTORS or inputs[-1].ndim == 1
+    ranks = [2] * (len(inputs) - 1) + [1 if vectors else 2]
+    parts = [(x, x.shape[:-rank], x.shape[-rank:]) for x, rank in zip(inputs, ranks, strict=True)]
     batch = np.broadcast_shapes(*(own for _, own, _ in parts))
-    count = int(np.prod(batch))
-    flat = [np.broadcast_to(x, batch + item).reshape(count, *item) for x, _, item in parts]
-    return batch, flat[0], flat[1] if len(flat) > 1 else None
+    count = prod(batch)
+    return batch, [np.broadcast_to(x, batch + item).reshape(count, *item) for x, _, item in parts]
 
 
 def _double(x):
@@ -116,6 +143,10 @@ def _norm(x):
 
 def _diagonal(x, offset=0):
     return np.diagonal(x, offset, 1, 2)
+
+
+def _columns(b):
+    return b[:, :, None] if b.ndim == 2 else b
 
 
 def _product_of_reflectors(reflectors, tau, below):
@@ -374,3 +405,150 @@ class Judge:
         b = ldexp(b, alpha_e - e - self.e) * (alpha / 2.0**alpha_e) if alpha else 0
         norm = self.norm * np.maximum(_norm(x), np.ldexp(self.tiny, -e))
         self.small(a @ x - b, "op(A) X - αB", norm)
+
+    def rcond(self, a, rcond):
+        """An estimate may lie above the truth, and rounding blurs all that is near eps."""
+        a = self.normalize(a)
+        truth = 1 / np.linalg.cond(a, 1).real if a.size else 1
+        blur = THRESHOLD * self.size * self.eps
+        # Subnormal entries have fewer digits.
+        coarseness = self.norm / np.where(_norm(a) > 0, _norm(a), self.norm)
+        self.require(rcond >= truth - blur * coarseness, "rcond is too small")
+        self.require(rcond <= THRESHOLD * truth + blur, "rcond is too large")
+
+    def eigh_metric(self, a, b, eigenvalues=None, eigenvectors=None, uplo=None, **options):
+        """The reduction by Cholesky loses as much as the condition of B, in LAPACK too."""
+        if not a.size:
+            return
+        b = hermitian_from(b, uplo)
+        b_e = self.exponent(b)
+        b, a = ldexp(b, -b_e), self.normalize(hermitian_from(a, uplo))
+        condition = np.minimum(np.linalg.cond(b, 1).real, 1e100)
+        if eigenvalues is not None:
+            w, step = ldexp(eigenvalues, b_e - self.e), -1 if options.get("descending") else 1
+            self.require(np.diff(w[:, ::step]) >= 0, "the eigenvalues are out of order")
+        if eigenvectors is not None:
+            v = ldexp(eigenvectors, b_e // 2)
+            self.signs(v, "an eigenvector")
+            self.small(adjoint(v) @ b @ v - np.eye(v.shape[2]), "Vᴴ B V - I", condition)
+            if eigenvalues is not None:
+                floor = np.ldexp(self.tiny, b_e - self.e)
+                norm = (self.norm + _norm(b) * floor) * _norm(v) * condition
+                self.small(a @ v - b @ v * w[:, None], "A V - B V W", norm)
+
+    def tridiagonal(self, a, d=None, e=None, q=None, reflectors=None, tau=None, uplo=None):
+        a = self.normalize(hermitian_from(a, uplo))
+        n, bases = a.shape[1], {} if q is None else {"q": q}
+        if reflectors is not None and tau is not None:
+            # From the upper triangle, sytrd works from the last column to the first.
+            flip = slice(None, None, -1 if uplo == "upper" else 1)
+            product = _product_of_reflectors(reflectors[:, flip, flip], tau[:, flip], below=1)
+            bases["the reflectors"] = product[:, flip, flip]
+        for what, basis in bases.items():
+            self.orthonormal(basis, what)
+        if d is None or e is None:
+            return
+        t = d[:, None] * np.eye(n)
+        t[:, range(1, n), range(n - 1)] = t[:, range(n - 1), range(1, n)] = e
+        t = self.shrink(t)
+        if not bases:
+            self.small(np.linalg.eigvalsh(t) - np.linalg.eigvalsh(a), "the spectrum of T")
+        for what, basis in bases.items():
+            self.small(a - basis @ t @ adjoint(basis), f"A - Q T Qᴴ by {what}")
+        if reflectors is not None:
+            packed = np.triu(reflectors).mT if uplo == "upper" else np.tril(reflectors)
+            self.small(self.shrink(np.triu(packed, -1)) - np.tril(t), "T in the reflectors")
+
+    def householder_product(self, reflectors, tau, q=None, full=False):
+        if q is not None:
+            self.size = max(reflectors.shape[1], 1)
+            product = _product_of_reflectors(reflectors, tau, below=0)[:, :, : q.shape[2]]
+            self.small(q - product, "q", np.maximum(_norm(product), 1))
+
+    def cholesky_update(self, old, v, factor=None, uplo=None, downdate=False):
+        if factor is None:
+            return
+        old, new = (adjoint(x) if uplo == "upper" else x for x in (old, factor))
+        self.require(np.triu(new, 1) == 0, "the other triangle is not zero")
+        diagonal = _diagonal(new)
+        self.require((diagonal.real > 0) & (diagonal.imag == 0), "a pivot is not positive")
+        both = self.normalize(np.concatenate([np.tril(old), v[:, :, None]], axis=2))
+        signs = np.append(np.ones(v.shape[1]), -1 if downdate else 1)
+        new, norm = self.shrink(new), self.norm * np.maximum(_norm(both.mT), self.norm)
+        self.small(both * signs @ adjoint(both) - new @ adjoint(new), "A ± v vᴴ - L Lᴴ", norm)
+
+    def logdet(self, a, info, sign=None, logabsdet=None):
+        a = self.normalize(a)
+        true_sign, true_log = np.linalg.slogdet(a)
+        true_log += a.shape[1] * self.e * np.log(2)
+        blur = THRESHOLD * self.size * self.eps * (np.linalg.cond(a, 1).real if a.size else 1)
+        unknown = ~np.less(blur, 0.5)
+        if sign is not None:
+            self.small((np.abs(sign) - (info == 0))[:, None], "the size of the sign", 1)
+            self.require(unknown | (np.abs(sign - true_sign) < blur), "the sign is wrong")
+        if logabsdet is not None:
+            self.require(np.isneginf(logabsdet) == (info > 0), "logabsdet contradicts info")
+            blur += THRESHOLD * self.eps * np.abs(true_log)
+            self.require(unknown | (np.abs(logabsdet - true_log) < blur), "logabsdet is wrong")
+
+    def scaled_system(self, a, b, x):
+        """A, B and X, scaled so that A is near 1, and so is each column of either B or X."""
+        a, b, x = self.normalize(a), _columns(b), _columns(x)
+        of_b, of_x = (np.abs(y).max(axis=1, keepdims=True, initial=self.tiny) for y in (b, x))
+        of_a = self.e[:, None, None]
+        e = np.maximum(np.frexp(of_x)[1], np.frexp(of_b)[1] - of_a)
+        return a, ldexp(b, -e - of_a), ldexp(x, -e)
+
+    def solve(self, a, b, x=None, assume="general", **options):
+        if x is not None:
+            a = hermitian_from(a, "lower") if assume == "positive" else a
+            a, b, x = self.scaled_system(a, b, x)
+            self.small(a @ x - b, "A X - B", self.norm * np.maximum(_norm(x), 0.5))
+
+    def tridiagonal_solve(self, bands, b, x=None, vector=False):
+        """The columns of BANDS are those of A. A row has three terms, however large n is."""
+        if x is None:
+            return
+        bands = bands.copy()
+        bands[:, 0, :1] = bands[:, 2, -1:] = 0
+        bands, b, x = self.scaled_system(bands, b, x)
+        above, on, below = (bands[:, row, :, None] * x for row in range(3))
+        product, self.size = np.roll(above, -1, axis=1) + on + np.roll(below, 1, axis=1), 3
+        self.small(product - b, "A X - B", self.norm * np.maximum(_norm(x), 0.5))
+
+    def inv(self, a, inverse=None, min_rcond=None):
+        """A stable inverse has a small residual on one side; on which depends on the method."""
+        if inverse is not None:
+            a, e = self.normalize(a), self.exponent(inverse)
+            x, eye = ldexp(inverse, -e), ldexp(np.eye(a.shape[1])[None], -e - self.e)
+            residual = np.minimum(_norm(a @ x - eye), _norm(x @ a - eye))
+            norm = self.norm * np.maximum(_norm(x), np.ldexp(self.tiny, -e))
+            self.small(residual[:, None], "A X - I", norm)
+
+    def lstsq(self, a, b, x=None, rank=None, s=None, rtol=None, vector=False):
+        if not a.size:
+            for array in x, rank:
+                self.require(np.equal([0] if array is None else array, 0), "X or its rank is not 0")
+            return
+        _, truth, vh = np.linalg.svd(self.normalize(a), full_matrices=a.shape[1] < a.shape[2])
+        if s is not None:
+            self.small(self.shrink(s) - truth, "s")
+        blur = THRESHOLD * self.size * self.eps
+        surely = (truth > ((rtol or 0) + blur) * truth[:, :1]).sum(axis=1)
+        at_most = (truth >= ((rtol or 0) - blur) * truth[:, :1]).sum(axis=1)
+        if rank is not None:
+            self.require((surely <= rank) & (rank <= at_most), "the rank is wrong")
+        if x is None:
+            return
+        a, b, x = self.scaled_system(a, b, x)
+        each = np.arange(len(a))
+        truth = np.pad(truth, [(0, 0), (0, 1)])
+        dropped = truth[each, surely if rank is None else np.clip(rank, 0, min(a.shape[1:]))]
+        allowed = self.norm * (self.norm * np.maximum(_norm(x), 0.5) + _norm(b))
+        allowed += dropped * _norm(b) / self.eps
+        self.small(adjoint(a) @ (a @ x - b), "the normal equations", np.maximum(allowed, 1e-300))
+        if rank is not None:
+            # The shortest X has no part along the dropped vectors, as far as a gap defines them.
+            along_dropped = (vh @ x) * (np.arange(a.shape[2]) >= rank[:, None])[:, :, None]
+            gap = np.where(rank > 0, truth[each, np.clip(rank - 1, 0, None)] - dropped, self.norm)
+            self.small(along_dropped, "the length of X", self.norm / np.maximum(gap, 1e-100))

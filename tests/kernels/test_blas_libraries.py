@@ -10,7 +10,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import routine_cases
 from fresh_process import in_fresh_process, linux_only, skip_unless, thread_count
 from kernel_cases import all_arrays, assert_same_bits, checked, general, inputs_for, run
 from threadpoolctl import threadpool_limits
@@ -55,15 +54,6 @@ def test_copies_give_the_right_values_and_the_same_bits(on_a_copy, name, dtype):
     expected = run(name, *inputs, only=only, threads=1)
     on_a_copy()
     assert_same_bits(checked(name, *inputs, only=only, threads=4), expected)
-
-
-@routine_cases.every_routine
-def test_copies_serve_the_other_routines(on_a_copy, routine, dtype):
-    inputs = routine_cases.inputs_for(routine, (8,), 40, dtype)
-    expected = routine_cases.call(routine, *inputs, threads=1)
-    assert not expected.info.any()
-    on_a_copy()
-    assert_same_bits(routine_cases.call(routine, *inputs, threads=4), expected)
 
 
 def repeated_calls_take_nothing_more(copying_fails):

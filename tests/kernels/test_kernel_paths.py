@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 import scipy.linalg  # noqa: F401  (loads the OpenBLAS whose thread count is watched)
 from kernel_cases import (
-    NAMES,
     ON_TRIANGLE,
-    RECTANGULAR,
     all_arrays,
     assert_same_bits,
     checked,
@@ -25,6 +23,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lacli.backends import cpu
 from lacli.backends.cutoffs import cutoff
+
+NAMES = ("lu", "qr", "cholesky", "svd", "eigh", "eig", "schur", "hessenberg", "trsm")
+RECTANGULAR = ("lu", "qr", "svd")
+
+
+@pytest.fixture(params=NAMES)
+def name(request):
+    return request.param
 
 
 def test_both_sides_of_each_cutoff(isa, name, dtype):

@@ -5,14 +5,25 @@ import ctypes
 import numpy as np
 import pytest
 import scipy.linalg
-from kernel_cases import assert_close, assert_same_bits, general, positive, unitary
+from kernel_cases import (
+    assert_close,
+    assert_same_bits,
+    general,
+    inputs_for,
+    lopsided_on_purpose,
+    positive,
+    run,
+    singular_on_purpose,
+    unitary,
+    verified,
+)
 from oracle import adjoint
-from routine_cases import call, inputs_for, judged
 
 import lacli
 from lacli.backends import Block, cpu, open_solver
 from lacli.operations import OPERATIONS, bind
 
+pytestmark = singular_on_purpose
 SHARING = ["solve", "solve-positive", "lstsq"]
 
 
@@ -21,34 +32,34 @@ def with_singular_values(m, n, s, dtype, count=4):
     return (u * s @ adjoint(v)).astype(dtype)
 
 
-@pytest.mark.parametrize("routine", [*SHARING, "tridiagonal-solve"])
-def test_any_number_of_columns(route, routine, dtype):
-    a, _ = inputs_for(routine, (5,), 6, dtype)
+@pytest.mark.parametrize("name", [*SHARING, "tridiagonal-solve"])
+def test_any_number_of_columns(route, name, dtype):
+    a, _ = inputs_for(name, (5, 6, 6), dtype)
     for columns in (0, 1, 2, 9, 40):
-        judged(routine, a, general((5, 6, columns), dtype))
-    assert judged(routine, a, general((5, 6), dtype), vector=True).x.shape == (5, 6)
-    assert judged(routine, a, general((6,), dtype)).x.shape == (5, 6)
+        verified(name, a, general((5, 6, columns), dtype))
+    assert verified(name, a, general((5, 6), dtype), vector=True).x.shape == (5, 6)
+    assert verified(name, a, general((6,), dtype)).x.shape == (5, 6)
 
 
-@pytest.mark.parametrize("routine", SHARING)
+@pytest.mark.parametrize("name", SHARING)
 @pytest.mark.parametrize(("of_a", "of_b"), [((), (70,)), ((5, 1), (7,)), ((5,), (9, 1))], ids=str)
-@pytest.mark.filterwarnings("ignore:.*not Hermitian")
-def test_a_broadcast_a_gives_the_bits_of_its_copies(cpu_route, routine, dtype, of_a, of_b):
+@lopsided_on_purpose
+def test_a_broadcast_a_gives_the_bits_of_its_copies(cpu_route, name, dtype, of_a, of_b):
     batch, limits = np.broadcast_shapes(of_a, of_b), np.finfo(dtype)
     for n, columns in (1, 1), (5, 2), (24, 1), *[(131, 1)] * (cpu_route == "lapack" and not of_a):
-        a, b = inputs_for(routine, of_a, n, dtype)[0], general((*of_b, n, columns), dtype)
+        a, b = inputs_for(name, (*of_a, n, n), dtype)[0], general((*of_b, n, columns), dtype)
         b[2], b[3] = np.inf, limits.max / 2
         if of_a:
             a[1], a[2], a[3] = np.nan, 1, a[3] * (limits.max / 8)
         copies = np.broadcast_to(a, (*batch, n, n)).copy()
-        assert_same_bits(call(routine, a, b), call(routine, copies, b))
+        assert_same_bits(run(name, a, b, only="all"), run(name, copies, b, only="all"))
 
 
 @pytest.mark.parametrize("shape", [(65, 7), (7, 20), (40, 18)], ids=str)
 def test_a_rectangular_a_is_shared_too(cpu_route, dtype, shape):
     a, b = general((2, 1, *shape), dtype), general((30, shape[0], 1), dtype)
     a[1, 0, 1], a[1, 0, :, 1] = a[1, 0, 0], a[1, 0, :, 0]
-    assert_same_bits(judged("lstsq", a, b), call("lstsq", np.repeat(a, 30, axis=1), b))
+    assert_same_bits(verified("lstsq", a, b), run("lstsq", np.repeat(a, 30, axis=1), b, only="all"))
 
 
 @pytest.mark.parametrize("name", ["solve", "lstsq"])
@@ -84,25 +95,25 @@ def test_a_shared_matrix_that_is_not_hermitian_is_counted_for_each_b(route):
 def test_singular_matrices_name_their_pivot(route, dtype):
     a = np.array([np.eye(3), np.diag([1, 0, 1]), np.ones((3, 3)), np.zeros((3, 3))], dtype)
     b, info = general((4, 3, 2), dtype), [0, 2, 2, 1]
-    for routine, inputs in ("solve", (a, b)), ("solve-positive", (a, b)), ("inv", (a,)):
-        judged(routine, *inputs, info=info)
-    assert judged("lu", a, info=info).rcond.tolist() == [1, 0, 0, 0]
-    result = judged("logdet", a, info=info)
+    for name, inputs in ("solve", (a, b)), ("solve-positive", (a, b)), ("inv", (a,)):
+        verified(name, *inputs, info=info)
+    assert verified("lu", a, info=info).rcond.tolist() == [1, 0, 0, 0]
+    result = verified("logdet", a, info=info)
     assert result.sign.tolist() == [1, 0, 0, 0]
     assert result.logabsdet.tolist() == [0, -np.inf, -np.inf, -np.inf]
 
 
-@pytest.mark.parametrize("routine", ["solve", "lstsq", "tridiagonal-solve"])
-def test_only_a_solution_that_overflows_is_an_overflow(route, routine, dtype):
+@pytest.mark.parametrize("name", ["solve", "lstsq", "tridiagonal-solve"])
+def test_only_a_solution_that_overflows_is_an_overflow(route, name, dtype):
     big = float(np.finfo(dtype).max) / 2
     # Elimination overflows in the first; in the second, the products in A X do.
     a = np.array([[[1.5, 1.5], [-1.5, 1.5]], [[2**-20, 2**-20], [0, 2**-30]]]) * big
     a = np.concatenate([a, [np.eye(2) / 8]])
-    if routine == "tridiagonal-solve":
+    if name == "tridiagonal-solve":
         a = np.stack([a[:, [0, 0], [1, 1]], a[:, [0, 1], [0, 1]], a[:, [1, 1], [0, 0]]], axis=1)
     b = np.array([[1.5, 1.5], [0, 2**-1], [1, 1]]) * big
-    x = judged(
-        routine, a.astype(dtype), b.astype(dtype), only=["x"], vector=True, info=[0, 0, -100]
+    x = verified(
+        name, a.astype(dtype), b.astype(dtype), only=["x"], vector=True, info=[0, 0, -100]
     ).x
     assert_close(x[0], np.array([0, 1]))
     np.testing.assert_allclose(x[1], [-(2**29), 2**29], rtol=1e-3)
@@ -110,26 +121,26 @@ def test_only_a_solution_that_overflows_is_an_overflow(route, routine, dtype):
 
 def test_pivots_far_apart_are_kept(route):
     a = np.diag([1e300, 1e-300])
-    np.testing.assert_allclose(judged("inv", a).inverse, np.diag([1e-300, 1e300]), rtol=1e-15)
-    for routine in "solve", "solve-positive":
-        np.testing.assert_allclose(judged(routine, a, a).x, np.eye(2), rtol=1e-15)
+    np.testing.assert_allclose(verified("inv", a).inverse, np.diag([1e-300, 1e300]), rtol=1e-15)
+    for name in "solve", "solve-positive":
+        np.testing.assert_allclose(verified(name, a, a).x, np.eye(2), rtol=1e-15)
 
 
-@pytest.mark.parametrize("routine", ["lu", "cholesky-upper", "solve", "solve-positive", "inv"])
-def test_rcond_is_the_true_one_or_an_estimate_at_any_scale(route, routine, dtype):
+@pytest.mark.parametrize("name", ["lu", "cholesky-upper", "solve", "solve-positive", "inv"])
+def test_rcond_is_the_true_one_or_an_estimate_at_any_scale(route, name, dtype):
     q = unitary((6, 9, 9), dtype)
     a = q * np.geomspace(1, 1e-3, 9) @ adjoint(q)
     true = 1 / np.linalg.cond(a, 1).real
-    b = [np.zeros((9, 1), dtype)] * routine.startswith("solve")
+    b = [np.zeros((9, 1), dtype)] * name.startswith("solve")
     for scale in 1, float(np.finfo(dtype).max) / 2, float(np.finfo(dtype).tiny) * 64:
-        rcond = call(routine, (a * scale).astype(dtype), *b, only=("rcond",)).rcond
+        rcond = run(name, (a * scale).astype(dtype), *b, only=("rcond",)).rcond
         assert (rcond > 0.99 * true).all() and (rcond < 3 * true).all()
 
 
 def test_rcond_exposes_what_info_does_not(route):
     a = with_singular_values(30, 30, np.ones(24), "float64", count=20)
-    assert (judged("lu", a).rcond < 1e-15).all()
-    assert judged("lu", np.zeros((0, 0))).rcond == 1
+    assert (verified("lu", a).rcond < 1e-15).all()
+    assert verified("lu", np.zeros((0, 0))).rcond == 1
     with pytest.raises(ValueError, match="no array 'rcond' unless the matrices are square"):
         lacli.lu(np.ones((3, 2)), only="rcond")
 
@@ -140,7 +151,7 @@ def test_lstsq_agrees_with_scipy_at_any_rank(route, dtype, shape):
     for rank in {0, min(shape) // 2, min(shape)}:
         a = with_singular_values(m, n, np.linspace(2, 1, rank), dtype)
         b = general((4, m, 2), dtype)
-        result = judged("lstsq", a, b)
+        result = verified("lstsq", a, b)
         assert result.rank.tolist() == [rank] * 4
         x, _, _, s = scipy.linalg.lstsq(a[0], b[0], cond=1e-4)
         assert_close(result.x[0], x)
@@ -150,12 +161,12 @@ def test_lstsq_agrees_with_scipy_at_any_rank(route, dtype, shape):
 def test_rtol_decides_the_rank(route, dtype):
     a, b = with_singular_values(8, 4, [1, 0.1, 0.01, 0.001], dtype), general((4, 8, 1), dtype)
     for rtol, rank in (0, 4), (9e-4, 4), (1.1e-3, 3), (0.05, 2), (1, 0), (1e300, 0):
-        assert judged("lstsq", a, b, rtol=rtol).rank.tolist() == [rank] * 4
+        assert verified("lstsq", a, b, rtol=rtol).rank.tolist() == [rank] * 4
 
 
-def test_lstsq_without_rows_or_columns(route):
+def test_lstsq_without_rows_or_columns():
     for m, n in (0, 3), (3, 0):
-        result = judged("lstsq", np.ones((2, m, n)), np.ones((2, m, 4)))
+        result = verified("lstsq", np.ones((2, m, n)), np.ones((2, m, 4)))
         np.testing.assert_array_equal(result.x, np.zeros((2, n, 4)))
         assert result.rank.tolist() == [0, 0]
 
@@ -163,17 +174,17 @@ def test_lstsq_without_rows_or_columns(route):
 def test_tridiagonal_solve_pivots(route, dtype):
     bands, b = general((5, 3, 40), dtype), general((5, 40, 2), dtype)
     bands[:, 1] = 0
-    x = judged("tridiagonal-solve", bands, b).x
+    x = verified("tridiagonal-solve", bands, b).x
     assert_close(x[0], scipy.linalg.solve_banded((1, 1), bands[0], b[0]))
     # Of odd order, that matrix is singular.
-    judged("tridiagonal-solve", bands[:, :, :39], b[:, :39], info=39)
+    verified("tridiagonal-solve", bands[:, :, :39], b[:, :39], info=39)
 
 
 def test_a_long_tridiagonal_system_and_its_exact_info():
     n = 300_001
     bands = np.zeros((2, 3, n), np.float32)
     bands[0], bands[1, 1, :-2] = [[1], [4], [1]], 1
-    judged("tridiagonal-solve", bands, general((n,), "float32"), info=[0, n - 1])
+    verified("tridiagonal-solve", bands, general((n,), "float32"), info=[0, n - 1])
     too_long = np.broadcast_to(np.float32(1), (3, 2**24 + 1))
     with pytest.raises(ValueError, match=r"can count to 16,777,216.*wider dtype"):
         lacli.tridiagonal_solve(too_long, too_long[0])
@@ -181,7 +192,7 @@ def test_a_long_tridiagonal_system_and_its_exact_info():
 
 def test_logdet_agrees_with_numpy(route, dtype):
     a = general((200, 5, 5), dtype)
-    result, (sign, size) = judged("logdet", a), np.linalg.slogdet(a.astype("complex128"))
+    result, (sign, size) = verified("logdet", a), np.linalg.slogdet(a.astype("complex128"))
     assert_close(result.sign, sign)
     assert_close(result.logabsdet, size)
 
@@ -209,7 +220,7 @@ def test_the_logarithm_is_accurate_to_the_last_places(route):
 )
 def test_logdet_neither_overflows_nor_underflows(route, a, sign, decades):
     for dtype in "float64", "complex128":
-        result = judged("logdet", np.array(a, dtype))
+        result = verified("logdet", np.array(a, dtype))
         assert result.sign == sign
         assert result.logabsdet == pytest.approx(decades * np.log(10), rel=1e-14, abs=1e-12)
 
@@ -217,7 +228,7 @@ def test_logdet_neither_overflows_nor_underflows(route, a, sign, decades):
 def test_logdet_survives_the_worst_growth(route):
     a = np.eye(140, dtype=np.float32) - np.tri(140, k=-1, dtype=np.float32)
     a[:, -1] = 1
-    assert judged("logdet", a).logabsdet == pytest.approx(139 * np.log(2), rel=1e-6)
+    assert verified("logdet", a).logabsdet == pytest.approx(139 * np.log(2), rel=1e-6)
 
 
 @pytest.mark.parametrize(

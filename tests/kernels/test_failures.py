@@ -4,15 +4,25 @@ from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from kernel_cases import (
+    CASES,
+    DTYPES,
     ON_TRIANGLE,
     RECTANGULAR,
-    all_arrays,
     checked,
     general,
+    hermitian,
     inputs_for,
+    lopsided_on_purpose,
+    operation_of,
+    positive,
+    singular_on_purpose,
     triangular,
+    verified,
 )
+from kernel_routes import take_route
 from oracle import adjoint
 
 
@@ -21,25 +31,33 @@ def poisons(dtype):
     return values + [complex(1, np.nan), complex(0, np.inf)] * (np.dtype(dtype).kind == "c")
 
 
+def faults_of(name, shape, dtype):
+    """Each poison in each entry that is read, of each input."""
+    for position, x in enumerate(inputs_for(name, shape, dtype)):
+        # The diagonal of a Hermitian matrix has no imaginary part to read.
+        real_diagonal = CASES[name].inputs[position] in (hermitian, positive)
+        read = np.argwhere(operation_of(name).entries_read(position, x.shape))
+        for entry, value in product(map(tuple, read), poisons(dtype)):
+            if np.isrealobj(value) or not (real_diagonal and entry[0] == entry[1]):
+                yield position, entry, value
+
+
+@lopsided_on_purpose
 def test_a_non_finite_entry_is_found_wherever_it_lies(route, name, dtype):
     options = {"uplo": "lower"} if name in ON_TRIANGLE else {}
     shapes = [(1, 1), (2, 2), (3, 3), (5, 5)] + [(7, 3), (3, 7)] * (name in RECTANGULAR)
-    for m, n in shapes:
-        cases = [
-            (i, j, value)
-            for i, j, value in product(range(m), range(n), poisons(dtype))
-            # The diagonal of a Hermitian matrix has no imaginary part to read.
-            if not options or i > j or (i == j and (name == "trsm" or np.isrealobj(value)))
-        ]
-        a, *b = inputs_for(name, (2 * len(cases), m, n), dtype)
-        for matrix, (i, j, value) in zip(a[::2], cases, strict=True):
-            matrix[i, j] = value
-        checked(name, a, *b, info=[-4, 0] * len(cases), only=all_arrays(name), **options)
+    for shape in shapes:
+        faults = list(faults_of(name, shape, dtype))
+        inputs = inputs_for(name, (2 * len(faults), *shape), dtype)
+        for matrix, (position, entry, value) in enumerate(faults):
+            inputs[position][2 * matrix][entry] = value
+        checked(name, *inputs, info=[-4, 0] * len(faults), only="all", **options)
 
 
 def test_nan_in_the_last_entry_of_a_larger_matrix(route, name, dtype):
     a, *b = inputs_for(name, (2, 40, 40), dtype)
-    a[0, -1, -1] = np.nan
+    last = np.argwhere(operation_of(name).entries_read(0, a.shape[1:]))[-1]
+    a[0, *last] = np.nan
     checked(name, a, *b, info=[-4, 0])
 
 
@@ -82,7 +100,7 @@ def test_lu_names_the_first_zero_pivot_and_goes_on(route, dtype):
         a = general((6, *shape), dtype)
         for matrix, columns in zip(a[1:5], [[0], [2], [k - 1], [1, 3]], strict=True):
             matrix[:, columns] = 0
-        checked("lu", a, info=[0, 1, 3, k, 2, 0], only=all_arrays("lu"))
+        checked("lu", a, info=[0, 1, 3, k, 2, 0], only="all")
 
 
 @pytest.mark.parametrize("name", ["lu", "cholesky"])
@@ -119,7 +137,7 @@ def test_hessenberg_refuses_what_is_not_triangular_outside_the_range(route, dtyp
     a[1, 1, 0] = a[2, 2, 1] = a[3, 5, 4] = 1
     a[4, 6, 5] = np.finfo(dtype).tiny
     info = [0, -2, -2, -2, -2, 0]
-    checked("hessenberg", a, low=2, high=5, info=info, only=all_arrays("hessenberg"))
+    checked("hessenberg", a, low=2, high=5, info=info, only="all")
 
 
 @pytest.mark.parametrize("name", ["lu", "qr", "svd", "eigh", "eig", "schur", "hessenberg"])
@@ -129,7 +147,7 @@ def test_a_result_that_overflows(route, name, dtype):
         a[1] = 0.9 * np.finfo(dtype).max
         if name == "lu":
             a[1] *= 1 - 2 * np.tri(n, k=-1, dtype=dtype)
-        checked(name, a, info=[0, -100, 0], only=all_arrays(name))
+        checked(name, a, info=[0, -100, 0], only="all")
 
 
 def test_a_solution_that_overflows(route, dtype):
@@ -139,3 +157,18 @@ def test_a_solution_that_overflows(route, dtype):
     b[1] *= scale
     checked("trsm", a, b, info=[0, -100, 0])
     checked("trsm", a, b, alpha=float(1 / scale))
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(
+    st.sampled_from(list(CASES)), st.integers(1, 7), st.sampled_from(DTYPES),
+    st.sampled_from(["narrow", "lapack"]), st.integers(0, 999),
+)  # fmt: skip
+@lopsided_on_purpose
+@singular_on_purpose
+def test_small_whole_numbers_give_a_right_result_or_a_true_code(name, n, dtype, route, seed):
+    shapes = [x.shape for x in inputs_for(name, (20, n, n), dtype)]
+    inputs = [np.round(general(x, dtype, seed + i) * 0.8) for i, x in enumerate(shapes)]
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        take_route(route, monkeypatch)
+        assert (verified(name, *inputs, info=None).info >= 0).all()

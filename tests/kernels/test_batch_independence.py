@@ -1,4 +1,4 @@
-"""On the lane and per-matrix paths a matrix gives the same bits in any company."""
+"""On the lane and per-matrix routes a matrix gives the same bits in any company."""
 
 import numpy as np
 import pytest
@@ -6,20 +6,23 @@ from hard_cases import build
 from kernel_cases import (
     ON_TRIANGLE,
     RECTANGULAR,
-    all_arrays,
     assert_same_bits,
     general,
     inputs_for,
+    lopsided_on_purpose,
     run,
+    singular_on_purpose,
     triangular,
 )
+
+pytestmark = [singular_on_purpose, lopsided_on_purpose]
 
 
 def mixed_company(name, shape, dtype):
     """70 matrices: ordinary ones, and among them quick, slow, extreme and failing ones."""
     a, *b = inputs_for(name, (70, *shape), dtype)
     limits = np.finfo(dtype)
-    eye = np.eye(*shape, dtype=dtype)
+    eye = np.eye(*a.shape[1:], dtype=dtype)
     a[1], a[2], a[3], a[9], a[10] = eye, 0, np.nan, -eye, 1
     a[12] = np.roll(eye, 1, axis=0)
     a[15, -1, 0] = np.inf
@@ -33,7 +36,7 @@ def mixed_company(name, shape, dtype):
 
 
 def solve(name, inputs, part=..., **options):
-    options = {"only": all_arrays(name)} | options
+    options = {"only": "all"} | options
     options |= {"uplo": "lower"} if name in ON_TRIANGLE else {}
     return run(name, *(stack[part] for stack in inputs), **options)
 

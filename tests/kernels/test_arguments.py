@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from kernel_cases import assert_same_bits, checked, general, inputs_for, run
+from kernel_cases import (
+    assert_same_bits,
+    checked,
+    general,
+    inputs_for,
+    run,
+)
 
 import lacli
 
@@ -49,7 +55,12 @@ def test_the_layout_in_memory_does_not_matter(name, dtype):
     ],
 )
 def test_promotion(name, stored, computed):
-    inputs = [np.eye(3).astype(stored)[None] * np.ones((2, 1, 1), stored)] * (1 + (name == "trsm"))
+    # Identity matrices and zero vectors; but three bands of ones, which make A regular.
+    shapes = [x.shape[1:] for x in inputs_for(name, (2, 3, 3), computed)]
+    items = [np.eye(*shape) if len(shape) == 2 else np.zeros(shape) for shape in shapes]
+    if name == "tridiagonal-solve":
+        items[0] = np.ones((3, 3))
+    inputs = [np.stack([item, item]).astype(stored) for item in items]
     assert_same_bits(run(name, *inputs), checked(name, *(x.astype(computed) for x in inputs)))
 
 

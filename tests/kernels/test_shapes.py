@@ -1,8 +1,23 @@
-"""Every operation on every route and dtype, over sizes, counts and batch axes."""
+"""Every case on every route and dtype, over sizes, counts and batch axes."""
 
-import numpy as np
 import pytest
-from kernel_cases import RECTANGULAR, all_arrays, checked, general, inputs_for, triangular
+from kernel_cases import (
+    CASES,
+    RECTANGULAR,
+    all_arrays,
+    checked,
+    general,
+    inputs_for,
+    takes,
+    triangular,
+    verified,
+)
+
+from lacli.operations import OPERATIONS
+
+
+def test_every_operation_has_a_case():
+    assert [name for name in OPERATIONS if name not in CASES or CASES[name].operation != name] == []
 
 
 def test_small_orders(route, name, dtype):
@@ -15,20 +30,15 @@ def test_orders_around_tile_edges(route, name, dtype):
         checked(name, *inputs_for(name, (2, n, n), dtype))
 
 
-def test_arrays_on_request(route, name, dtype):
-    for n in (1, 2, 3, 4, 5, 9, 18):
-        checked(name, *inputs_for(name, (5, n, n), dtype), only=all_arrays(name))
-
-
 @pytest.mark.parametrize("name", RECTANGULAR)
 def test_tall_and_wide(route, name, dtype):
     for m, n in (2, 1), (9, 1), (3, 2), (4, 3), (7, 5), (30, 4), (17, 16), (33, 9), (150, 3):
         for shape in (3, m, n), (3, n, m):
-            a = general(shape, dtype)
-            checked(name, a)
-            checked(name, a, only=all_arrays(name))
-            if name != "lu":
-                checked(name, a, full=True)
+            inputs = inputs_for(name, shape, dtype)
+            if not set(all_arrays(name, shape)) <= vars(checked(name, *inputs)).keys():
+                checked(name, *inputs, only="all")
+            if takes(name, "full"):
+                checked(name, *inputs, full=True)
 
 
 def test_counts_around_lane_widths(route, name, dtype):
@@ -41,18 +51,19 @@ def test_a_stack_that_is_shared_among_threads(route, name):
     checked(name, *inputs_for(name, (3001, 4, 4), "float64"), threads=3)
 
 
-@pytest.mark.parametrize("batch", [(), (1,), (2, 3), (2, 1, 3, 2), (0,), (3, 0, 2)], ids=str)
-def test_batch_axes(route, name, batch):
-    checked(name, *inputs_for(name, (*batch, 3, 3), "float64"), only=all_arrays(name))
+def test_batch_axes(route, name):
+    for batch in (), (1,), (2, 3), (2, 1, 3, 2):
+        checked(name, *inputs_for(name, (*batch, 3, 3), "float64"), only="all")
 
 
-def test_empty_matrices(route, name, dtype):
-    checked(name, *inputs_for(name, (2, 0, 0), dtype), only=all_arrays(name))
-    if name in RECTANGULAR:
-        for shape in (2, 0, 3), (2, 3, 0):
-            checked(name, np.zeros(shape, dtype), only=all_arrays(name))
-            if name != "lu":
-                checked(name, np.zeros(shape, dtype), full=True)
+def test_empty_stacks_and_empty_matrices(name, dtype):
+    """No kernel runs on these, so the route does not matter."""
+    shapes = [(0, 3, 3), (3, 0, 2, 3, 3), (2, 0, 0)]
+    for shape in shapes + [(2, 0, 3), (2, 3, 0)] * CASES[name].rectangular:
+        inputs = inputs_for(name, shape, dtype)
+        verified(name, *inputs)
+        if takes(name, "full"):
+            checked(name, *inputs, full=True)
 
 
 def test_trsm_with_any_number_of_columns(route, dtype):

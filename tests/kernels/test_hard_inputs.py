@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from hard_cases import GENERAL, HERMITIAN, POSITIVE, build
-from kernel_cases import RECTANGULAR, all_arrays, checked
+from kernel_cases import (
+    checked,
+)
 from oracle import THRESHOLD
 
 
@@ -28,7 +30,7 @@ def test_hard_input(route, title, dtype):
     if not square:
         return
     checked("hessenberg", a)
-    spectra = [checked("schur", a), checked("eig", a, only=all_arrays("eig"))]
+    spectra = [checked("schur", a), checked("eig", a, only="all")]
     spectra.append(checked("eig", a, only=("eigenvalues",)))
     if title not in GENERAL:
         spectra += [checked("eigh", a), checked("eigh", a, only=("eigenvalues",))]
@@ -69,7 +71,7 @@ def test_a_subnormal_pivot_gives_exact_factors(route, dtype):
     assert checked("trsm", np.tril(a), a[:, 0]).x.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("name", RECTANGULAR)
+@pytest.mark.parametrize("name", ["lu", "qr", "svd"])
 def test_a_subnormal_column_beside_ordinary_ones(route, name, dtype):
     """Scaling the whole matrix does not help here: pivots and reflectors need their own guard."""
     a = np.array([[4, 1, 2], [2, 3, 1], [1, 1, 5]], dtype)

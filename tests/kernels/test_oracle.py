@@ -2,21 +2,31 @@
 
 import numpy as np
 import pytest
-from kernel_cases import all_arrays, checked, inputs_for
+from kernel_cases import (
+    CASES,
+    all_arrays,
+    checked,
+    inputs_for,
+)
 from oracle import ldexp, verify
 
 
 @pytest.mark.parametrize("reach", [-0.9, 0, 0.9])
 def test_a_spoilt_entry_is_caught(name, dtype, reach):
     limits = np.finfo(dtype)
+    case, only = CASES[name], all_arrays(name)
+    exponent = int(reach * limits.maxexp) * case.scalable
     a, *b = inputs_for(name, (2, 4, 4), dtype)
-    inputs, only = [ldexp(a, int(reach * limits.maxexp)), *b], all_arrays(name)
+    # A vector that is to be added has to keep its proportion.
+    inputs = [ldexp(a, exponent), *(ldexp(x, exponent * (x.ndim == 2)) for x in b)]
     result = checked(name, *inputs, only=only)
-    for array in vars(result).values():
+    for key, array in vars(result).items():
         entries, right = array.reshape(-1), array.flat[0]
         entries[0] += 1 if array.dtype.kind == "i" else 1e4 * limits.eps * np.abs(array).max()
+        if key == "rcond":
+            entries[0] = right / 20  # It is an estimate, so only a gross error counts.
         with pytest.raises(AssertionError):
-            verify(name, inputs, result, only=only)
+            verify(case.operation, inputs, result, only=only, **case.options)
         entries[0] = right
 
 

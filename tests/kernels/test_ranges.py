@@ -1,9 +1,19 @@
-"""Stacks of wild scales, zeros and structure, drawn by Hypothesis."""
+"""Inputs near the ends of the range, and stacks of wild scales, zeros and structure."""
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from kernel_cases import DTYPES, RECTANGULAR, all_arrays, checked, general
+from kernel_cases import (
+    CASES,
+    DTYPES,
+    RECTANGULAR,
+    checked,
+    general,
+    inputs_for,
+    singular_on_purpose,
+    verified,
+)
 from oracle import adjoint, hermitian_from, ldexp
 
 STRUCTURES = {
@@ -19,6 +29,19 @@ STRUCTURES = {
     "rank one": lambda a: a[:, :, :1] * a[:, :1] / 4,
 }
 COUNT = 24
+#: These succeed on any matrix, or on one that `wild_stacks` has made fit for them.
+WILD = ("lu", "qr", "cholesky", "svd", "eigh", "eig", "schur", "hessenberg", "trsm")
+
+
+@singular_on_purpose
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].scalable])
+def test_inputs_near_the_ends_of_the_range(route, name, dtype):
+    limits = np.finfo(dtype)
+    exponents = np.array([limits.maxexp - 4, limits.maxexp - 28, limits.minexp + 26, limits.minexp])
+    exponents = np.append(exponents, limits.minexp - 8)
+    inputs = [ldexp(x, exponents) for x in inputs_for(name, (5, 4, 4), dtype)]
+    # The inverse of a tiny matrix overflows.
+    verified(name, *inputs, info=None if name == "inv" else 0)
 
 
 @st.composite
@@ -49,6 +72,7 @@ def wild_stacks(draw, name):
     return [ldexp(a, scales), *b[: name == "trsm"]]
 
 
+@pytest.mark.parametrize("name", WILD)
 @settings(
     max_examples=40,
     derandomize=True,
@@ -60,6 +84,6 @@ def wild_stacks(draw, name):
 @given(data=st.data())
 def test_wild_stacks(route, name, data):
     inputs = data.draw(wild_stacks(name))
-    only = data.draw(st.sampled_from([None, all_arrays(name)]))
+    only = data.draw(st.sampled_from([None, "all"]))
     result = checked(name, *inputs, only=only, info=None if name == "lu" else 0)
     assert (result.info >= 0).all()

@@ -1,19 +1,20 @@
-"""Each operation's own options, and `only`."""
+"""Each operation's own options, and the entries that it does not read."""
 
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 import pytest
 import scipy.linalg
 from kernel_cases import (
+    CASES,
     ON_TRIANGLE,
-    RECTANGULAR,
-    all_arrays,
     assert_close,
     assert_same_bits,
     checked,
     general,
     inputs_for,
+    lopsided_on_purpose,
+    operation_of,
     positive,
     run,
     triangular,
@@ -23,32 +24,6 @@ from oracle import adjoint
 ORDERS = (1, 2, 5, 12)
 
 
-def test_any_subset_of_arrays_agrees_with_all_of_them(route, name, dtype):
-    options = {"sort": "real"} if name == "eig" else {}
-    arrays = all_arrays(name)
-    subsets = [("info",), *combinations(arrays, 1), *combinations(arrays, 2)]
-    for shape in [(6, 6), *([(7, 3), (3, 7)] if name in RECTANGULAR else [])]:
-        inputs = inputs_for(name, (3, *shape), dtype)
-        whole = checked(name, *inputs, only=arrays, **options)
-        for only in subsets:
-            for key, array in vars(checked(name, *inputs, only=only, **options)).items():
-                assert_close(array, getattr(whole, key), f"{key} of {only} at {shape}")
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [("svd", "s"), ("eigh", "eigenvalues"), ("eig", "eigenvalues"), ("schur", "eigenvalues")],
-)
-def test_values_alone(route, name, values, dtype):
-    for n in (1, 2, 3, 4, 8, 17, 33):
-        (a,) = inputs_for(name, (3, n, n), dtype)
-        found = getattr(checked(name, a, only=(values,)), values)
-        if name in ("eig", "schur"):
-            expected = np.linalg.eigvals(a.astype(np.complex128))
-            nearest = np.abs(found[:, None] - expected[:, :, None]).argmin(axis=2)
-            assert_close(np.take_along_axis(found, nearest, axis=1), expected)
-
-
 def test_lu_is_what_lu_solve_takes(route, dtype):
     a, b = general((3, 9, 9), dtype), general((9,), dtype)
     result = checked("lu", a)
@@ -56,11 +31,11 @@ def test_lu_is_what_lu_solve_takes(route, dtype):
         assert_close(matrix @ scipy.linalg.lu_solve((lu, pivots), b), b)
 
 
-@pytest.mark.parametrize(("name", "routine"), [("qr", "geqrf"), ("hessenberg", "gehrd")])
-def test_reflectors_are_as_lapack_leaves_them(route, name, routine, dtype):
+@pytest.mark.parametrize(("name", "driver"), [("qr", "geqrf"), ("hessenberg", "gehrd")])
+def test_reflectors_are_as_lapack_leaves_them(route, name, driver, dtype):
     for shape in [(2, 2), (6, 6), *([(7, 3), (3, 7)] if name == "qr" else [])]:
         a = general(shape, dtype)
-        reflectors, tau, *_ = scipy.linalg.get_lapack_funcs(routine, [a])(a)
+        reflectors, tau, *_ = scipy.linalg.get_lapack_funcs(driver, [a])(a)
         result = checked(name, a, only=("reflectors", "tau"))
         assert_close(result.reflectors, reflectors)
         assert_close(result.tau, tau)
@@ -68,11 +43,16 @@ def test_reflectors_are_as_lapack_leaves_them(route, name, routine, dtype):
 
 @pytest.mark.parametrize("full", [False, True])
 def test_qr_with_pivoting(route, dtype, full):
-    for shape in (1, 1), (6, 6), (9, 4), (4, 9), (0, 3), (3, 0):
+    for shape in (1, 1), (6, 6), (9, 4), (4, 9):
         a = general((3, *shape), dtype)
         a[1, :, :1] = 0
         checked("qr", a, pivoting=True, full=full)
-        checked("qr", a, pivoting=True, full=full, only=all_arrays("qr", pivoting=True))
+        checked("qr", a, pivoting=True, full=full, only="all")
+
+
+def test_qr_with_pivoting_of_empty_matrices(dtype):
+    for shape, full, only in product([(3, 0, 3), (3, 3, 0)], [False, True], [None, "all"]):
+        checked("qr", general(shape, dtype), pivoting=True, full=full, only=only)
 
 
 def test_svd_keeps_the_leading_triplets(route, dtype):
@@ -109,7 +89,7 @@ def test_cholesky_from_the_upper_triangle(route, dtype):
 def test_eig_sorts_and_keeps(route, dtype, sort):
     for n, descending in product(ORDERS, [False, True]):
         a = general((3, n, n), dtype)
-        options = {"sort": sort, "descending": descending, "only": all_arrays("eig")}
+        options = {"sort": sort, "descending": descending, "only": "all"}
         keep = (n + 1) // 2
         whole, kept = checked("eig", a, **options), checked("eig", a, keep=keep, **options)
         assert_close(kept.eigenvalues, whole.eigenvalues[:, :keep])
@@ -146,7 +126,7 @@ def test_hessenberg_within_a_range(route, dtype, low, high):
     a = np.triu(general((3, 7, 7), dtype))
     a[:, low:high, low:high] = general((3, high - low, high - low), dtype)
     checked("hessenberg", a, low=low, high=high)
-    checked("hessenberg", a, low=low, high=high, only=all_arrays("hessenberg"))
+    checked("hessenberg", a, low=low, high=high, only="all")
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -174,6 +154,21 @@ def test_the_other_triangle_may_hold_anything(route, name, dtype, uplo):
         clean = checked(name, a, *b, uplo=uplo)
         for junk in np.nan, np.inf, np.finfo(dtype).max:
             assert_same_bits(run(name, np.where(ignored, junk, a), *b, uplo=uplo), clean)
+
+
+def skips_entries(name):
+    inputs = enumerate(inputs_for(name, (5, 5), "float64"))
+    return not all(operation_of(name).entries_read(place, x.shape).all() for place, x in inputs)
+
+
+@lopsided_on_purpose
+@pytest.mark.parametrize("name", list(filter(skips_entries, CASES)))
+def test_what_is_not_read_may_hold_anything(route, name, dtype):
+    inputs = inputs_for(name, (3, 5, 5), dtype)
+    clean = run(name, *inputs, only="all")
+    for position, x in enumerate(inputs):
+        x[:, ~operation_of(name).entries_read(position, x.shape[1:])] = np.nan
+    assert_same_bits(run(name, *inputs, only="all"), clean)
 
 
 def test_a_unit_diagonal_is_not_read(route, dtype):
