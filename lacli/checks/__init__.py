@@ -1,2 +1,2 @@
-"""Judging results: `check` counts info codes, `verify` tests factors against their input, and
-`diff` compares two results. All of it is NumPy; none of it is shared with the kernels."""
+"""Judging results: `verify` tests factors against their input, and `diff` compares two results.
+What they know of an operation is in `rules/`. All of it is NumPy, and none is the kernels' code."""

@@ -111,14 +111,14 @@ def as_columns(x: Array) -> Array:
     return x[:, :, None] if x.ndim == 2 else x
 
 
-def columns_at(x: Array, order: Array) -> Array:
-    """x[..., order] for each matrix or vector."""
-    return np.take_along_axis(x, order[:, None, :] if x.ndim == 3 else order, axis=-1)
+def columns_at(x: Array, indices: Array) -> Array:
+    """x[..., indices] for each matrix or vector."""
+    return np.take_along_axis(x, indices[:, None, :] if x.ndim == 3 else indices, axis=-1)
 
 
-def rows_at(x: Array, order: Array) -> Array:
-    return x[np.arange(len(x))[:, None], order]
+def rows_at(x: Array, indices: Array) -> Array:
+    return x[np.arange(len(x))[:, None], indices]
 
 
-def is_permutation(order: Array) -> Array:
-    return everywhere(np.sort(order, axis=1) == np.arange(order.shape[1]))
+def is_permutation(indices: Array) -> Array:
+    return everywhere(np.sort(indices, axis=1) == np.arange(indices.shape[1]))

@@ -78,11 +78,11 @@ class Evidence(Findings):
 
     def permutation(self) -> Array | None:
         """The factor `permutation`, tested, and safe to index with even if it is none."""
-        order = self.get("permutation")
-        if order is None:
+        indices = self.get("permutation")
+        if indices is None:
             return None
-        self.require("permutation", is_permutation(order))
-        return np.asarray(order % max(order.shape[1], 1))
+        self.require("permutation", is_permutation(indices))
+        return np.asarray(indices % max(indices.shape[1], 1))
 
     def refute(self) -> None:
         """No input can give these info codes."""

@@ -121,14 +121,14 @@ class Pair(Findings, Generic[Op]):
         below = np.abs(np.tril(both[0] - both[1], offset - 1))
         self.score(name, below / self.size(both)[:, None, None])
 
-    def inverse_orders(self, extents: list[int]) -> list[Array]:
+    def inverse_permutations(self, extents: list[int]) -> list[Array]:
         """What undoes the permutation of each result. A result without one has the identity."""
         self.cover("permutation")
         inverses = []
         for side, extent in zip(self.sides, extents, strict=True):
-            order = side.factors.get("permutation", np.tile(np.arange(extent), (self.count, 1)))
-            self.require("permutation", is_permutation(order))
-            inverses.append(np.argsort(order, axis=1))
+            indices = side.factors.get("permutation", np.tile(np.arange(extent), (self.count, 1)))
+            self.require("permutation", is_permutation(indices))
+            inverses.append(np.argsort(indices, axis=1))
         return inverses
 
     def same_product(self, products: list[Array], factors: list[Array], why: str) -> None:

@@ -38,7 +38,7 @@ def lapack(monkeypatch):
 
 @pytest.fixture
 def threads(monkeypatch):
-    """The thread count to ask for. Every call goes along the threaded path."""
+    """The thread count to ask for. Every call goes along the threaded route."""
     take_threaded_path(monkeypatch)
     return 2
 

@@ -4,6 +4,8 @@ A test that takes `name` runs for every line of `CASES`. So a line gives its ope
 shapes, dtypes, routes, batch independence, failures, ranges and `only`, and planted faults.
 """
 
+from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -138,13 +140,23 @@ def takes(name, option):
     return hasattr(operation_of(name), option) and option not in CASES[name].options
 
 
+#: For what happens around a kernel, whatever its options.
+each_operation_once = pytest.mark.parametrize("name", OPERATIONS)
 RECTANGULAR = [name for name in CASES if CASES[name].rectangular]
 ON_TRIANGLE = [name for name in CASES if takes(name, "uplo")]
 
 
-def inputs_for(name, shape, dtype, seed=0):
-    """`shape` is that of the stack of A."""
+def _make_inputs(name, shape, dtype, seed):
     return [make(shape, dtype, seed + place) for place, make in enumerate(CASES[name].inputs)]
+
+
+_remembered_inputs = lru_cache(4096)(_make_inputs)
+
+
+def inputs_for(name, shape, dtype, seed=0):
+    """`shape` is that of the stack of A. Small inputs are made once for all routes."""
+    make = _remembered_inputs if prod(shape) < 10_000 else _make_inputs
+    return [x.copy() for x in make(name, shape, dtype, seed)]
 
 
 def all_arrays(name, shape=(1, 1), **options):

@@ -7,6 +7,7 @@ from kernel_cases import (
     ON_TRIANGLE,
     RECTANGULAR,
     assert_same_bits,
+    each_operation_once,
     general,
     inputs_for,
     lopsided_on_purpose,
@@ -70,6 +71,7 @@ def test_a_neighbour_that_needs_a_second_try_changes_nothing(cpu_route, name, ti
 
 
 @pytest.mark.parametrize(("count", "n"), [(2100, 4), (70, 12), (3, 70)])
+@each_operation_once
 def test_threads_and_count_do_not_matter(cpu_route, name, count, n):
     inputs = inputs_for(name, (count, n, n), "float64")
     single = solve(name, inputs, threads=1)
@@ -77,6 +79,7 @@ def test_threads_and_count_do_not_matter(cpu_route, name, count, n):
     assert_same_bits(solve(name, inputs, count - 1, threads=2), single, count - 1)
 
 
+@each_operation_once
 def test_alignment_in_memory_does_not_matter(cpu_route, name, dtype):
     a, *b = inputs_for(name, (3, 17, 17), dtype)
     shifted = np.empty(a.size + 1, dtype)[1:].reshape(a.shape)

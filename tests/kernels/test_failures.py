@@ -12,6 +12,7 @@ from kernel_cases import (
     ON_TRIANGLE,
     RECTANGULAR,
     checked,
+    each_operation_once,
     general,
     hermitian,
     inputs_for,
@@ -54,6 +55,7 @@ def test_a_non_finite_entry_is_found_wherever_it_lies(route, name, dtype):
         checked(name, *inputs, info=[-4, 0] * len(faults), only="all", **options)
 
 
+@each_operation_once
 def test_nan_in_the_last_entry_of_a_larger_matrix(route, name, dtype):
     a, *b = inputs_for(name, (2, 40, 40), dtype)
     last = np.argwhere(operation_of(name).entries_read(0, a.shape[1:]))[-1]

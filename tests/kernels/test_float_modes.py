@@ -114,15 +114,15 @@ def compute_on_threads_born_in(mode, shape, fork, expected):
 
 
 @pytest.mark.parametrize(
-    ("path", "mode", "fork"),
+    ("route", "mode", "fork"),
     [
-        *((path, mode, False) for path in SHAPES for mode in ("flush", "traps")),
+        *((route, mode, False) for route in SHAPES for mode in ("flush", "traps")),
         ("threaded", "upward", True),
     ],
 )
-def test_threads_that_were_started_in_another_mode(monkeypatch, path, mode, fork):
+def test_threads_that_were_started_in_another_mode(monkeypatch, route, mode, fork):
     monkeypatch.setattr(cpu, "usable_cores", lambda: 2)
-    arguments = mode, SHAPES[path], fork, digest(sample(SHAPES[path]))
+    arguments = mode, SHAPES[route], fork, digest(sample(SHAPES[route]))
     # With one thread at first, OpenBLAS starts the other in the mode.
     in_fresh_process(compute_on_threads_born_in, *arguments, OPENBLAS_NUM_THREADS="1")
 

@@ -20,7 +20,7 @@ from lacli.operations import bind
 
 def has_arrays_on_request(name):
     problem = bind(operation_of(name), inputs_for(name, (1, 1), "float64"))
-    return problem.arrays.keys() != set("all")
+    return problem.arrays.keys() != set(all_arrays(name))
 
 
 def test_the_oracle_knows_every_array(name):

@@ -29,26 +29,26 @@ def leave_room(limit, megabytes):
     resource.setrlimit(getattr(resource, limit), (used + (megabytes << 20), resource.RLIM_INFINITY))
 
 
-def compare_with_one_thread(path, impose_limit):
+def compare_with_one_thread(route, impose_limit):
     cpu.usable_cores = lambda: 16
-    a = general(SHAPES[path], "float64")
+    a = general(SHAPES[route], "float64")
     expected = lacli.lu(a, threads=1)
     impose_limit()
     for _ in range(3):
         result = lacli.lu(a, threads=16)
-        if path == "threaded":
+        if route == "threaded":
             assert_close(result.lu, expected.lu)
         else:
             assert_same_bits(result, expected)
 
 
-def factor_with_little_memory(path, limit, megabytes):
-    compare_with_one_thread(path, lambda: leave_room(limit, megabytes))
+def factor_with_little_memory(route, limit, megabytes):
+    compare_with_one_thread(route, lambda: leave_room(limit, megabytes))
     assert thread_count() < 16
 
 
 @pytest.mark.parametrize(
-    ("path", "limit", "megabytes"),
+    ("route", "limit", "megabytes"),
     [
         ("lanes", "RLIMIT_AS", 250),
         ("per-matrix", "RLIMIT_AS", 120),
@@ -58,11 +58,11 @@ def factor_with_little_memory(path, limit, megabytes):
         ("threaded", "RLIMIT_DATA", 400),
     ],
 )
-def test_little_memory_means_fewer_threads(path, limit, megabytes):
-    in_fresh_process(factor_with_little_memory, path, limit, megabytes, **ONE_THREAD)
+def test_little_memory_means_fewer_threads(route, limit, megabytes):
+    in_fresh_process(factor_with_little_memory, route, limit, megabytes, **ONE_THREAD)
 
 
-def factor_without_further_threads(path):
+def factor_without_further_threads(route):
     def forbid_threads():
         if os.getuid() == 0:
             # The limit does not bind root.
@@ -72,13 +72,13 @@ def factor_without_further_threads(path):
                 skip_unless(False, "root cannot become another user here")
         resource.setrlimit(resource.RLIMIT_NPROC, (1, 1))
 
-    compare_with_one_thread(path, forbid_threads)
+    compare_with_one_thread(route, forbid_threads)
     skip_unless(thread_count() == 1, "this system does not enforce the limit on processes")
 
 
-@pytest.mark.parametrize("path", SHAPES)
-def test_threads_that_cannot_be_started_are_done_without(path):
-    in_fresh_process(factor_without_further_threads, path, **ONE_THREAD)
+@pytest.mark.parametrize("route", SHAPES)
+def test_threads_that_cannot_be_started_are_done_without(route):
+    in_fresh_process(factor_without_further_threads, route, **ONE_THREAD)
 
 
 def refuse_then_factor(loaded):

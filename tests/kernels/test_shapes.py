@@ -6,6 +6,7 @@ from kernel_cases import (
     RECTANGULAR,
     all_arrays,
     checked,
+    each_operation_once,
     general,
     inputs_for,
     takes,
@@ -41,16 +42,19 @@ def test_tall_and_wide(route, name, dtype):
                 checked(name, *inputs, full=True)
 
 
+@each_operation_once
 def test_counts_around_lane_widths(route, name, dtype):
     for count in (1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129):
         n = 2 + count % 5
         checked(name, *inputs_for(name, (count, n, n), dtype))
 
 
+@each_operation_once
 def test_a_stack_that_is_shared_among_threads(route, name):
     checked(name, *inputs_for(name, (3001, 4, 4), "float64"), threads=3)
 
 
+@each_operation_once
 def test_batch_axes(route, name):
     for batch in (), (1,), (2, 3), (2, 1, 3, 2):
         checked(name, *inputs_for(name, (*batch, 3, 3), "float64"), only="all")

@@ -49,12 +49,12 @@ def power_sums_apart(first: Array, second: Array, powers: int) -> Array:
 
 def matching(first: Array, second: Array) -> Array:
     """For each value of `first` in turn, the place of the nearest in `second` not yet taken."""
-    order = np.empty(first.shape, dtype=np.int64)
+    places = np.empty(first.shape, dtype=np.int64)
     taken = np.zeros(first.shape)
     for j, value in enumerate(first.T):
-        order[:, j] = (np.abs(second - value[:, None]) + taken).argmin(axis=1)
-        taken[np.arange(len(first)), order[:, j]] = np.inf
-    return order
+        places[:, j] = (np.abs(second - value[:, None]) + taken).argmin(axis=1)
+        taken[np.arange(len(first)), places[:, j]] = np.inf
+    return places
 
 
 def doubt_the_norm(pair: Pair[Op]) -> None:

@@ -14,13 +14,13 @@ from lacli.checks.pair import Op, Pair
 
 
 def sorted_values(pair: Pair[Op], name: str) -> tuple[list[Array], list[Array]]:
-    """Compares real values. Gives them ascending and relative to the norm, and their orders."""
+    """Compares real values. Gives them ascending and relative to the norm, and their places."""
     both = pair.scaled(name)
-    orders = [np.argsort(values.real, axis=1) for values in both]
+    sortings = [np.argsort(values.real, axis=1) for values in both]
     size = pair.size(both)[:, None]
-    values = [columns_at(w, order) / size for w, order in zip(both, orders, strict=True)]
+    values = [columns_at(w, places) / size for w, places in zip(both, sortings, strict=True)]
     pair.score(name, np.abs(values[0] - values[1]))
-    return [w.real for w in values], orders
+    return [w.real for w in values], sortings
 
 
 def same_vectors(

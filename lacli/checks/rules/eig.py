@@ -56,8 +56,8 @@ class EigRule(Rule[Eig]):
         if not names and not cut:
             eigenvalues.same_spectrum(pair, spectra, size)
             return
-        order = eigenvalues.matching(spectra[0], spectra[1])
-        w1, w2 = spectra[0] / size[:, None], columns_at(spectra[1], order) / size[:, None]
+        places = eigenvalues.matching(spectra[0], spectra[1])
+        w1, w2 = spectra[0] / size[:, None], columns_at(spectra[1], places) / size[:, None]
         apart, gaps = np.abs(w1 - w2), np.ones(w1.shape)
         tied = np.zeros(pair.count, dtype=bool)
         if cut:
@@ -72,7 +72,7 @@ class EigRule(Rule[Eig]):
             pair.score("eigenvalues", np.where(tied, 0, largest(apart)))
         for name in names:
             v1, v2 = pair.get(name)
-            v2 = columns_at(v2, order)
+            v2 = columns_at(v2, places)
             pair.score(name, np.abs(lengths(v1) - lengths(v2)))
             # Most matrices agree vector by vector. Only the others need inverses.
             distance = largest(np.maximum(up_to_phases(v1, v2), apart))

@@ -68,7 +68,7 @@ class EighRule(Rule[Eigh]):
             same_way = first.descending == second.descending
             pair.same_directions("eigenvectors", [v1, v2 if same_way else v2[:, :, ::-1]])
             return
-        values, orders = orthonormal.sorted_values(pair, "eigenvalues")
+        values, sortings = orthonormal.sorted_values(pair, "eigenvalues")
         if pair.has("eigenvectors"):
             both = pair.get("eigenvectors")
             noise = np.zeros(pair.count)
@@ -77,7 +77,7 @@ class EighRule(Rule[Eigh]):
             else:
                 pair.same_angles("eigenvectors", both)
             last = values[0][:, :1] if first.descending else values[0][:, -1:]
-            vectors = list(map(columns_at, both, orders))
+            vectors = list(map(columns_at, both, sortings))
             cut = both[0].shape[2] < both[0].shape[1]
             gaps = np.abs(values[0] - last) if cut else np.ones_like(last)
             orthonormal.same_vectors(pair, "eigenvectors", vectors, values, gaps, cut)

@@ -48,7 +48,7 @@ class QrRule(ReductionRule[Qr]):
 
     def test_factors(self, e: Evidence) -> None:
         a = e.about(e.inputs[0])
-        q, r, order = e.get("q"), e.scaled("r"), e.permutation()
+        q, r, columns = e.get("q"), e.scaled("r"), e.permutation()
         e.zero_below("r")
         _note_lone_reflectors(e)
         if q is not None:
@@ -57,12 +57,12 @@ class QrRule(ReductionRule[Qr]):
             # Pivots are chosen by updated column norms, which keep half the digits.
             d = np.abs(diagonal(r))
             e.score("pivot order", np.diff(d) / (np.sqrt(e.eps) * d[:, :-1] + e.unit[:, None]))
-        if order is not None:
-            a = columns_at(a, order)
+        if columns is not None:
+            a = columns_at(a, columns)
 
         if q is None and r is None:
             e.leave_undecided("the residual, which needs q or r")
-        elif self.operation.pivoting and order is None:
+        elif self.operation.pivoting and columns is None:
             e.remark("the order of the columns, which needs permutation")
             if q is not None:
                 product = q @ (adjoint(q) @ a if r is None else r)
@@ -86,8 +86,8 @@ class QrRule(ReductionRule[Qr]):
             qs = pair.get("q", thin=2)
             pair.same_angles("q", qs)
             products = [q @ r for q, r in zip(qs, rs, strict=True)]
-        orders = pair.inverse_orders([r.shape[2] for r in rs])
-        products = list(map(columns_at, products, orders))
+        inverses = pair.inverse_permutations([r.shape[2] for r in rs])
+        products = list(map(columns_at, products, inverses))
         if not pair.has("q"):
             products = grams(*products)
         pair.same_product(products, rs, "other pivots, or dependent columns")

@@ -24,7 +24,7 @@ class LuRule(Rule[Lu]):
             factors["u"] = np.triu(arrays["lu"][:, :k])
         with_rows = [arrays[name] for name in ("lu", "l", "permutation") if name in arrays]
         if "pivots" in arrays and with_rows:
-            factors["permutation"] = _row_order(arrays["pivots"], with_rows[0].shape[1])
+            factors["permutation"] = _permutation_of(arrays["pivots"], with_rows[0].shape[1])
         return factors
 
     def implied_info(self, arrays: Arrays, stated: Array | int = 0) -> Array | None:
@@ -33,7 +33,7 @@ class LuRule(Rule[Lu]):
 
     def test_factors(self, e: Evidence) -> None:
         a = e.about(e.inputs[0])
-        l, u, order, pivots = e.get("l"), e.scaled("u"), e.permutation(), e.get("pivots")
+        l, u, rows, pivots = e.get("l"), e.scaled("u"), e.permutation(), e.get("pivots")
         condition.rcond(e, e.inputs[0])
         if pivots is not None:
             e.require("pivots", (pivots >= np.arange(pivots.shape[1])) & (pivots < a.shape[1]))
@@ -50,13 +50,13 @@ class LuRule(Rule[Lu]):
             reason = "the residual, which needs lu, or both l and u"
             e.remark(reason)
             e.leave_undecided(reason, e.factors.keys() != {"rcond"})
-        elif order is None:
+        elif rows is None:
             e.remark("the order of the rows, which needs pivots or permutation")
             product = l @ u
             e.same_gram("column products", product, a)
             e.small("column sums", (product - a).sum(axis=1))
         else:
-            e.small("residual", rows_at(a, order) - l @ u)
+            e.small("residual", rows_at(a, rows) - l @ u)
 
     def test_failure(self, e: Evidence) -> None:
         """Pivot i is zero, so the first i columns are dependent to working precision."""
@@ -81,15 +81,16 @@ class LuRule(Rule[Lu]):
         products = [l @ u for l, u in zip(ls, us, strict=True)]
         if pair.has("permutation"):
             pair.cover("pivots")
-            products = list(map(rows_at, products, pair.inverse_orders([l.shape[1] for l in ls])))
+            inverses = pair.inverse_permutations([l.shape[1] for l in ls])
+            products = list(map(rows_at, products, inverses))
         pair.same_product(products, us, "other pivots, or a nearly singular matrix")
 
 
-def _row_order(pivots: Array, m: int) -> Array:
+def _permutation_of(pivots: Array, m: int) -> Array:
     """The permutation that the swaps make; all -1 if one of them is out of range."""
-    order = np.tile(np.arange(m), (len(pivots), 1))
+    rows = np.tile(np.arange(m), (len(pivots), 1))
     matrix = np.arange(len(pivots))
     for row, other in enumerate(pivots.T % max(m, 1)):
-        order[:, row], order[matrix, other] = order[matrix, other], order[:, row].copy()
-    order[~everywhere((pivots >= 0) & (pivots < m))] = -1
-    return order
+        rows[:, row], rows[matrix, other] = rows[matrix, other], rows[:, row].copy()
+    rows[~everywhere((pivots >= 0) & (pivots < m))] = -1
+    return rows

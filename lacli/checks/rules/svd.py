@@ -67,7 +67,7 @@ class SvdRule(Rule[Svd]):
             for name, both in bases.items():
                 pair.same_directions(name, [vectors[:, :, :k] for vectors in both])
             return
-        values, orders = orthonormal.sorted_values(pair, "s")
+        values, sortings = orthonormal.sorted_values(pair, "s")
         # Beyond a thin factor lie vectors of value 0; beyond --keep, any up to the last value kept.
         k = values[0].shape[1]
         cut = any(side.operation.keep for side in pair.sides)
@@ -75,7 +75,7 @@ class SvdRule(Rule[Svd]):
         overlaps = []
         for name, both in bases.items():
             vectors = [
-                columns_at(v[:, :, :k], order) for v, order in zip(both, orders, strict=True)
+                columns_at(v[:, :, :k], places) for v, places in zip(both, sortings, strict=True)
             ]
             overlaps.append(orthonormal.same_vectors(pair, name, vectors, values, gaps, cut))
         if len(overlaps) == 2:
