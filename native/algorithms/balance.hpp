@@ -30,6 +30,17 @@ LACLI_INLINE R balancing_factor(R row, R column, R diagonal, R so_far, Mask<R> u
   return select(skewed, total / so_far, R(1));
 }
 
+// Whether `balance` would leave one matrix as it is.
+template <class S>
+bool is_nearly_balanced(Matrix<S> a) {
+  for (int i = 0; i < a.rows; ++i) {
+    Real<S> row, column;
+    off_diagonal_sums(a, i, row, column);
+    if (balancing_factor(row, column, abs1(a(i, i)), Real<S>(1), false) != 1) return false;
+  }
+  return true;
+}
+
 // A = D⁻¹ A D with powers of two in D, so that each row is about as large as its column. Matrices
 // that are nearly balanced stay as they are. Returns the lanes that changed.
 template <class S>

@@ -54,12 +54,15 @@ struct OwnKernels {
   LACLI_INLINE R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
     return lacli::eigh(arena, a, descending, vectors, w, v);
   }
-  LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+  // For `rank`, singular values that are zero have to come out below eps times the largest.
+  LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh,
+                     bool /*rank*/ = false) {
     return lacli::svd(arena, a, vectors, u, s, vh);
   }
   LACLI_INLINE R schur(Matrix<S> a, bool whole, Matrix<S> z) {
     return lacli::schur(arena, a, whole, z);
   }
+  LACLI_INLINE Mask<S> balance(Matrix<S> a, Vector<R> d) { return lacli::balance(a, d); }
   LACLI_INLINE R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     return lacli::eig(arena, a, w, right, left);
   }

@@ -19,7 +19,7 @@ LACLI_INLINE Mask<S> still_couples(Matrix<S> h, int i, Mask<S> stalled) {
   const R corner = abs1(h(i, i)), gap = abs1(h(i - 1, i - 1) - h(i, i));
   const Mask<S> negligible = (below <= eps * (abs1(h(i - 1, i - 1)) + corner) &&
                               below * above <= eps * corner * mul_add(eps, corner, gap)) ||
-                             below <= select(stalled, eps, R(LimitsOf<S>::small));
+                             below <= select(stalled, eps, R(LimitsOf<S>::small_square));
   h(i, i - 1) = select(negligible, constant<S>(0), h(i, i - 1));
   return !negligible;
 }

@@ -78,7 +78,7 @@ class LeastSquaresFactors {
     rank()[0] = R(k_);
     if (with_values_) {
       // Computed apart: whether a neighbour needs vectors must not change their bits.
-      group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}));
+      group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}, true));
       scale_by_quotient(as_row(values()), R(1), factor());
     }
     if (any_lane(by_svd())) truncate(group, R(rtol));
@@ -148,7 +148,7 @@ class LeastSquaresFactors {
     const Matrix<S> triangle = square(), v = square();
     copy(r(), triangle);
     zero_lower(triangle);
-    const R stuck = group.kernels.svd(triangle, k_, {}, group.template vector<R>(k_), vh_);
+    const R stuck = group.kernels.svd(triangle, k_, {}, group.template vector<R>(k_), vh_, true);
     group.retry_or_fail_with(select(lanes, stuck, R(0)));
     conjugate(vh_);
     set_identity(v);
@@ -177,7 +177,7 @@ class LeastSquaresFactors {
   template <class Group>
   LACLI_FN void truncate(Group& group, R rtol) {
     const Vector<R> s = group.template vector<R>(k_);
-    const R stuck = group.kernels.svd(copy_of_t(group), k_, u_, s, vh_);
+    const R stuck = group.kernels.svd(copy_of_t(group), k_, u_, s, vh_, true);
     group.retry_or_fail_with(select(by_svd(), stuck, R(0)));
     conjugate(u_), conjugate(vh_);
     R count(0);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "algorithms/determinant.hpp"
 #include "algorithms/eig.hpp"
 #include "frame/screen.hpp"
 #include "lapack/direct.hpp"
@@ -64,7 +65,7 @@ struct LapackKernels : DirectKernels<S> {
     return R(info);
   }
 
-  R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+  R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool = false) {
     if (!is_column_major(a) || (u && !is_column_major(u)) || (vh && !is_column_major(vh))) {
       // All three are row-major, and Aᵀ = Vhᵀ diag(s) Uᵀ.
       const Matrix<S> left = u;
@@ -156,6 +157,14 @@ struct LapackKernels : DirectKernels<S> {
     }
   }
 
+  // Which small eigenvalues keep their digits depends on the balancing, and hseqr does best after
+  // LAPACK's own. That is slower than ours, so nearly balanced matrices are spared it.
+  bool balance(Matrix<S> a, Vector<R> d) {
+    if (is_nearly_balanced(a)) return false;
+    call({"gebal"}, 'S', a.rows, a, leading(a), 0, 0, d);
+    return true;
+  }
+
   // The frame has balanced A already, so geevx only permutes.
   R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     if (attempt == last_attempt) drop_negligible(a);
@@ -229,8 +238,9 @@ struct LapackKernels : DirectKernels<S> {
   }
 
  private:
-  // Above this order LAPACK has a blocked iteration.
-  static constexpr int own_iteration_orders = 75;
+  // Above the first order LAPACK has a blocked iteration, and above the second that is too much
+  // faster than ours to do without.
+  static constexpr int unblocked_orders = 75, own_iteration_orders = 400;
 
   template <class T>
   T* take(std::int64_t count) {
@@ -243,12 +253,14 @@ struct LapackKernels : DirectKernels<S> {
     return result;
   }
 
-  // Small complex matrices would go to zlahqr, which can stall for seconds on graded ones, or lose
-  // the unitarity of Z. Our own iteration does neither and is as fast, so it has the first try.
-  // Leaves A as it was if that does not converge.
+  // zlahqr can stall for seconds on graded matrices, or lose the unitarity of Z. Our own iteration
+  // does neither, so it has the first try at small matrices, where it is as fast, and at graded
+  // ones, whose windows the blocked iteration hands to zlahqr. Leaves A as it was if it fails.
   template <class Iterate>
   bool done_by_own(Matrix<S> a, Iterate iterate) {
+    constexpr R eps = LimitsOf<S>::eps;
     if (a.rows > own_iteration_orders) return false;
+    if (a.rows > unblocked_orders && !has_entry_below(a, eps * eps)) return false;
     const Matrix<S> original = copy_of(a);
     if (iterate() == 0) return true;
     copy(original, a);

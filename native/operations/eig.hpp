@@ -28,7 +28,7 @@ struct eig : OperationBase {
     // Balancing comes between two scalings: the second could flush entries that it has to raise.
     group.load(0, a);
     const Scale<R> outer = screen(group, a, Scaling::moderate);
-    const Mask<S> balanced = group.attempt == 0 ? balance(a, d) : no_lanes<S>();
+    const Mask<S> balanced = group.attempt == 0 ? group.kernels.balance(a, d) : no_lanes<S>();
     const Scale<R> inner = screen(group, a, Scaling::unit);
     group.retry_or_fail_with(group.kernels.eig(a, w, vectors[0], vectors[1]));
 

@@ -81,14 +81,19 @@ struct schur : OperationBase {
                                                 const Scale<Real<S>>& scaled) {
     if constexpr (!is_complex<S>) {
       if (t.rows == 1) return;
+      // Arithmetic on subnormal numbers is slow, so the first test stays clear of them.
+      const S least_normal = larger(scaled.factor, S(1)) * S(LimitsOf<S>::min);
+      const auto has_block_below = [&](S bound) LACLI_LAMBDA {
+        return has_entry_below(as_row(t.from(1, 0).diagonal()), bound) ||
+               has_entry_below(as_row(t.from(0, 1).diagonal()), bound);
+      };
+      if (!any_lane(has_block_below(least_normal))) return;
       // Up to half of the smallest subnormal number rounds to zero.
-      const S spacing = scaled.factor * S(LimitsOf<S>::min) * S(LimitsOf<S>::eps);
+      const S spacing = least_normal * S(LimitsOf<S>::eps);
       if constexpr (decltype(group.kernels)::has_rare_options) {
         split_faint_blocks(t, z, spacing / 2);
-      } else if (any_lane(scaled.factor > S(1))) {
-        const Mask<S> faint = has_entry_below(as_row(t.from(1, 0).diagonal()), spacing) ||
-                              has_entry_below(as_row(t.from(0, 1).diagonal()), spacing);
-        group.fail(faint, info::retry);
+      } else {
+        group.fail(has_block_below(spacing), info::retry);
       }
     }
   }

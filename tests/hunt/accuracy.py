@@ -96,11 +96,23 @@ def needless_failures(trial, info, theirs):
     return {f"{code} where SciPy succeeds": np.array(places)[codes == code] for code in {*codes}}
 
 
+def _reference_underflows(single):
+    """Whether SciPy works on subnormal numbers, whose few digits decide its success. lacli scales
+    them first."""
+    if single.name not in ("trsm", "cholesky", "cholesky-update"):
+        return False
+    sizes = np.abs(single.inputs[single.name == "trsm"]).astype(np.longdouble)
+    sizes = sizes[sizes > 0] ** (1 + (single.name == "cholesky-update"))
+    return bool((sizes * abs(single.options.get("alpha", 1)) < np.finfo(single.dtype).tiny).any())
+
+
 def _is_no_luck(single, values):
     """Whether SciPy's success, and a pivot's size, outlast changes in the entries' last bits."""
     rng, limits = np.random.default_rng(0), np.finfo(single.dtype)
     if np.abs(values).max(initial=0) > limits.max / 4:
         return False  # Rounding decides whether that overflows.
+    if _reference_underflows(single):
+        return False
     inputs = tuple(
         (x * (1 + 4 * limits.eps * rng.standard_normal((8, *x.shape[1:])))).astype(x.dtype)
         for x in single.inputs

@@ -330,7 +330,9 @@ class Judge:
     def sorted_spectrum(self, w, sort, descending):
         w = w[:, ::-1] if descending else w
         key = {"real": w.real, "imag": w.imag, "abs": np.abs(w)}[sort]
-        slack = 4 * self.eps * key[:, 1:] if sort == "abs" else 0
+        # The modulus of a subnormal number is known to its spacing, eps · tiny.
+        floor = np.ldexp(self.tiny, -self.e)[:, None]
+        slack = 4 * self.eps * np.maximum(key[:, 1:], floor) if sort == "abs" else 0
         self.require(np.diff(key) >= -slack, "the eigenvalues are out of order")
         before, after = w[:, :-1], w[:, 1:]
         tied = before == after.conj() if sort == "abs" else np.diff(key) == 0
@@ -346,7 +348,12 @@ class Judge:
             if z is not None:
                 self.small(a - z @ self.shrink(t) @ adjoint(z), "A - Z T Zᴴ")
             if eigenvalues is not None:
-                self.small(self.shrink(eigenvalues) - w, "the eigenvalues against t")
+                # A block's frequency has only the digits of its subdiagonal and superdiagonal.
+                least = np.minimum(np.abs(_diagonal(t, -1)), np.abs(_diagonal(t, 1)))
+                blur = np.where(least > 0, self.eps * self.tiny / np.maximum(least, 5e-324), 0)
+                blur = np.pad(blur, [(0, 0), (0, 1)]) + np.pad(blur, [(0, 0), (1, 0)])
+                excess = np.abs(self.shrink(eigenvalues) - w) - blur * np.abs(w.imag)
+                self.small(np.maximum(excess, 0), "the eigenvalues against t")
         if eigenvalues is not None:
             self.whole_spectrum(a, self.shrink(eigenvalues))
         if eigenvalues is not None and sdim is not None:

@@ -115,16 +115,23 @@ def test_sparse_complex_matrices_get_a_unitary_z(n, dtype, decades):
     assert np.abs(adjoint(result.z) @ result.z - np.eye(n)).max() < 30 * n * np.finfo(dtype).eps
 
 
-def test_small_complex_iterations_do_not_wait_for_lapack(lapack, monkeypatch):
+@pytest.mark.parametrize("shape", [(300, 16, 16), (12, 76, 76), (2, 210, 210)], ids=str)
+def test_graded_complex_iterations_do_not_wait_for_lapack(lapack, monkeypatch, shape):
     """zlahqr can stall for seconds on these, so none may reach it."""
     pointers = dict(cpu.lapack_pointers())
     del pointers["zgees"], pointers["zgeevx"]
     monkeypatch.setattr(cpu, "lapack_pointers", lambda: pointers)
-    shape = (300, 16, 16)
     sizes = 10 ** (-60 * np.random.default_rng(0).random(shape))
     a = np.triu(np.tril(general(shape, "float64") * sizes, 1), -1)
-    checked("eig", a)
+    # A larger one may reach it to repair vectors, but then without its negligible entries.
+    checked("eig", a + 0j, only=None if shape[-1] < 76 else ("eigenvalues",))
     checked("schur", a, complex=True, sort="lhp")
+
+
+def test_a_coupling_far_below_the_norm_still_moves_a_small_eigenvalue(route):
+    a = np.complex64([[-4e14, -9e14], [-9e-16, 4e-16]])
+    smallest = min(lacli.schur(a).eigenvalues, key=abs)
+    assert smallest == pytest.approx(4e-16 + 9e14 * 9e-16 / 4e14, rel=1e-5, abs=0)
 
 
 @pytest.mark.parametrize("sort", [None, "iuc", "lhp"])

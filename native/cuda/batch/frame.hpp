@@ -119,12 +119,6 @@ void fix_signs_at_any_length(Matrix<S> v) {
 }
 
 template <Batched S>
-Mask<S> balance(Matrix<S> a, Vector<Real<S>> d) {
-  return {
-      measured<S>([&](auto changed) { Schur<Number<S>>::balance(stack(a), stack(d), changed); })};
-}
-
-template <Batched S>
 void schur_eigenvalues(Matrix<S> t, Vector<Complex<Real<S>>> w) {
   Schur<Number<S>>::eigenvalues(stack(t), stack(w));
 }

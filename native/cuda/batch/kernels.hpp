@@ -104,15 +104,19 @@ struct BatchKernels {
     return stuck;
   }
 
-  R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+  R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool rank = false) {
     return measured<S>([&](auto stuck) {
-      if (libraries) return Library::svd(stack(a), stack(u), stack(s), stack(vh), stuck);
+      if (libraries) return Library::svd(stack(a), stack(u), stack(s), stack(vh), rank, stuck);
       Rotations<N>::svd(stack(a), vectors, stack(u), stack(s), stack(vh), stuck);
     });
   }
 
   R schur(Matrix<S> a, bool whole, Matrix<S> z) {
     return measured<S>([&](auto stuck) { Schur<N>::schur(stack(a), whole, stack(z), stuck); });
+  }
+
+  Mask<S> balance(Matrix<S> a, Vector<R> d) {
+    return {measured<S>([&](auto changed) { Schur<N>::balance(stack(a), stack(d), changed); })};
   }
 
   R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {

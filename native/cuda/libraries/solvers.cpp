@@ -235,7 +235,8 @@ void Solvers<S>::eigh(Stack<S> matrices, bool descending, Stack<R> w, Stack<S> v
 
 // The polar method is several times faster than gesvd, but perturbs a matrix of low rank.
 template <class S>
-void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, Stack<R> doubtful) {
+void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, bool rank,
+                     Stack<R> doubtful) {
   const int m = a.rows, n = a.cols, width = greatest(u.cols, n);
   const Stack<S> work = column_major_copy(a), left = Stack<S>::column_major(m, width),
                  right = Stack<S>::column_major(n, n), scaled = Stack<S>::column_major(m, n);
@@ -257,15 +258,20 @@ void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, Stack<R> d
     test_orthonormal(right, doubtful);
   };
 
+  // gesvdp is much the faster, but it perturbs a singular matrix, which hides its rank.
   SolverCall polar("gesvdp"), plain("gesvd");
-  double perturbation;
-  for (int lane = 0; lane < count(); ++lane) {
-    allow_breakdown(info[lane].data, [&] {
-      call_on(polar, 1, int(width == n), lane)(info[lane].data, &perturbation);
-    });
+  std::vector<R> failed(count(), 1);
+  if (!rank) {
+    double perturbation;
+    for (int lane = 0; lane < count(); ++lane) {
+      allow_breakdown(info[lane].data, [&] {
+        call_on(polar, 1, int(width == n), lane)(info[lane].data, &perturbation);
+      });
+    }
+    test();
+    failed = fetch(doubtful);
   }
-  test();
-  if (const std::vector<R> failed = fetch(doubtful); std::ranges::max(failed) != 0) {
+  if (std::ranges::max(failed) != 0) {
     Entries<S>::copy(a, work);
     // gesvd writes Vᴴ where gesvdp writes V, so the others turn into that and all turn back.
     const auto take_adjoint = [&] {

@@ -21,7 +21,7 @@ struct Solvers {
   static void tridiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau, Stack<R> doubtful);
   // V is square, or absent.
   static void eigh(Stack<S> a, bool descending, Stack<R> w, Stack<S> v, Stack<R> doubtful);
-  static void svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, Stack<R> doubtful);
+  static void svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, bool rank, Stack<R> doubtful);
   static void eig(Stack<S> a, Stack<C> w, Stack<C> right, Stack<R> doubtful);
 };
 
