@@ -53,20 +53,27 @@ class DeterminantSieve {
   using R = Real<S>;
   using T = Element<S>;
 
-  // Before A is factored.
-  LACLI_INLINE void measure(Matrix<S> a, bool positive) {
+  // Beyond these orders the q of a random matrix, about exp(-n), is too small to tell.
+  LACLI_INLINE static bool is_useful(int order, bool positive) {
+    return positive || order <= (sizeof(T) == 8 ? 56 : 16);
+  }
+
+  // Before A is factored. `size` is its largest binade.
+  LACLI_INLINE void measure(Matrix<S> a, bool positive, R size) {
     const T n = T(a.rows), eps = LimitsOf<S>::eps;
-    // Beyond these orders the q of a random matrix, about exp(-n), is too small to tell.
-    useful_ = positive || a.rows <= (sizeof(T) == 8 ? 56 : 16);
-    if (!useful_) return;
-    const R trace = positive ? one_norm(as_column(a.diagonal())) : frobenius_square(a);
-    unit_ = R(n) / (trace + R(LimitsOf<S>::small_square));
+    if (!is_useful(a.rows, positive)) return;
+    if (a.rows <= (sizeof(T) == 8 ? 6 : 3)) {
+      // The smallest matrices have digits to spare for a mere bound on the trace.
+      const R inverse = unit_scale(size);
+      unit_ = inverse * (positive ? R(0.5) : inverse * R(1 / ((is_complex<S> ? 8 : 4) * n)));
+    } else {
+      const R trace = positive ? one_norm(as_column(a.diagonal())) : frobenius_square(a);
+      unit_ = R(n) / (trace + R(LimitsOf<S>::small_square));
+    }
     // A ratio of n eps in the 2-norm is one of at least eps in the 1-norm, and rounding in the
     // factors moves it by less than that again.
     least_ = 4 * (positive ? 2 * n * eps : (2 * n * eps) * (2 * n * eps));
   }
-
-  LACLI_INLINE bool is_useful() const { return useful_; }
 
   // Only overflow can make q exceed 1.
   LACLI_INLINE Mask<S> clears(Matrix<S> factors) const {
@@ -75,7 +82,6 @@ class DeterminantSieve {
   }
 
  private:
-  bool useful_ = false;
   R unit_ = R(0);
   T least_ = 0;
 };
@@ -115,7 +121,10 @@ class ProbeSieves {
   // products with A, in range.
   template <class Group>
   LACLI_FN Mask<S> amplifies_probe(Group& group, Matrix<S> x) const {
-    const R half_way = root(size_), limit(2 * factors_.rows * margin * eps);
+    // Behind the first sieve there is time for a wider margin, which single precision needs.
+    const bool widened = sizeof(T) == 4 && DeterminantSieve<S>::is_useful(factors_.rows, positive_);
+    const R half_way = root(size_),
+            limit(larger(2 * factors_.rows * margin * eps, T(widened) / 256));
     set_probe(x.col(0), half_way);
     solve_factored(group, factors_, positive_, x);
     const R least_pivot = positive_ ? root(size_ * limit) : size_ * limit;
@@ -168,7 +177,7 @@ class Solvability {
         precise_(precise || group.options.min_rcond > 0),
         size_(scaled.applied ? largest_binade(a) : scaled.largest) {
     if (precise_) condition_.measure(group.arena, a);
-    if (!precise_ && group.options.min_rcond != 0) first_sieve_.measure(a, positive);
+    if (!precise_ && group.options.min_rcond != 0) first_sieve_.measure(a, positive, size_);
   }
 
   template <class Group, class Load>
@@ -176,7 +185,7 @@ class Solvability {
     if (precise_) return condition_.rcond(group, factors);
     if (group.options.min_rcond == 0) return R(1);
     Mask<S> suspects = group.info == R(0);
-    if (first_sieve_.is_useful()) {
+    if (first_sieve_.is_useful(factors.rows, condition_.positive)) {
       suspects = suspects && !first_sieve_.clears(factors);
       if (!any_lane(suspects)) return R(1);
     }

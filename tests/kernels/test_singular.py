@@ -73,6 +73,13 @@ def test_exactly_singular_matrices_fail_or_are_counted(route, dtype, invert, n):
     assert_counts(text, singular & (result.info == 0))
 
 
+@pytest.mark.parametrize("invert", DEFINITE, ids=lambda f: f.__name__)
+def test_a_null_vector_that_neither_a_pivot_nor_the_probe_shows(route, invert):
+    gram = [[65, -44, 34, 37], [-44, 41, 8, -34], [34, 8, 104, -12], [37, -34, -12, 126]]
+    result, text = heard(invert, np.float32([gram]))
+    assert_counts(text, result.info == 0)
+
+
 @every_inversion
 @pytest.mark.parametrize("n", [2, 5, 20])
 @pytest.mark.parametrize("power", [-0.8, 0, 0.9])
