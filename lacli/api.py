@@ -26,13 +26,21 @@ _FLAGS = {own.name for kind in OPERATIONS.values() for own in fields(kind) if ow
 class Result(SimpleNamespace):
     """The arrays of a factorization, and `info`, as attributes."""
 
+    # A slot keeps it out of `vars`, which holds just the arrays.
+    __slots__ = ("_problem",)
+
     info: Array
 
     def __getattr__(self, name: str) -> Any:
         arrays = [key for key in vars(self) if key != "info"]
         message = f"this result has no {name!r}; it holds {', '.join([*arrays, 'info'])}"
-        if any({*arrays, name} <= {*kind.array_names} for kind in OPERATIONS.values()):
-            message += f"; ask for it with only={(*arrays, name)!r}"
+        problem = None if name == "_problem" else getattr(self, "_problem", None)
+        if problem and name in problem.operation.array_names:
+            operation = problem.operation
+            if name in operation.outputs(*(operand.shape for operand in problem.operands)):
+                message += f"; ask for it with only={(*arrays, name)!r}"
+            else:
+                message += f"; {operation.name} has none {operation.why_absent(name)}"
         raise AttributeError(message, name=name, obj=self)
 
 
@@ -301,7 +309,9 @@ def _compute(
         warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=3)
     for text in caveats.warnings(operation, problem.batch):
         warnings.warn(_as_keywords(text), stacklevel=3)
-    return Result(**outputs)
+    result = Result(**outputs)
+    result._problem = problem
+    return result
 
 
 def _names(only: Only) -> list[str] | None:
@@ -309,7 +319,7 @@ def _names(only: Only) -> list[str] | None:
         return None
     if isinstance(only, str):
         return only.split(",")
-    names = list(only) if isinstance(only, Iterable) else [only]
+    names = list(only) if np.iterable(only) else [only]
     if not all(isinstance(name, str) for name in names):
         raise InputError(f'--only takes names of arrays, as in ("u", "s") or "u,s", not {only!r}')
     return names

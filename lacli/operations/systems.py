@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import inf
+from sys import float_info
 from typing import Any, Literal
 
 import numpy as np
@@ -146,7 +146,7 @@ class Lstsq(WithRightHandSide):
 
     def __post_init__(self) -> None:
         if self.rtol is not None and not (
-            isinstance(self.rtol, int | float) and 0 <= self.rtol < inf
+            type(self.rtol) in (int, float) and 0 <= self.rtol <= float_info.max
         ):
             raise InputError(f"--rtol is a finite number of at least 0, not {self.rtol!r}")
 

@@ -147,7 +147,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
         check_choice("trans", str(self.trans), Trans)
         try:
             alpha = complex(self.alpha)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             alpha = cmath.nan
         if not cmath.isfinite(alpha):
             raise InputError(f"--alpha is a finite number such as -1 or 1+2j, not {self.alpha!r}")

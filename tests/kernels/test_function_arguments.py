@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,6 +20,10 @@ import lacli
         (lacli.svd, {"only": 5}),
         (lacli.svd, {"only": [["s"]]}),
         (lacli.hessenberg, {"low": True}),
+        (lacli.qr, {"only": np.array(5)}),
+        (partial(lacli.lstsq, np.eye(3)), {"rtol": True}),
+        (partial(lacli.lstsq, np.eye(3)), {"rtol": 10**400}),
+        (partial(lacli.trsm, np.eye(3)), {"alpha": 10**400}),
     ],
 )
 def test_a_value_of_the_wrong_kind_is_named(function, options):
@@ -38,6 +43,14 @@ def test_a_missing_array_says_how_to_get_it():
     with pytest.raises(AttributeError, match=r"no 'u'; it holds inverse, info$"):
         _ = result.u
     assert vars(pickle.loads(pickle.dumps(copy.deepcopy(result)))).keys() == {"inverse", "info"}
+
+
+def test_no_hint_names_a_call_that_would_be_refused():
+    a = np.eye(2)
+    with pytest.raises(AttributeError, match=r"qr has none with these options$"):
+        _ = lacli.qr(a).permutation
+    with pytest.raises(AttributeError, match=r"it holds x, info$"):
+        _ = lacli.trsm(a, a).rcond
 
 
 @pytest.mark.parametrize(
