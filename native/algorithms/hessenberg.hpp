@@ -114,7 +114,7 @@ template <class S>
 LACLI_FN void border_with_identity(Matrix<S> q) {
   fill(q.row(0), 0);
   fill(q.col(0), 0);
-  q(0, 0) = constant<S>(1);
+  q.entry(0, 0) = constant<S>(1);
 }
 
 }  // namespace lacli

@@ -1,5 +1,4 @@
-// Our own factorizations, under the names that the operations call. lapack/kernels.hpp offers the
-// same names; the comments in the headers below are the contract of both.
+// Our own factorizations, as the Kernels of core/kernels.hpp.
 #pragma once
 
 #include "algorithms/cholesky.hpp"
@@ -16,12 +15,13 @@ template <class S>
 struct OwnKernels {
   using R = Real<S>;
   using C = Complex<R>;
-  // Pivoted QR and reordering a Schur form are left to LAPACK.
-  static constexpr bool has_rare_options = false;
 
   Arena& arena;
 
-  // Returns the lanes whose pivots were too extreme to trust the result: none.
+  template <class A, class X, class Update = Assign>
+  LACLI_INLINE void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update = {}) {
+    multiply<Update>(a, b, c, b.rows);
+  }
   LACLI_INLINE Mask<S> lu(Matrix<S> a, Vector<R> pivots) {
     lacli::lu(a, pivots);
     return no_lanes<S>();
@@ -38,8 +38,6 @@ struct OwnKernels {
   }
   LACLI_INLINE void qr(Matrix<S> a, Vector<S> tau) { lacli::qr(a, tau); }
   LACLI_INLINE void form_q(Matrix<S> v, Vector<S> tau, Matrix<S> q) { lacli::form_q(v, tau, q); }
-  // A QR whose Q will only be applied. Beside the reflectors, t holds what `apply_q` needs, in at
-  // most `reflector_block` rows.
   static constexpr int reflector_block = 1;
   LACLI_INLINE void blocked_qr(Matrix<S> a, Matrix<S> t) { lacli::qr(a, t.row(0)); }
   LACLI_INLINE void apply_q(Matrix<S> v, Matrix<S> t, bool adjoint, Matrix<S> x) {
@@ -54,9 +52,7 @@ struct OwnKernels {
   LACLI_INLINE R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
     return lacli::eigh(arena, a, descending, vectors, w, v);
   }
-  // For `rank`, singular values that are zero have to come out below eps times the largest.
-  LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh,
-                     bool /*rank*/ = false) {
+  LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool) {
     return lacli::svd(arena, a, vectors, u, s, vh);
   }
   LACLI_INLINE R schur(Matrix<S> a, bool whole, Matrix<S> z) {
@@ -65,14 +61,6 @@ struct OwnKernels {
   LACLI_INLINE Mask<S> balance(Matrix<S> a, Vector<R> d) { return lacli::balance(a, d); }
   LACLI_INLINE R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
     return lacli::eig(arena, a, w, right, left);
-  }
-  // C = Aᵀ B
-  LACLI_INLINE void multiply_transposed(Matrix<S> a, Matrix<S> b, Matrix<S> c) {
-    lacli::multiply(a.transposed(), b, c, b.rows);
-  }
-  // C = A B
-  LACLI_INLINE void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {
-    lacli::multiply(a, b, c, b.rows);
   }
 };
 

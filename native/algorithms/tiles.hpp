@@ -1,7 +1,7 @@
 // Register tiles: sizes are known only at run time, and the innermost loops are fixed.
 #pragma once
 
-#include "core/matrix.hpp"
+#include "core/kernels.hpp"
 
 namespace lacli {
 
@@ -73,12 +73,6 @@ struct Add {
     return mul_add(a, b, sum);
   }
 };
-struct Subtract {
-  template <class S>
-  LACLI_INLINE S operator()(S a, S b, S sum) const {
-    return mul_sub(a, b, sum);
-  }
-};
 struct SubtractConjugate {
   template <class S>
   LACLI_INLINE S operator()(S a, S b, S sum) const {
@@ -86,15 +80,20 @@ struct SubtractConjugate {
   }
 };
 
-// C = A B, where B is zero below its `subdiagonals`. A may be real where B is complex.
-template <class A, class S>
+// C = A B or C -= A B, where B is zero below its `subdiagonals`. A may be real where B is complex.
+template <class Update = Assign, class A, class S>
 LACLI_KERNEL void multiply(Matrix<A> a, Matrix<S> b, Matrix<S> c, int subdiagonals) {
   for_strips<strip_width<S>>(0, c.cols, [&](auto width, int j) LACLI_LAMBDA {
     const int depth = least(b.rows, j + width.value + subdiagonals);
     for_strips<tile_height<S>>(0, c.rows, [&](auto height, int i) LACLI_LAMBDA {
       Tile<S, decltype(height)::value, decltype(width)::value> tile;
-      tile.each([](S& entry, int, int) LACLI_LAMBDA { entry = constant<S>(0); });
-      tile.accumulate(a.from(i, 0), b.from(0, j), depth, Add{});
+      if constexpr (std::is_same_v<Update, Assign>) {
+        tile.each([](S& entry, int, int) LACLI_LAMBDA { entry = constant<S>(0); });
+        tile.accumulate(a.from(i, 0), b.from(0, j), depth, Add{});
+      } else {
+        tile.load(c.from(i, j));
+        tile.accumulate(a.from(i, 0), b.from(0, j), depth, Update{});
+      }
       tile.store(c.from(i, j));
     });
   });

@@ -15,41 +15,19 @@ constexpr int overflow = -100;
 constexpr int below_min_rcond = -102;
 // This attempt could not finish the matrix, and a more careful one has to. Never reaches a user.
 constexpr int retry = -1000;
-// Done, but the user has to be warned of this result. Python counts these, and makes them 0.
+// Done, but the user has to be warned of this result. Python makes it 0.
 constexpr int doubtful = -1001;
 }  // namespace info
 
 enum class Dtype { float32, float64, complex64, complex128 };
-enum class Trans { none, transpose, adjoint };
-enum class Sort { none, real, imag, abs, lhp, rhp, iuc, ouc };
 
-// The options of all operations; host/bind_job.hpp reads them from Python's.
-struct Options {
-  bool upper = false;
-  bool check_triangle = false;  // Count matrices whose ignored triangle contradicts the assumption.
-  bool full = false;
-  bool pivoting = false;
-  bool descending = false;
-  bool right = false;
-  bool unit_diagonal = false;
-  bool positive = false;
-  bool downdate = false;
-  int keep = 0;  // 0 keeps all.
-  int low = 0;
-  int high = 0;  // 0 stands for n.
-  Trans trans = Trans::none;
-  Sort sort = Sort::none;
-  double alpha_re = 1, alpha_im = 0;
-  double rtol = -1;       // Negative stands for min(m, n)·eps, with a warning of dropped rank.
-  double min_rcond = -1;  // Negative only warns of singular matrices, and 0 not even that.
-};
-
-// A stack of row-major matrices; a vector is one column.
+// Row-major matrices, one after another; a vector is one column.
 struct Input {
   const char* data = nullptr;
   // The item that each matrix of the block uses. Without it: item i, or the only item.
   const std::int64_t* index = nullptr;
   std::ptrdiff_t item_bytes = 0;
+  std::int64_t items = 0;
   bool shared = false;
   int rows = 0, cols = 0;
 
@@ -68,17 +46,27 @@ struct Output {
 };
 
 struct Job {
-  static constexpr int max_inputs = 3, max_outputs = 7;
-  // The last input and the last output hold the factors of a broadcast A; see frame/reuse.hpp.
-  static constexpr int recalled_factors = max_inputs - 1, kept_factors = max_outputs - 1;
+  static constexpr int max_inputs = 3, max_outputs = 6;
+  // One more input and one more output hold the factors of a broadcast A; see frame/reuse.hpp.
+  static constexpr int recalled_factors = max_inputs, saved_factors = max_outputs;
 
   Dtype dtype = Dtype::float64;
-  Options options;
+  // The frame's own struct of options; see core/description.hpp.
+  alignas(8) char options[64] = {};
   std::int64_t count = 0;
-  Input inputs[max_inputs];
-  // In the order of the operation's slots.
-  Output outputs[max_outputs];
+  Input inputs[max_inputs + 1];
+  // In the order of the frame's slots.
+  Output outputs[max_outputs + 1];
   std::int32_t* info = nullptr;
+};
+
+// How many matrices contradict their ignored triangle, and how many have each internal code.
+struct Tally {
+  std::int64_t contradictions = 0, retries = 0, doubts = 0;
+
+  void operator+=(const Tally& other) {
+    contradictions += other.contradictions, retries += other.retries, doubts += other.doubts;
+  }
 };
 
 }  // namespace lacli

@@ -16,6 +16,12 @@ LACLI_INLINE S* advance(S* pointer, Stride bytes) {
   return reinterpret_cast<S*>(reinterpret_cast<char*>(pointer) + bytes);
 }
 
+// Whether one scalar stands for a whole batch on a GPU, where every step on an entry is a step of
+// its own (cuda/batch/lanes.hpp). A loop over entries would be right there, and far too slow. So
+// [] and () refuse to compile, and the loop needs a twin; `entry` is for the few that do not.
+template <class S>
+constexpr bool is_whole_batch = false;
+
 template <class S>
 struct Vector {
   S* data = nullptr;
@@ -27,7 +33,11 @@ struct Vector {
       : data(data), size(size), stride(stride) {}
   LACLI_COPY_BY_FIELD(Vector, Vector(other.data, other.size, other.stride))
 
-  LACLI_INLINE S& operator[](int i) const { return *advance(data, i * stride); }
+  LACLI_INLINE S& entry(int i) const { return *advance(data, i * stride); }
+  LACLI_INLINE S& operator[](int i) const {
+    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/");
+    return entry(i);
+  }
   LACLI_INLINE Vector slice(int start, int count) const {
     return {advance(data, start * stride), count, stride};
   }
@@ -50,7 +60,11 @@ struct Matrix {
 
   LACLI_INLINE explicit operator bool() const { return data != nullptr; }
   LACLI_INLINE S* at(int i, int j) const { return advance(data, i * down + j * right); }
-  LACLI_INLINE S& operator()(int i, int j) const { return *at(i, j); }
+  LACLI_INLINE S& entry(int i, int j) const { return *at(i, j); }
+  LACLI_INLINE S& operator()(int i, int j) const {
+    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/");
+    return entry(i, j);
+  }
 
   LACLI_INLINE Matrix block(int i, int j, int height, int width) const {
     return {at(i, j), height, width, down, right};
@@ -92,9 +106,9 @@ LACLI_INLINE int greatest(int a, int b) { return a > b ? a : b; }
 
 template <class S>
 LACLI_INLINE void exchange(S& a, S& b) {
-  const S kept = a;
+  const S held = a;
   a = b;
-  b = kept;
+  b = held;
 }
 
 // Calls visit(entry) on every entry, in the order of memory.

@@ -1,4 +1,4 @@
-// Scans of consecutive plain numbers. Every matrix on the per-matrix paths has them before its
+// Scans of consecutive plain numbers. Every matrix on the per-matrix routes has them before its
 // kernel, and a floating-point maximum does not vectorize, so they work on the bits.
 #pragma once
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/arena.hpp"
-#include "core/job.hpp"
+#include "core/description.hpp"
 
 namespace lacli {
 
@@ -14,19 +14,22 @@ struct Worker {
 
   // Lane kernels: use the lane type of several vectors.
   bool wide = false;
-  // LAPACK kernels: take only the matrices whose info is `retry`.
-  bool retries_only = false;
   // LAPACK kernels: work in the output buffers. Their alignment may change the last bits.
   bool in_place = false;
 
-  std::int64_t contradictions = 0;
-  std::int64_t retries = 0;
+  Tally tally;
 
  protected:
   ~Worker() = default;
 };
 
-// Computes matrices begin..end of a job. Every module exports one, `lacli_NAME`, per operation.
-using Kernel = void (*)(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker);
+// Computes matrices begin..end of a job.
+using Driver = void (*)(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker);
+
+// Every module exports a function `lacli_NAME` for each operation, which fills this in.
+struct CpuFrame {
+  Description description;
+  Driver driver;
+};
 
 }  // namespace lacli

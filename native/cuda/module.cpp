@@ -99,31 +99,26 @@ struct CurrentDevice {
 };
 
 struct BoundRunner : Runner {
-  BoundRunner(int device, const std::string& symbol, nb::handle operation, nb::handle dtype,
-              nb::handle route)
-      : Runner(device, symbol, host::enumerator<Route>(route, {"threads", "batch", "libraries"})) {
-    job.dtype = host::read_dtype(dtype);
-    job.options = host::read_options(operation);
-  }
+  BoundRunner(int device, const Entry& frame, nb::dict options, nb::handle dtype, nb::handle route)
+      : Runner(device, frame, host::enumerator<Route>(route, "threads, batch, libraries")),
+        job(host::make_job(frame.description, options, dtype)) {}
 
-  // Returns how many matrices contradict their triangle, and how many are left for the host.
-  nb::tuple solve(nb::list inputs, nb::list outputs, nb::handle info,
-                  std::vector<std::int64_t> items, bool resident) {
+  nb::tuple solve(nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
+                  nb::handle saved, bool resident) {
     Job bound = job;
-    host::bind_arrays<nb::ndarray<nb::ro, nb::c_contig>>(bound, inputs, outputs, info);
-    ItemCounts counts{};
-    std::copy_n(items.begin(), std::min(items.size(), counts.size()), counts.begin());
+    host::bind_arrays<nb::ndarray<nb::ro, nb::c_contig>>(bound, inputs, outputs, info, recalled,
+                                                         saved);
     Tally tally;
     {
       const nb::gil_scoped_release released;
       // The host rounds options, and the libraries do a part of their work there.
       const host::DefaultFloatMode mode;
-      tally = run(bound, counts, resident, [] {
+      tally = run(bound, resident, [] {
         const nb::gil_scoped_acquire acquired;
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
       });
     }
-    return nb::make_tuple(tally.contradictions, tally.retries);
+    return host::as_tuple(tally);
   }
 
   Job job;
@@ -150,7 +145,7 @@ NB_MODULE(cuda, module) {
   module.def("pinned", &pinned);
   module.def("set_library_folder", &set_library_folder);
   module.def("library_version", [](nb::handle name) {
-    return library_version(lacli::host::enumerator<Library>(name, {"cublas", "cusolver"}));
+    return library_version(lacli::host::enumerator<Library>(name, "cublas, cusolver"));
   });
 
   nb::class_<CurrentDevice>(module, "CurrentDevice")
@@ -176,8 +171,14 @@ NB_MODULE(cuda, module) {
       .def("capsule", &Array::capsule, nb::rv_policy::reference)
       .def("transfer", &Array::transfer);
 
+  lacli::host::bind_frame<Entry>(module).def("__init__", [](Entry* self, const std::string& name) {
+    const Entry& entry = Entry::of(name);
+    if (!entry.in_batch) throw Failure("the CUDA module has no " + name + "; install lacli again");
+    new (self) Entry(entry);
+  });
+
   nb::class_<BoundRunner>(module, "Runner")
-      .def(nb::init<int, const std::string&, nb::handle, nb::handle, nb::handle>())
+      .def(nb::init<int, const Entry&, nb::dict, nb::handle, nb::handle>())
       .def_prop_rw(
           "chunk", [](const BoundRunner& self) { return self.chunk.load(); },
           [](BoundRunner& self, std::int64_t chunk) { self.chunk = chunk; })
@@ -185,5 +186,6 @@ NB_MODULE(cuda, module) {
           "arena_bytes", [](const BoundRunner& self) { return self.arena_bytes.load(); },
           [](BoundRunner& self, int bytes) { self.arena_bytes = bytes; })
       .def("cancel", [](BoundRunner& self) { self.cancel(); })
-      .def("run", &BoundRunner::solve);
+      .def("run", &BoundRunner::solve, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none(), nb::arg());
 }

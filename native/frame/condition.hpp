@@ -60,8 +60,8 @@ struct Condition {
     norm = scaled_norm(arena, a, unit, positive);
   }
 
-  template <class Group>
-  LACLI_KERNEL R rcond(Group& group, Matrix<S> factors) const {
+  template <Group G>
+  LACLI_KERNEL R rcond(G& group, Matrix<S> factors) const {
     const Matrix<S> scaled = group.template matrix<S>(factors.rows, factors.cols);
     copy(factors, scaled);
     const R factor = positive ? root(unit) : unit;
@@ -73,8 +73,8 @@ struct Condition {
   }
 };
 
-template <class Group, class Entry>
-LACLI_INLINE void store_number(Group& group, int slot, Entry x) {
+template <Group G, class Entry>
+LACLI_INLINE void store_number(G& group, int slot, Entry x) {
   if (group.wants(slot)) group.store(slot, as_row(Vector<Entry>{&x, 1}));
 }
 

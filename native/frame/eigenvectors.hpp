@@ -3,7 +3,6 @@
 
 #include "algorithms/householder.hpp"
 #include "algorithms/permute.hpp"
-#include "core/job.hpp"
 #include "frame/condition.hpp"
 #include "frame/signs.hpp"
 
@@ -42,12 +41,12 @@ LACLI_INLINE Element<S> residual_bound(int order) {
 
 // Sets excess[j] to ‖A v - w v‖₁ of column j, less that bound. Returns the lanes where no column
 // exceeds it.
-template <class Group, class S, class C>
-LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Matrix<C> v,
-                                     Vector<C> w, Vector<Real<S>> excess) {
+template <Group G, class S, class C>
+LACLI_FN Mask<S> has_small_residuals(G& group, Matrix<S> a, Real<S> norm, Matrix<C> v, Vector<C> w,
+                                     Vector<Real<S>> excess) {
   using R = Real<S>;
   const Matrix<C> product = group.template matrix<C>(v.rows, v.cols);
-  group.kernels.multiply(a, v, product);
+  group.kernels.gemm(a, v, product);
   Mask<S> small = !no_lanes<S>();
   for (int j = 0; j < v.cols; ++j) {
     R sum = norm * R(-residual_bound<S>(a.rows));
@@ -59,8 +58,8 @@ LACLI_FN Mask<S> has_small_residuals(Group& group, Matrix<S> a, Real<S> norm, Ma
 }
 
 template <class R>
-LACLI_INLINE R sort_key(Complex<R> w, Sort sort) {
-  return sort == Sort::real ? w.re : sort == Sort::imag ? w.im : modulus(w);
+LACLI_INLINE R sort_key(Complex<R> w, EigSort sort) {
+  return sort == EigSort::real ? w.re : sort == EigSort::imag ? w.im : modulus(w);
 }
 
 // Eigenvalues ascend by their keys, ties by real and then imaginary part.
@@ -72,7 +71,7 @@ LACLI_INLINE Mask<R> precedes(R key, Complex<R> w, R other_key, Complex<R> other
 
 // Where each eigenvalue goes.
 template <class R>
-LACLI_FN Vector<R> eigenvalue_places(Arena& arena, Vector<Complex<R>> w, Sort sort) {
+LACLI_FN Vector<R> eigenvalue_places(Arena& arena, Vector<Complex<R>> w, EigSort sort) {
   const Vector<R> keys = arena.vector<R>(w.size), places = arena.vector<R>(w.size);
   for (int i = 0; i < w.size; ++i) keys[i] = sort_key(w[i], sort);
   rank(places, [&](int i, int j) LACLI_LAMBDA { return precedes(keys[i], w[i], keys[j], w[j]); });

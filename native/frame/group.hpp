@@ -1,19 +1,10 @@
-// A group is the matrices that an operation works on at once, one per lane. An operation sees only
-// this interface, so the same frame runs on SIMD lanes, around LAPACK and in a GPU thread:
-//
-//   Scalar                    the lane type, real or complex
-//   kernels                   the factorizations: OwnKernels or LapackKernels
-//   matrix<S>(m, n)           workspace, laid out as those kernels like it
-//   result(slot, m, n)        row-major workspace that will be stored to `slot`
-//   load(input, view)         fills a view from an input
-//   store(slot, view)         writes an array, if it is wanted; notes NaN and infinity
-//   store_indices(slot, x)    the same for int32 arrays, whose values travel as reals
-//
-// and the members of GroupBase. The CPU's groups also offer what frame/reuse.hpp asks for.
+// A group is the matrices that a frame works on at once, one per lane. A frame sees only this
+// interface, so the same one runs on SIMD lanes, around LAPACK and on a GPU.
 #pragma once
 
 #include "core/arena.hpp"
-#include "core/job.hpp"
+#include "core/description.hpp"
+#include "core/kernels.hpp"
 
 namespace lacli {
 
@@ -26,23 +17,21 @@ struct GroupBase {
   using R = Real<S>;
 
   const Job& job;
-  const Options& options;
   Arena& arena;
   const int attempt;
   R info = R(0);
   // NaN where a stored array is not finite.
   R poison = R(0);
   Mask<S> contradicted = no_lanes<S>();
-  // Results that the user is warned of, in operations that `may_doubt`.
+  // Results that the user is warned of.
   Mask<S> doubted = no_lanes<S>();
 
   LACLI_INLINE GroupBase(const Job& job, Arena& arena, int attempt)
-      : job(job), options(job.options), arena(arena), attempt(attempt) {}
+      : job(job), arena(arena), attempt(attempt) {}
 
   LACLI_INLINE int rows(int input = 0) const { return job.inputs[input].rows; }
   LACLI_INLINE int cols(int input = 0) const { return job.inputs[input].cols; }
   LACLI_INLINE bool wants(int slot) const { return job.outputs[slot].wanted; }
-  LACLI_INLINE int kept(int available) const { return options.keep ? options.keep : available; }
 
   // Whether the kernels are as fast on a `result` as on a `matrix`, and that saves a copy.
   LACLI_INLINE bool prefers_results() const { return false; }
@@ -72,19 +61,27 @@ struct GroupBase {
     const Mask<S> valid = Operation::valid_when_singular ? info >= R(0) : info == R(0);
     const R code(attempt < last_attempt ? info::retry : info::overflow);
     const R verdict = select(valid && poison != R(0), code, info);
-    if constexpr (!Operation::may_doubt) return verdict;
     return select(doubted && verdict == R(0), R(info::doubtful), verdict);
   }
 };
 
-struct OperationBase {
-  // Whether the arrays of a matrix with a positive info are meaningful.
-  static constexpr bool valid_when_singular = false;
-  // Whether it sets `doubted`.
-  static constexpr bool may_doubt = false;
-  // Whether lanes of two vectors gain enough to be worth compiling.
-  static constexpr bool has_wide_lanes = true;
-};
+template <class G, class S = typename G::Scalar, class R = Real<S>>
+concept Group = std::derived_from<G, GroupBase<S>> && Kernels<decltype(G::kernels), S> &&
+                requires(G group, int input, int slot, int size, Matrix<S> a, Vector<R> indices) {
+                  // Workspace, laid out as the kernels like it.
+                  { group.template matrix<R>(size, size) } -> std::same_as<Matrix<R>>;
+                  // Row-major workspace that will be stored to the slot.
+                  { group.result(slot, size, size) } -> std::same_as<Matrix<S>>;
+                  group.load(input, a);
+                  // Writes an array if it is wanted, and notes NaN and infinity.
+                  group.store(slot, a);
+                  // The same for an int32 array, whose values travel as reals.
+                  group.store_indices(slot, indices);
+                };
+
+// The group of one matrix, around LAPACK, to which all others leave what they cannot finish.
+template <class G>
+concept LastResort = Group<G> && LastResortKernels<decltype(G::kernels), typename G::Scalar>;
 
 template <class Operation>
 LACLI_INLINE bool is_failure(int code) {

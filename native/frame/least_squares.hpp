@@ -32,8 +32,8 @@ class LeastSquaresFactors {
   using R = Real<S>;
   using T = Element<S>;
 
-  template <class Group>
-  LACLI_INLINE LeastSquaresFactors(Group& group, bool with_values)
+  template <Group G>
+  LACLI_INLINE LeastSquaresFactors(G& group, bool with_values, Optional<double> rtol)
       : wide_(group.rows() < group.cols()),
         with_values_(with_values),
         k_(least(group.rows(), group.cols())),
@@ -41,15 +41,21 @@ class LeastSquaresFactors {
         tau_(group.template matrix<S>(least(k_, decltype(group.kernels)::reflector_block), k_)),
         u_(group.template matrix<S>(k_, k_)),
         vh_(group.template matrix<S>(k_, k_)),
-        numbers_(as_row(group.template vector<R>(4 + (with_values ? k_ : 0)))) {}
+        numbers_(as_row(group.template vector<R>(4 + (with_values ? k_ : 0)))),
+        rtol_(rtol.given ? T(smaller(rtol.value, 2.0)) : k_ * eps) {}
+
+  static std::size_t entries(std::size_t m, std::size_t n) {
+    const std::size_t k = m < n ? m : n;
+    return m * n + 4 * k * k + k + 4;
+  }
 
   // What A was multiplied by; its rank; and its singular values, if they were asked for.
-  LACLI_INLINE R& factor() const { return numbers_(0, 0); }
+  LACLI_INLINE R& factor() const { return numbers_.entry(0, 0); }
   LACLI_INLINE Vector<R> rank() const { return numbers_.row(0).slice(1, 1); }
   LACLI_INLINE Vector<R> values() const { return numbers_.row(0).from(4); }
 
-  template <class Group, class Visit>
-  LACLI_INLINE void each(Group& group, Visit visit) {
+  template <Group G, class Visit>
+  LACLI_INLINE void each(G& group, Visit visit) {
     visit(numbers_), visit(a_), visit(tau_);
     if (!any_lane(by_svd() || turned())) return;
     visit(u_), visit(vh_);
@@ -58,35 +64,33 @@ class LeastSquaresFactors {
     visit(turn_);
   }
 
-  template <class Group>
-  LACLI_FN void compute(Group& group) {
+  template <Group G>
+  LACLI_FN void compute(G& group) {
     group.load(0, wide_ ? a_.transposed() : a_);
     factor() = screen(group, a_, Scaling::unit).factor;
     group.kernels.blocked_qr(a_, tau_);
-    const double asked = group.options.rtol;
-    const T rtol = asked < 0 ? k_ * eps : T(asked < 2 ? asked : 2);
     R condition = squared_condition(group);
-    numbers_(0, 3) = R(0);
-    if (const T noise = a_.rows * eps; a_.rows > k_ && k_ > 1 && rtol < noise) {
+    numbers_.entry(0, 3) = R(0);
+    if (const T noise = a_.rows * eps; a_.rows > k_ && k_ > 1 && rtol_ < noise) {
       const Mask<S> blurred = !exceeds(condition, noise) && group.info == R(0);
       if (any_lane(blurred)) [[unlikely]] {
         turn_and_factor(group, blurred);
         condition = squared_condition(group);
       }
     }
-    numbers_(0, 2) = select(exceeds(condition, rtol), R(0), R(1));
-    rank()[0] = R(k_);
+    numbers_.entry(0, 2) = select(exceeds(condition, rtol_), R(0), R(1));
+    rank().entry(0) = R(k_);
     if (with_values_) {
       // Computed apart: whether a neighbour needs vectors must not change their bits.
       group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}, true));
       scale_by_quotient(as_row(values()), R(1), factor());
     }
-    if (any_lane(by_svd())) truncate(group, R(rtol));
+    if (any_lane(by_svd())) truncate(group, R(rtol_));
   }
 
   // Overwrites B, which has max(m, n) rows, with X. The factors stay as they are.
-  template <class Group>
-  LACLI_FN void apply(Group& group, Matrix<S> b) const {
+  template <Group G>
+  LACLI_FN void apply(G& group, Matrix<S> b) const {
     const Matrix<S> top = b.block(0, 0, k_, b.cols);
     wide_ ? turn(group, top) : group.kernels.apply_q(a_, tau_, true, b);
     const Mask<S> truncated = by_svd();
@@ -94,8 +98,8 @@ class LeastSquaresFactors {
     if (any_lane(truncated)) {
       const Matrix<S> y = group.template matrix<S>(k_, b.cols);
       x = group.template matrix<S>(k_, b.cols);
-      group.kernels.multiply_transposed(u_, top, y);
-      group.kernels.multiply_transposed(vh_, y, x);
+      group.kernels.gemm(u_.transposed(), top, y);
+      group.kernels.gemm(vh_.transposed(), y, x);
     }
     if (any_lane(!truncated)) group.kernels.solve_triangular(t(), wide_, false, top);
     if (x) copy_lanes(x, truncated, top);
@@ -112,13 +116,13 @@ class LeastSquaresFactors {
  private:
   static constexpr T eps = LimitsOf<S>::eps;
 
-  LACLI_INLINE Mask<S> turned() const { return numbers_(0, 3) != R(0); }
-  LACLI_INLINE Mask<S> by_svd() const { return numbers_(0, 2) != R(0); }
+  LACLI_INLINE Mask<S> turned() const { return numbers_.entry(0, 3) != R(0); }
+  LACLI_INLINE Mask<S> by_svd() const { return numbers_.entry(0, 2) != R(0); }
   LACLI_INLINE Matrix<S> r() const { return a_.block(0, 0, k_, k_); }
   LACLI_INLINE Matrix<S> t() const { return wide_ ? r().transposed() : r(); }
 
-  template <class Group>
-  LACLI_FN Matrix<S> copy_of_t(Group& group) const {
+  template <Group G>
+  LACLI_FN Matrix<S> copy_of_t(G& group) const {
     const Matrix<S> result = group.template matrix<S>(k_, k_);
     copy(t(), result);
     zero_lower(wide_ ? result.transposed() : result);
@@ -126,8 +130,8 @@ class LeastSquaresFactors {
   }
 
   // The Frobenius norms of T and T⁻¹ bound the condition number from above. It may be NaN.
-  template <class Group>
-  LACLI_FN R squared_condition(Group& group) const {
+  template <Group G>
+  LACLI_FN R squared_condition(G& group) const {
     const Matrix<S> inverse = u_;
     group.kernels.invert_upper(r(), inverse);
     const R of_t = upper_sum_of_squares(r()), of_inverse = upper_sum_of_squares(inverse);
@@ -142,8 +146,8 @@ class LeastSquaresFactors {
 
   // With Q R = Q U diag(s) Vᴴ as factored so far, factors its product with V in these lanes. The
   // others get V = I, and with it the bits that they had.
-  template <class Group>
-  LACLI_FN void turn_and_factor(Group& group, Mask<S> lanes) {
+  template <Group G>
+  LACLI_FN void turn_and_factor(G& group, Mask<S> lanes) {
     const auto square = [&]() LACLI_LAMBDA { return group.template matrix<S>(k_, k_); };
     const Matrix<S> triangle = square(), v = square();
     copy(r(), triangle);
@@ -157,42 +161,43 @@ class LeastSquaresFactors {
     const Matrix<S> across = group.template matrix<S>(k_, a_.rows);
     group.load(0, wide_ ? across : across.transposed());
     screen(group, across, Scaling::unit);
-    group.kernels.multiply_transposed(across, v, a_);
+    group.kernels.gemm(across.transposed(), v, a_);
     group.kernels.blocked_qr(a_, tau_);
     copy(wide_ ? v : v.transposed(), turn_ = square());
-    numbers_(0, 3) = select(lanes, R(1), R(0));
+    numbers_.entry(0, 3) = select(lanes, R(1), R(0));
   }
 
   // A tall A has become A V, so X is V times the solution; a wide one Vᵀ A, so B becomes Vᵀ B.
-  template <class Group>
-  LACLI_INLINE void turn(Group& group, Matrix<S> x) const {
+  template <Group G>
+  LACLI_INLINE void turn(G& group, Matrix<S> x) const {
     if (!turn_) return;
     const Matrix<S> product = group.template matrix<S>(k_, x.cols);
-    group.kernels.multiply_transposed(turn_, x, product);
+    group.kernels.gemm(turn_.transposed(), x, product);
     copy_lanes(product, turned(), x);
   }
 
   // T⁺ = V diag(s)⁺ Uᴴ. Leaves conj(U) diag(s)⁺ and conj(Vh), so that T⁺ is the product of their
   // transposes.
-  template <class Group>
-  LACLI_FN void truncate(Group& group, R rtol) {
+  template <Group G>
+  LACLI_FN void truncate(G& group, R rtol) {
     const Vector<R> s = group.template vector<R>(k_);
     const R stuck = group.kernels.svd(copy_of_t(group), k_, u_, s, vh_, true);
     group.retry_or_fail_with(select(by_svd(), stuck, R(0)));
     conjugate(u_), conjugate(vh_);
     R count(0);
     for (int j = 0; j < k_; ++j) {
-      const Mask<S> counts = s[j] > rtol * s[0] && s[j] >= R(LimitsOf<S>::min);
+      const Mask<S> counts = s.entry(j) > rtol * s.entry(0) && s.entry(j) >= R(LimitsOf<S>::min);
       count = count + select(counts, R(1), R(0));
-      scale(u_.columns(j, 1), select(counts, R(1) / s[j], R(0)));
+      scale(u_.columns(j, 1), select(counts, R(1) / s.entry(j), R(0)));
     }
-    rank()[0] = select(by_svd(), count, rank()[0]);
+    rank().entry(0) = select(by_svd(), count, rank().entry(0));
   }
 
   bool wide_, with_values_;
   int k_;
   Matrix<S> a_, tau_, u_, vh_, turn_;
   Matrix<R> numbers_;
+  T rtol_;
 };
 
 }  // namespace lacli

@@ -18,8 +18,8 @@ enum class Scaling {
 };
 
 // Elimination loses small pivots by scaling down, so it does that only after it has overflowed.
-template <class Group>
-LACLI_INLINE Scaling scaling_for_elimination(const Group& group) {
+template <Group G>
+LACLI_INLINE Scaling scaling_for_elimination(const G& group) {
   return group.attempt == 0 ? Scaling::lift : Scaling::moderate;
 }
 
@@ -74,8 +74,8 @@ LACLI_INLINE void clear_lanes(Matrix<S> a, Mask<S> lanes) {
 }
 
 // Fails and empties the lanes whose `largest` binade is infinite, and scales the others.
-template <class Group, class S>
-LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
+template <Group G, class S>
+LACLI_FN Scale<Real<S>> admit(G& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
   using R = Real<S>;
   using L = LimitsOf<S>;
   const Mask<S> bad = largest > R(L::max);
@@ -95,8 +95,8 @@ LACLI_FN Scale<Real<S>> admit(Group& group, Matrix<S> a, Real<S> largest, Scalin
   return {factor, applied, largest};
 }
 
-template <class Group, class S>
-LACLI_INLINE Scale<Real<S>> screen(Group& group, Matrix<S> a, Scaling scaling) {
+template <Group G, class S>
+LACLI_INLINE Scale<Real<S>> screen(G& group, Matrix<S> a, Scaling scaling) {
   return admit(group, a, largest_binade(a), scaling);
 }
 
@@ -120,18 +120,18 @@ LACLI_INLINE void mirror_lower(Matrix<S> a) {
 }
 
 // Notes the lanes whose ignored triangle `differs` from what it is taken for, unless they fail.
-template <class Group, class R>
-LACLI_INLINE void note_contradiction(Group& group, Mask<R> differs, R largest) {
-  if (!group.options.check_triangle) return;
+template <Group G, class R>
+LACLI_INLINE void note_contradiction(G& group, Mask<R> differs, R largest) {
   group.contradicted = group.contradicted || (differs && largest <= R(LimitsOf<R>::max));
 }
 
 // How far the triangles of a Hermitian matrix may differ, relative to its largest entry.
 constexpr double hermitian_tolerance = 1e-4;
 
-// Screens a Hermitian matrix that is given by its lower triangle, and zeroes the upper one.
-template <class Group, class S>
-LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scaling) {
+// Screens a Hermitian matrix that is given by its lower triangle, and zeroes the upper one. If
+// `checked`, that is compared with the lower first.
+template <Group G, class S>
+LACLI_FN Scale<Real<S>> screen_hermitian(G& group, Matrix<S> a, Scaling scaling, bool checked) {
   using R = Real<S>;
   // `larger` drops NaN; `poison` catches it in the ignored triangle, and `binade` in the other.
   R largest(0), peak(0), mismatch(0), poison(0);
@@ -154,13 +154,13 @@ LACLI_FN Scale<Real<S>> screen_hermitian(Group& group, Matrix<S> a, Scaling scal
     a(j, i) = constant<S>(0);
   });
   const Mask<S> differs = mismatch > peak * R(hermitian_tolerance) || poison > R(LimitsOf<S>::max);
-  note_contradiction(group, differs, largest);
+  if (checked) note_contradiction(group, differs, largest);
   return admit(group, a, largest, scaling);
 }
 
-// Screens a lower triangular matrix, and zeroes the upper triangle.
-template <class Group, class S>
-LACLI_FN Scale<Real<S>> screen_triangular(Group& group, Matrix<S> a, Scaling scaling) {
+// Screens a lower triangular matrix, and zeroes the upper triangle, which is `checked` or not.
+template <Group G, class S>
+LACLI_FN Scale<Real<S>> screen_triangular(G& group, Matrix<S> a, Scaling scaling, bool checked) {
   using R = Real<S>;
   Mask<S> all_zero = !no_lanes<S>();
   R largest(0);
@@ -175,7 +175,7 @@ LACLI_FN Scale<Real<S>> screen_triangular(Group& group, Matrix<S> a, Scaling sca
       ignored[j] = constant<S>(0);
     }
   }
-  note_contradiction(group, !all_zero, largest);
+  if (checked) note_contradiction(group, !all_zero, largest);
   return admit(group, a, largest, scaling);
 }
 

@@ -1,4 +1,4 @@
-// The sign convention, which makes vectors comparable between paths and devices.
+// The sign convention, which makes vectors comparable between routes and devices.
 #pragma once
 
 #include "algorithms/householder.hpp"

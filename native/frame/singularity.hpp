@@ -9,8 +9,8 @@
 namespace lacli {
 
 // B = (L U)⁻¹ B or, if `positive`, (L Lᴴ)⁻¹ B. The factors may be shared, so they stay as they are.
-template <class Group, class S>
-LACLI_FN void solve_factored(Group& group, Matrix<S> factors, bool positive, Matrix<S> b) {
+template <Group G, class S>
+LACLI_FN void solve_factored(G& group, Matrix<S> factors, bool positive, Matrix<S> b) {
   group.kernels.solve_triangular(factors, true, !positive, b);
   if (positive) conjugate(b);
   group.kernels.solve_triangular(positive ? factors.transposed() : factors, false, false, b);
@@ -99,8 +99,8 @@ class ProbeSieves {
 
   // An estimate of rcond from above for the `suspects` where that is near eps or below, and 1
   // elsewhere. load(a) gives the matrix once more.
-  template <class Group, class Load>
-  LACLI_INLINE R rcond(Group& group, Mask<S> suspects, Load load) const {
+  template <Group G, class Load>
+  LACLI_INLINE R rcond(G& group, Mask<S> suspects, Load load) const {
     const Matrix<S> x = group.template matrix<S>(factors_.rows, 1);
     suspects = suspects && amplifies_probe(group, x);
     if (!any_lane(suspects)) return R(1);
@@ -119,8 +119,8 @@ class ProbeSieves {
 
   // Solves A x = e for a random e, and looks at the pivots too. The scale of e keeps x, and its
   // products with A, in range.
-  template <class Group>
-  LACLI_FN Mask<S> amplifies_probe(Group& group, Matrix<S> x) const {
+  template <Group G>
+  LACLI_FN Mask<S> amplifies_probe(G& group, Matrix<S> x) const {
     // Behind the first sieve there is time for a wider margin, which single precision needs.
     const bool widened = sizeof(T) == 4 && DeterminantSieve<S>::is_useful(factors_.rows, positive_);
     const R half_way = root(size_),
@@ -134,8 +134,8 @@ class ProbeSieves {
 
   // size · ‖A⁻¹‖₁ from below, by a step of Hager's method from the solution x of the probe. It is
   // sharp where one singular value is far below the others.
-  template <class Group>
-  LACLI_FN R inverse_norm(Group& group, Matrix<S> x) const {
+  template <Group G>
+  LACLI_FN R inverse_norm(G& group, Matrix<S> x) const {
     const R half_way = root(size_);
     keep_phases(x.col(0), half_way);
     if (positive_) {
@@ -151,8 +151,8 @@ class ProbeSieves {
   }
 
   // ‖A‖₁ / size
-  template <class Group, class Load>
-  LACLI_FN R norm(Group& group, Load load) const {
+  template <Group G, class Load>
+  LACLI_FN R norm(G& group, Load load) const {
     const Matrix<S> a = group.template matrix<S>(factors_.rows, factors_.rows);
     load(a);
     return scaled_norm(group.arena, a, unit_scale(size_), positive_);
@@ -170,20 +170,21 @@ class Solvability {
   using R = Real<S>;
 
   // Before A, which has just been screened and scaled, is factored.
-  template <class Group>
-  LACLI_INLINE Solvability(Group& group, Matrix<S> a, const Scale<R>& scaled, bool positive,
-                           bool precise)
+  template <Group G>
+  LACLI_INLINE Solvability(G& group, Matrix<S> a, const Scale<R>& scaled, bool positive,
+                           bool precise, Optional<double> min_rcond)
       : condition_{positive},
-        precise_(precise || group.options.min_rcond > 0),
+        precise_(precise || min_rcond.value_or(0) > 0),
+        silent_(min_rcond == 0),
         size_(scaled.applied ? largest_binade(a) : scaled.largest) {
     if (precise_) condition_.measure(group.arena, a);
-    if (!precise_ && group.options.min_rcond != 0) first_sieve_.measure(a, positive, size_);
+    if (!precise_ && !silent_) first_sieve_.measure(a, positive, size_);
   }
 
-  template <class Group, class Load>
-  LACLI_INLINE R rcond(Group& group, Matrix<S> factors, Load load) const {
+  template <Group G, class Load>
+  LACLI_INLINE R rcond(G& group, Matrix<S> factors, Load load) const {
     if (precise_) return condition_.rcond(group, factors);
-    if (group.options.min_rcond == 0) return R(1);
+    if (silent_) return R(1);
     Mask<S> suspects = group.info == R(0);
     if (first_sieve_.is_useful(factors.rows, condition_.positive)) {
       suspects = suspects && !first_sieve_.clears(factors);
@@ -192,18 +193,18 @@ class Solvability {
     return ProbeSieves<S>(factors, condition_.positive, size_).rcond(group, suspects, load);
   }
 
-  // Fails what is below `min_rcond`, and casts doubt on what is singular.
-  template <class Group>
-  LACLI_INLINE static void judge(Group& group, R rcond) {
-    const double least = group.options.min_rcond;
+  // Fails what is below `min_rcond`, and casts doubt on what is singular unless that is 0.
+  template <Group G>
+  LACLI_INLINE static void judge(G& group, R rcond, Optional<double> min_rcond) {
+    const double least = min_rcond.value_or(0);
     if (least > 0) group.fail(rcond < R(Element<S>(least)), info::below_min_rcond);
-    if (least != 0) group.doubted = rcond < R(LimitsOf<S>::eps);
+    if (min_rcond != 0) group.doubted = rcond < R(LimitsOf<S>::eps);
   }
 
  private:
   Condition<S> condition_;
   DeterminantSieve<S> first_sieve_;
-  bool precise_;
+  bool precise_, silent_;
   R size_;
 };
 

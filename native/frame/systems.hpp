@@ -26,11 +26,11 @@ class RightHandSide {
  public:
   using R = Real<S>;
 
-  template <class Group>
-  LACLI_INLINE RightHandSide(Group& group, Matrix<S> b, R a_factor) : a_factor_(a_factor) {
+  template <Group G>
+  LACLI_INLINE RightHandSide(G& group, Matrix<S> b, R a_factor) : a_factor_(a_factor) {
     const bool by_column = group.attempt == last_attempt;
     common_ = screen(group, b, by_column ? Scaling::none : scaling_for_elimination(group)).factor;
-    if constexpr (decltype(group.kernels)::has_rare_options) {
+    if constexpr (LastResort<G>) {
       if (!by_column) return;
       own_ = group.template vector<R>(b.cols).data;
       for (int j = 0; j < b.cols; ++j) {
@@ -52,8 +52,8 @@ class RightHandSide {
 
 // Fails the lanes whose elimination overflowed or met a zero. An overflow anywhere reaches a pivot,
 // and dividing by that could leave a finite, wrong X.
-template <class Group, class S>
-LACLI_FN void judge_pivots(Group& group, Vector<S> pivots) {
+template <Group G, class S>
+LACLI_FN void judge_pivots(G& group, Vector<S> pivots) {
   group.overflow(largest_binade(as_row(pivots)) > Real<S>(LimitsOf<S>::max));
   group.fail_with(first_zero(pivots));
 }
@@ -71,38 +71,46 @@ LACLI_INLINE void set_permutation(Arena& arena, Vector<Real<S>> pivots, Matrix<S
   }
 }
 
-// P A = L U or A = L Lᴴ, of the first input times `factor()`.
+// P A = L U or A = L Lᴴ, of the first input times `factor()`. A frame that has made its A itself
+// passes `compute` a function that fills a view with it, and screens that.
 template <class S>
 class SquareFactors {
  public:
   using R = Real<S>;
 
-  template <class Group>
-  LACLI_INLINE SquareFactors(Group& group, bool positive, bool with_rcond)
+  template <Group G>
+  LACLI_INLINE SquareFactors(G& group, bool positive, bool with_rcond, Optional<double> min_rcond)
       : a_(group.template matrix<S>(group.rows(), group.rows())),
         numbers_(as_row(group.template vector<R>(2 + (positive ? 0 : group.rows())))),
         positive_(positive),
-        with_rcond_(with_rcond) {}
+        with_rcond_(with_rcond),
+        min_rcond_(min_rcond) {}
 
-  LACLI_INLINE R& factor() const { return numbers_(0, 0); }
-  LACLI_INLINE R& rcond() const { return numbers_(0, 1); }
+  static std::size_t entries(std::size_t n, std::size_t) { return n * n + n + 2; }
+
+  LACLI_INLINE R& factor() const { return numbers_.entry(0, 0); }
+  LACLI_INLINE R& rcond() const { return numbers_.entry(0, 1); }
   LACLI_INLINE Vector<R> pivots() const { return numbers_.row(0).from(2); }
 
-  template <class Group, class Visit>
-  LACLI_INLINE void each(Group&, Visit visit) {
+  template <Group G, class Visit>
+  LACLI_INLINE void each(G&, Visit visit) {
     visit(numbers_), visit(a_);
   }
 
-  template <class Group>
-  LACLI_FN void compute(Group& group) {
-    const auto load = [&](Matrix<S> a) LACLI_LAMBDA {
+  template <Group G>
+  LACLI_FN void compute(G& group) {
+    compute(group, [&](Matrix<S> a) LACLI_LAMBDA {
       group.load(0, a);
-      return positive_ ? screen_hermitian(group, a, Scaling::lift)
+      return positive_ ? screen_hermitian(group, a, Scaling::lift, true)
                        : screen(group, a, scaling_for_elimination(group));
-    };
+    });
+  }
+
+  template <Group G, class Load>
+  LACLI_INLINE void compute(G& group, Load load) {
     const Scale<R> scaled = load(a_);
     factor() = scaled.factor;
-    const Solvability<S> solvability(group, a_, scaled, positive_, with_rcond_);
+    const Solvability<S> solvability(group, a_, scaled, positive_, with_rcond_, min_rcond_);
     if (positive_) {
       group.fail_with(group.kernels.cholesky(a_));
     } else {
@@ -113,8 +121,8 @@ class SquareFactors {
   }
 
   // Overwrites P B with X.
-  template <class Group>
-  LACLI_INLINE void substitute(Group& group, Matrix<S> b) const {
+  template <Group G>
+  LACLI_INLINE void substitute(G& group, Matrix<S> b) const {
     solve_factored(group, a_, positive_, b);
   }
 
@@ -122,6 +130,7 @@ class SquareFactors {
   Matrix<S> a_;
   Matrix<R> numbers_;
   bool positive_, with_rcond_;
+  Optional<double> min_rcond_;
 };
 
 }  // namespace lacli

@@ -1,4 +1,4 @@
-// _lacli.host: loads a kernel from one of the modules beside it, and runs it on all cores. Compiled
+// _lacli.host: loads a frame from one of the modules beside it, and runs it on all cores. Compiled
 // for the baseline instruction set, since it is the one that chooses.
 #include <dlfcn.h>
 #include <nanobind/stl/unordered_map.h>
@@ -48,13 +48,13 @@ std::uintptr_t exported(const std::string& module, const std::string& name) {
 using Addresses = std::unordered_map<std::string, std::uintptr_t>;
 
 // The routines of one copy of BLAS and LAPACK.
-struct Library {
+struct RoutineTable {
   Addresses addresses;
 };
 
 class ThreadWorker final : public Worker {
  public:
-  ThreadWorker(const Library* library, const Addresses& own_routines)
+  ThreadWorker(const RoutineTable* library, const Addresses& own_routines)
       : library_(library), own_routines_(own_routines) {}
   ~ThreadWorker() { workspace_.trim(); }
 
@@ -72,42 +72,39 @@ class ThreadWorker final : public Worker {
   }
 
   Workspace& workspace_ = own_workspace();
-  const Library* library_;
+  const RoutineTable* library_;
   const Addresses& own_routines_;
 };
 
-// One operation, with its options, on one path.
+// One operation, with its options, on one route.
 class Runner {
  public:
-  Runner(const std::string& module, const std::string& symbol, nb::handle operation,
-         nb::handle dtype)
-      : kernel_(reinterpret_cast<Kernel>(exported(module, symbol))) {
-    job_.dtype = read_dtype(dtype);
-    job_.options = read_options(operation);
-  }
+  Runner(const CpuFrame& frame, nb::dict options, nb::handle dtype)
+      : driver_(frame.driver), job_(make_job(frame.description, options, dtype)) {}
 
-  bool wide = false, retries_only = false, in_place = false;
+  bool wide = false, in_place = false;
   int threads = 1;
   // Threads take so many matrices at a time.
   std::int64_t chunk = 1;
   // Thread i calls libraries[i % size].
-  std::vector<Library*> libraries;
-  // Routines of the chosen instruction set that the LAPACK paths call beside those.
+  std::vector<RoutineTable*> libraries;
+  // Routines of the chosen instruction set that the LAPACK routes call beside those.
   Addresses own_routines;
   // None, or a function that each thread of the pool calls once in its life, before its next work.
   nb::object prepare_thread = nb::none();
 
   void cancel() { cancelled_ = true; }
 
-  // Returns how many matrices contradict their triangle, and how many are left for another attempt.
-  nb::tuple run(nb::list inputs, nb::list outputs, nb::handle info) {
+  nb::tuple run(nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
+                nb::handle saved) {
     Job job = job_;
-    bind_arrays(job, inputs, outputs, info);
+    bind_arrays<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(job, inputs, outputs, info,
+                                                                    recalled, saved);
     Pool& pool = Pool::instance();
     const std::int64_t chunks = (job.count + chunk - 1) / chunk;
     const int crew = std::clamp<std::int64_t>(chunks, 1, threads);
     Shares shares(chunks, crew);
-    std::atomic<std::int64_t> contradictions = 0, retries = 0;
+    std::vector<Tally> tallies(crew);
     std::atomic<bool> failed = false;
     std::exception_ptr failure;
     const auto task = [&](int thread) {
@@ -116,14 +113,14 @@ class Runner {
         const DefaultFloatMode mode;
         ThreadWorker worker(libraries.empty() ? nullptr : libraries[thread % libraries.size()],
                             own_routines);
-        worker.wide = wide, worker.retries_only = retries_only, worker.in_place = in_place;
+        worker.wide = wide, worker.in_place = in_place;
         SignalCheck signals;
         int stretch = thread;
         for (std::int64_t taken; !cancelled_ && !failed && (taken = shares.take(stretch)) >= 0;) {
-          kernel_(job, taken * chunk, std::min((taken + 1) * chunk, job.count), worker);
+          driver_(job, taken * chunk, std::min((taken + 1) * chunk, job.count), worker);
           if (thread == 0) signals.poll();
         }
-        contradictions += worker.contradictions, retries += worker.retries;
+        tallies[thread] = worker.tally;
       } catch (...) {
         if (!failed.exchange(true)) failure = std::current_exception();
       }
@@ -134,7 +131,8 @@ class Runner {
       pool.run(crew, task);
     }
     if (failure) std::rethrow_exception(failure);
-    return nb::make_tuple(contradictions.load(), retries.load());
+    for (int thread = 1; thread < crew; ++thread) tallies[0] += tallies[thread];
+    return as_tuple(tallies[0]);
   }
 
  private:
@@ -159,7 +157,7 @@ class Runner {
     prepared = true;
   }
 
-  Kernel kernel_;
+  Driver driver_;
   Job job_;
   std::atomic<bool> cancelled_ = false;
 };
@@ -173,11 +171,16 @@ struct FloatModeBlock {
 }  // namespace lacli::host
 
 NB_MODULE(host, module) {
+  using namespace lacli;
   using namespace lacli::host;
   using Released = nb::call_guard<nb::gil_scoped_release>;
   nb::set_leak_warnings(false);
   module.def("supported_isas", &supported_isas);
   module.def("exported", &exported);
+  module.attr("INFO_RETRY") = info::retry;
+  module.attr("INFO_DOUBTFUL") = info::doubtful;
+  module.attr("PUBLIC_CODES") =
+      nb::make_tuple(info::outside_range, info::not_finite, info::overflow, info::below_min_rcond);
   module.def("capsule_address",
              [](nb::capsule capsule) { return reinterpret_cast<std::uintptr_t>(capsule.data()); });
   module.attr("thread_bytes") = thread_bytes;
@@ -194,11 +197,14 @@ NB_MODULE(host, module) {
       .def(nb::init<std::uintptr_t>())
       .def("set_default", &OpenBlasFloatModes::set_default, Released())
       .def("restore", &OpenBlasFloatModes::restore, Released());
-  nb::class_<Library>(module, "Library").def(nb::init<Addresses>());
+  nb::class_<RoutineTable>(module, "RoutineTable").def(nb::init<Addresses>());
+  bind_frame<CpuFrame>(module).def(
+      "__init__", [](CpuFrame* self, const std::string& from, const std::string& name) {
+        reinterpret_cast<void (*)(CpuFrame&)>(exported(from, name))(*new (self) CpuFrame);
+      });
   nb::class_<Runner>(module, "Runner")
-      .def(nb::init<const std::string&, const std::string&, nb::handle, nb::handle>())
+      .def(nb::init<const CpuFrame&, nb::dict, nb::handle>())
       .def_rw("wide", &Runner::wide)
-      .def_rw("retries_only", &Runner::retries_only)
       .def_rw("in_place", &Runner::in_place)
       .def_rw("threads", &Runner::threads)
       .def_rw("chunk", &Runner::chunk)
@@ -206,5 +212,6 @@ NB_MODULE(host, module) {
       .def_rw("own_routines", &Runner::own_routines)
       .def_rw("prepare_thread", &Runner::prepare_thread, nb::arg().none())
       .def("cancel", &Runner::cancel)
-      .def("run", &Runner::run);
+      .def("run", &Runner::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
 }

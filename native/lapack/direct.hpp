@@ -11,7 +11,6 @@ namespace lacli::lapack {
 template <class S>
 struct DirectKernels : Routines<S> {
   using R = Real<S>;
-  using C = Complex<R>;
   using Routines<S>::arena;
   using Routines<S>::blas;
   using Routines<S>::call;
@@ -148,20 +147,37 @@ struct DirectKernels : Routines<S> {
     });
   }
 
-  void multiply_transposed(Matrix<S> a, Matrix<S> b, Matrix<S> c) {
-    blas({"gemm"}, 'T', 'N', c.rows, c.cols, b.rows, constant<S>(1), a, leading(a), b, leading(b),
-         constant<S>(0), c, leading(c));
-  }
-
-  void multiply(Matrix<S> a, Matrix<C> b, Matrix<C> c) {
-    const Matrix<C> promoted = arena.template column_major<C>(a.rows, a.cols);
-    copy(a, promoted);
-    Routines<C>{this->worker, arena}.blas({"gemm"}, 'N', 'N', c.rows, c.cols, b.rows,
-                                          constant<C>(1), promoted, leading(promoted), b,
-                                          leading(b), constant<C>(0), c, leading(c));
+  template <class A, class X, class Update = Assign>
+  void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}) {
+    if (c.rows == 0 || c.cols == 0) return;
+    Matrix<X> left = for_blas<X>(a), right = for_blas<X>(b), product = for_blas<X>(c);
+    const bool subtracts = std::is_same_v<Update, Subtract>;
+    if (is_column_major(product)) {
+      const bool plain_left = is_column_major(left), plain_right = is_column_major(right);
+      if (!plain_left) left = left.transposed();
+      if (!plain_right) right = right.transposed();
+      Routines<X>{this->worker, arena}.blas(
+          {"gemm"}, plain_left ? 'N' : 'T', plain_right ? 'N' : 'T', c.rows, c.cols, b.rows,
+          constant<X>(subtracts ? -1 : 1), left, leading(left), right, leading(right),
+          constant<X>(subtracts), product, leading(product));
+    } else {
+      gemm(right.transposed(), left.transposed(), product.transposed(), update);
+    }
+    if (product.data != c.data) copy(product, c);
   }
 
  private:
+  // The view itself if BLAS can take it or its transpose, or else a copy.
+  template <class X, class A>
+  Matrix<X> for_blas(Matrix<A> a) {
+    if constexpr (std::is_same_v<A, X>) {
+      if (is_column_major(a) || is_column_major(a.transposed())) return a;
+    }
+    const Matrix<X> packed = arena.template column_major<X>(a.rows, a.cols);
+    copy(a, packed);
+    return packed;
+  }
+
   // geqrf and geqp3 multiply the columns by their block size in 32 bits, so their answer to a query
   // wraps from 2²⁶ columns on. A block has at most 64 reflectors, and a short matrix has none.
   std::pair<S*, int> work_for_qr(Matrix<S> a) {

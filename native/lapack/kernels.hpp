@@ -21,7 +21,6 @@ struct LapackKernels : DirectKernels<S> {
   using DirectKernels<S>::attempt;
   using DirectKernels<S>::call;
   using DirectKernels<S>::with_work;
-  static constexpr bool has_rare_options = true;
 
   // Divide and conquer; the MRRR driver loses orthogonality in clusters.
   R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
@@ -65,7 +64,7 @@ struct LapackKernels : DirectKernels<S> {
     return R(info);
   }
 
-  R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool = false) {
+  R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool) {
     if (!is_column_major(a) || (u && !is_column_major(u)) || (vh && !is_column_major(vh))) {
       // All three are row-major, and Aᵀ = Vhᵀ diag(s) Uᵀ.
       const Matrix<S> left = u;

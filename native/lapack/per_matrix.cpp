@@ -1,8 +1,9 @@
-// The LAPACK paths: one matrix at a time. Included once for each operation. Operations may share
+// The LAPACK routes: one matrix at a time. Included once for each operation. Operations may share
 // a translation unit, so all but the entry point is guarded.
 #ifndef LACLI_PER_MATRIX_DRIVER
 #define LACLI_PER_MATRIX_DRIVER
 
+#include "frame/reuse.hpp"
 #include "lapack/kernels.hpp"
 
 namespace lacli::lapack {
@@ -86,8 +87,8 @@ class SingleGroup : public GroupBase<S> {
   }
 
   template <class Entry>
-  void keep(Stride offset, Matrix<Entry> a) {
-    const char* const record = this->job.outputs[Job::kept_factors].item(matrix_);
+  void save(Stride offset, Matrix<Entry> a) {
+    const char* const record = this->job.outputs[Job::saved_factors].item(matrix_);
     copy(a, dense<Entry>(record + offset, a.cols, a.rows).transposed());
   }
 
@@ -103,23 +104,24 @@ class SingleGroup : public GroupBase<S> {
 
 template <class Operation, class S>
 void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  static_assert(LastResort<SingleGroup<S>> && Reusing<SingleGroup<S>>);
   for (std::int64_t matrix = begin; matrix < end; ++matrix) {
-    if (worker.retries_only && job.info[matrix] != info::retry) continue;
     int code = info::retry;
     for (int attempt = 0; code == info::retry && attempt <= last_attempt; ++attempt) {
       SingleGroup<S> group(job, worker, worker.fresh_arena(), matrix, attempt);
-      Operation::run(group);
+      Operation::run(group, options_of<Operation>(job));
       code = int(group.template final_info<Operation>());
-      if (code != info::retry) worker.contradictions += group.contradicted;
+      if (code != info::retry) worker.tally.contradictions += group.contradicted;
     }
     job.info[matrix] = code;
+    worker.tally.doubts += code == info::doubtful;
     if (is_failure<Operation>(code)) fill_failure<Real<S>>(job, matrix);
   }
 }
 
 template <class Operation>
 void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  constexpr Kernel by_dtype[] = {run<Operation, float>, run<Operation, double>,
+  constexpr Driver by_dtype[] = {run<Operation, float>, run<Operation, double>,
                                  run<Operation, Complex<float>>, run<Operation, Complex<double>>};
   by_dtype[int(job.dtype)](job, begin, end, worker);
 }
@@ -130,7 +132,7 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
 
 #include LACLI_OPERATION_HEADER
 
-LACLI_EXPORT void LACLI_ENTRY(const lacli::Job& job, std::int64_t begin, std::int64_t end,
-                              lacli::Worker& worker) {
-  lacli::lapack::run_job<lacli::operations::LACLI_OPERATION>(job, begin, end, worker);
+LACLI_EXPORT void LACLI_ENTRY(lacli::CpuFrame& frame) {
+  using Operation = lacli::operations::LACLI_OPERATION;
+  frame = {lacli::Description::of<Operation>(), lacli::lapack::run_job<Operation>};
 }

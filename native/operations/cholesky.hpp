@@ -4,19 +4,22 @@
 
 namespace lacli::operations {
 
-struct cholesky : OperationBase {
-  enum Slot { factor_slot, rcond_slot };
+struct cholesky : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(factor_slot, rcond_slot)
+  struct Options {
+    Optional<Uplo> uplo;
+    LACLI_FIELDS(uplo)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
     const Matrix<S> a = group.result(factor_slot, group.rows(), group.rows());
     group.load(0, a);
     // Aᵀ = L Lᴴ is A = Uᴴ U with U = Lᵀ.
-    const Matrix<S> lower = group.options.upper ? a.transposed() : a;
+    const Matrix<S> lower = options.uplo == Uplo::upper ? a.transposed() : a;
     // No entry of L exceeds √max(A), so nothing needs scaling down.
-    const Scale<R> scaled = screen_hermitian(group, lower, Scaling::lift);
+    const Scale<R> scaled = screen_hermitian(group, lower, Scaling::lift, !options.uplo.given);
     Condition<S> condition{.positive = true};
     if (group.wants(rcond_slot)) condition.measure(group.arena, lower);
     group.fail_with(group.kernels.cholesky(lower));

@@ -8,13 +8,18 @@ namespace lacli::operations {
 
 // Without balancing some eigenvalues are inaccurate, and with it some eigenvectors are wrong. So
 // the first attempt balances, tests the residuals and repairs what it can; later ones do without.
-struct eig : OperationBase {
-  enum Slot { eigenvalues_slot, right_slot, left_slot };
+struct eig : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(eigenvalues_slot, eigenvectors_slot, left_eigenvectors_slot)
+  struct Options {
+    Optional<EigSort> sort;
+    bool descending;
+    Optional<int> keep;
+    LACLI_FIELDS(sort, descending, keep)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
     using C = Complex<R>;
     const int n = group.rows();
     const Matrix<S> a = group.template matrix<S>(n, n);
@@ -22,7 +27,7 @@ struct eig : OperationBase {
     const Vector<R> d = group.template vector<R>(n);
     Matrix<C> vectors[2];
     for (int side = 0; side < 2; ++side) {
-      if (group.wants(right_slot + side)) vectors[side] = group.template matrix<C>(n, n);
+      if (group.wants(eigenvectors_slot + side)) vectors[side] = group.template matrix<C>(n, n);
     }
 
     // Balancing comes between two scalings: the second could flush entries that it has to raise.
@@ -36,7 +41,8 @@ struct eig : OperationBase {
       const Matrix<C> v = vectors[side];
       if (!v) continue;
       if (any_lane(balanced)) {
-        for (int i = 0; i < n; ++i) scale(as_row(v.row(i)), side == 0 ? d[i] : R(1) / d[i]);
+        for (int i = 0; i < n; ++i)
+          scale(as_row(v.row(i)), side == 0 ? d.entry(i) : R(1) / d.entry(i));
       }
       normalize_eigenvectors<!is_complex<S>>(v, w);
       if (any_lane(balanced)) {
@@ -48,20 +54,20 @@ struct eig : OperationBase {
     }
     inner.undo(as_row(w));
     outer.undo(as_row(w));
-    store(group, w, vectors);
+    store(group, options, w, vectors);
   }
 
  private:
   // Whether the vectors of the `balanced` lanes are right for the original A, which is overwritten.
-  template <class Group, class S, class C>
-  LACLI_FN static Mask<S> confirm(Group& group, Matrix<S> a, Mask<S> balanced, Vector<C> w,
-                                  Matrix<C> v, bool left) {
+  template <Group G, class S, class C>
+  LACLI_FN static Mask<S> confirm(G& group, Matrix<S> a, Mask<S> balanced, Vector<C> w, Matrix<C> v,
+                                  bool left) {
     const Real<S> norm = one_norm(a);
     const Vector<Real<S>> excess = group.template vector<Real<S>>(w.size);
     // The conjugates of left eigenvectors are right eigenvectors of Aᵀ.
     if (left) a = a.transposed(), conjugate(v);
     Mask<S> right = !balanced || has_small_residuals(group, a, norm, v, w, excess);
-    if constexpr (decltype(group.kernels)::has_rare_options) {
+    if constexpr (LastResort<G>) {
       if (!right) {
         group.kernels.refine_eigenvectors(a, w, v, excess);
         normalize_eigenvectors<!is_complex<S>>(v, w);
@@ -71,21 +77,22 @@ struct eig : OperationBase {
     if (left) conjugate(v);
     return right;
   }
-  template <class Group, class C>
-  LACLI_FN static void store(Group& group, Vector<C> w, const Matrix<C> (&vectors)[2]) {
-    const Options& options = group.options;
-    const bool sorted = options.sort != Sort::none;
+
+  template <Group G, class C>
+  LACLI_FN static void store(G& group, const Options& options, Vector<C> w,
+                             const Matrix<C> (&vectors)[2]) {
+    const bool sorted = options.sort.given;
     const Vector<Real<C>> places =
-        sorted ? eigenvalue_places(group.arena, w, options.sort) : Vector<Real<C>>{};
-    for (int slot = eigenvalues_slot; slot <= left_slot; ++slot) {
+        sorted ? eigenvalue_places(group.arena, w, options.sort.value) : Vector<Real<C>>{};
+    for (int slot = eigenvalues_slot; slot <= left_eigenvectors_slot; ++slot) {
       if (!group.wants(slot)) continue;
-      Matrix<C> columns = slot == eigenvalues_slot ? as_row(w) : vectors[slot - right_slot];
+      Matrix<C> columns = slot == eigenvalues_slot ? as_row(w) : vectors[slot - eigenvectors_slot];
       if (sorted) {
         const Matrix<C> unsorted = columns;
         columns = group.template matrix<C>(columns.rows, columns.cols);
         scatter_columns(unsorted, places, options.descending ? columns.cols_reversed() : columns);
       }
-      group.store(slot, columns.columns(0, group.kept(w.size)));
+      group.store(slot, columns.columns(0, options.keep.value_or(w.size)));
     }
   }
 };

@@ -1,36 +1,41 @@
 #pragma once
 
-#include "frame/grading.hpp"
+#include "frame/hermitian.hpp"
 #include "frame/signs.hpp"
 #include "frame/systems.hpp"
 
 namespace lacli::operations {
 
 // A V = B V diag(w). With B = L Lᴴ, the eigenvectors Y of C = L⁻¹ A L⁻ᴴ give V = L⁻ᴴ Y.
-struct eigh_metric : OperationBase {
-  enum Slot { eigenvalues_slot, eigenvectors_slot };
-  static constexpr bool may_doubt = true;
+struct eigh_metric : Frame {
+  static constexpr int inputs = 2;
+  LACLI_SLOTS(eigenvalues_slot, eigenvectors_slot)
+  struct Options {
+    Optional<Uplo> uplo;
+    bool descending;
+    Optional<int> keep;
+    Optional<double> min_rcond;
+    LACLI_FIELDS(uplo, descending, keep, min_rcond)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
-    const int n = group.rows(), kept = group.kept(n);
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
+    const int n = group.rows(), kept = options.keep.value_or(n);
     const Matrix<S> a = group.template matrix<S>(n, n), l = group.template matrix<S>(n, n);
     const Vector<R> w = group.template vector<R>(n);
-    load_hermitian(group, 0, a, Scaling::none);
+    load_hermitian(group, 0, options.uplo, a, Scaling::none);
     const auto load_metric = [&](Matrix<S> b) LACLI_LAMBDA {
-      return load_hermitian(group, 1, b, Scaling::moderate);
+      return load_hermitian(group, 1, options.uplo, b, Scaling::moderate);
     };
     const Scale<R> b_scaled = load_metric(l);
     const R b_factor = b_scaled.factor;
-    const Solvability<S> solvability(group, l, b_scaled, true, false);
+    const Solvability<S> solvability(group, l, b_scaled, true, false, options.min_rcond);
     const R a_factor = factor_for_reduction(largest_binade(a), largest_binade(as_row(l.diagonal())),
                                             group.attempt);
     if (any_lane(a_factor != R(1))) scale(a, a_factor);
     const R minor = group.kernels.cholesky(l);
     group.fail_with(select(minor != R(0), minor + R(n), minor));
-    Solvability<S>::judge(group, solvability.rcond(group, l, load_metric));
+    Solvability<S>::judge(group, solvability.rcond(group, l, load_metric), options.min_rcond);
     if (group.all_failed()) return;
 
     mirror_lower(a);
@@ -46,7 +51,7 @@ struct eigh_metric : OperationBase {
 
     Matrix<S> v;
     const int vectors = group.wants(eigenvectors_slot) ? kept : 0;
-    const R stuck = graded_eigh(group, a, vectors, w, v);
+    const R stuck = graded_eigh(group, a, options.descending, vectors, w, v);
     group.retry_or_fail_with(smaller(stuck, R(n)));  // The codes above n speak of B.
     scaled.undo(as_row(w));
     scale_by_quotient(as_row(w), b_factor, a_factor);
@@ -60,15 +65,6 @@ struct eigh_metric : OperationBase {
   }
 
  private:
-  // Leaves the lower triangle of the input, whichever triangle holds it.
-  template <class Group, class S>
-  LACLI_FN static Scale<Real<S>> load_hermitian(Group& group, int input, Matrix<S> a,
-                                                Scaling scaling) {
-    group.load(input, group.options.upper ? a.transposed() : a);
-    if (group.options.upper) conjugate(a);
-    return screen_hermitian(group, a, scaling);
-  }
-
   // C has the size of the eigenvalues. Where they underflow, their vectors must not. Lifting
   // makes C overflow if B spans the whole range, so later attempts lift less, and then not at all.
   template <class R>

@@ -5,15 +5,19 @@
 
 namespace lacli::operations {
 
-struct hessenberg : OperationBase {
-  enum Slot { h_slot, q_slot, reflectors_slot, tau_slot };
+struct hessenberg : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(h_slot, q_slot, reflectors_slot, tau_slot)
+  struct Options {
+    int low;
+    Optional<int> high;
+    LACLI_FIELDS(low, high)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
-    const int n = group.rows(), low = group.options.low;
-    const int high = group.options.high ? group.options.high : n;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
+    const int n = group.rows(), low = options.low;
+    const int high = options.high.value_or(n);
     const Matrix<S> a = group.template matrix<S>(n, n);
     const Vector<S> tau = group.template vector<S>(n - 1);
     group.load(0, a);
@@ -42,7 +46,7 @@ struct hessenberg : OperationBase {
     Mask<S> triangular = !no_lanes<S>();
     for (int i = 1; i < a.rows; ++i) {
       const int end = i >= high ? i : least(i, low);
-      for (int j = 0; j < end; ++j) triangular = triangular && is_zero(a(i, j));
+      for (int j = 0; j < end; ++j) triangular = triangular && is_zero(a.entry(i, j));
     }
     return triangular;
   }

@@ -4,13 +4,17 @@
 
 namespace lacli::operations {
 
-struct householder_product : OperationBase {
-  enum Slot { q_slot };
+struct householder_product : Frame {
+  static constexpr int inputs = 2;
+  LACLI_SLOTS(q_slot)
+  struct Options {
+    bool full;
+    LACLI_FIELDS(full)
+  };
   static constexpr bool has_wide_lanes = false;
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
+  template <Group G, class S = typename G::Scalar>
+  LACLI_FN static void run(G& group, const Options& options) {
     const int m = group.rows(), n = group.cols(), count = group.rows(1);
     const Matrix<S> a = group.template matrix<S>(m, n);
     const Vector<S> tau = group.template vector<S>(count);
@@ -21,7 +25,7 @@ struct householder_product : OperationBase {
     screen(group, a, Scaling::none);
     screen(group, as_row(tau), Scaling::none);
     if (!group.wants(q_slot)) return;
-    const Matrix<S> q = group.template matrix<S>(m, group.options.full ? m : least(m, n));
+    const Matrix<S> q = group.template matrix<S>(m, options.full ? m : least(m, n));
     group.kernels.form_q(a, tau, q);
     group.store(q_slot, q);
   }

@@ -4,18 +4,20 @@
 
 namespace lacli::operations {
 
-struct inv : OperationBase {
-  enum Slot { inverse_slot, rcond_slot };
-  static constexpr bool may_doubt = true;
+struct inv : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(inverse_slot, rcond_slot)
+  struct Options {
+    Optional<double> min_rcond;
+    LACLI_FIELDS(min_rcond)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
     const int n = group.rows();
-    SquareFactors<S> factors(group, false, group.wants(rcond_slot));
+    SquareFactors<S> factors(group, false, group.wants(rcond_slot), options.min_rcond);
     factors.compute(group);
-    Solvability<S>::judge(group, factors.rcond());
+    Solvability<S>::judge(group, factors.rcond(), options.min_rcond);
     store_number(group, rcond_slot, factors.rcond());
     if (!group.wants(inverse_slot) || group.all_failed()) return;
 

@@ -7,14 +7,13 @@ namespace lacli::operations {
 
 // The first attempt is an ordinary LU. Where that may have left the range of the floats, a later
 // one eliminates with unbounded exponents.
-struct logdet : OperationBase {
-  enum Slot { sign_slot, logabsdet_slot };
+struct logdet : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(sign_slot, logabsdet_slot)
   static constexpr bool valid_when_singular = true;
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options&) {
     const Matrix<S> a = group.template matrix<S>(group.rows(), group.rows());
     group.load(0, a);
     const R largest = largest_binade(a);
@@ -36,8 +35,8 @@ struct logdet : OperationBase {
 
  private:
   // An underflow changes an entry by less than the smallest number times `reach`.
-  template <class Group, class S>
-  LACLI_INLINE static Unbounded<S> by_lu(Group& group, Matrix<S> a, Real<S> reach) {
+  template <Group G, class S>
+  LACLI_INLINE static Unbounded<S> by_lu(G& group, Matrix<S> a, Real<S> reach) {
     using R = Real<S>;
     using L = LimitsOf<S>;
     const Vector<R> pivots = group.template vector<R>(a.rows);
@@ -45,8 +44,8 @@ struct logdet : OperationBase {
     const Unbounded<S> product = determinant(a.diagonal(), pivots);
     R least_pivot(L::max), greatest_pivot(0);
     for (int k = 0; k < a.rows; ++k) {
-      least_pivot = smaller(least_pivot, binade(a(k, k)));
-      greatest_pivot = larger(greatest_pivot, binade(a(k, k)));
+      least_pivot = smaller(least_pivot, binade(a.entry(k, k)));
+      greatest_pivot = larger(greatest_pivot, binade(a.entry(k, k)));
     }
     group.fail(greatest_pivot > R(L::max / 16), info::retry);
 

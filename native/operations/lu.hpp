@@ -6,18 +6,16 @@
 
 namespace lacli::operations {
 
-struct lu : OperationBase {
-  enum Slot { packed_slot, pivots_slot, permutation_slot, l_slot, u_slot, rcond_slot };
+struct lu : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(lu_slot, pivots_slot, permutation_slot, l_slot, u_slot, rcond_slot)
   static constexpr bool valid_when_singular = true;
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options&) {
     const int m = group.rows(), n = group.cols(), k = least(m, n);
     const bool in_result = group.prefers_results() && !group.wants(u_slot);
-    const Matrix<S> a =
-        in_result ? group.result(packed_slot, m, n) : group.template matrix<S>(m, n);
+    const Matrix<S> a = in_result ? group.result(lu_slot, m, n) : group.template matrix<S>(m, n);
     const Vector<R> pivots = group.template vector<R>(k);
     group.load(0, a);
     const Scale<R> scaled = screen(group, a, scaling_for_elimination(group));
@@ -32,7 +30,7 @@ struct lu : OperationBase {
       group.overflow(largest_binade(as_row(a.diagonal())) > R(LimitsOf<S>::max));
       store_number(group, rcond_slot, select(group.info == R(0), rcond, R(0)));
     }
-    group.store(packed_slot, a);
+    group.store(lu_slot, a);
     group.store_indices(pivots_slot, pivots);
     if (group.wants(permutation_slot)) {
       const Vector<R> permutation = group.template vector<R>(m);

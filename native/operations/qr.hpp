@@ -4,22 +4,25 @@
 
 namespace lacli::operations {
 
-struct qr : OperationBase {
-  enum Slot { q_slot, r_slot, permutation_slot, reflectors_slot, tau_slot };
+struct qr : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(q_slot, r_slot, permutation_slot, reflectors_slot, tau_slot)
+  struct Options {
+    bool full, pivoting;
+    LACLI_FIELDS(full, pivoting)
+  };
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
     const int m = group.rows(), n = group.cols(), k = least(m, n);
-    const int inner = group.options.full ? m : k;
+    const int inner = options.full ? m : k;
     const Matrix<S> a = group.template matrix<S>(m, n);
     const Vector<S> tau = group.template vector<S>(k);
     group.load(0, a);
     const Scale<R> scaled = screen(group, a, Scaling::moderate);
-    if (!group.options.pivoting) {
+    if (!options.pivoting) {
       group.kernels.qr(a, tau);
-    } else if constexpr (decltype(group.kernels)::has_rare_options) {
+    } else if constexpr (LastResort<G>) {
       const Vector<R> permutation = group.template vector<R>(n);
       group.kernels.pivoted_qr(a, tau, permutation);
       group.store_indices(permutation_slot, permutation);

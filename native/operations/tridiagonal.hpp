@@ -5,25 +5,28 @@
 
 namespace lacli::operations {
 
-struct tridiagonal : OperationBase {
-  enum Slot { d_slot, e_slot, q_slot, reflectors_slot, tau_slot };
+struct tridiagonal : Frame {
+  static constexpr int inputs = 1;
+  LACLI_SLOTS(d_slot, e_slot, q_slot, reflectors_slot, tau_slot)
+  struct Options {
+    Optional<Uplo> uplo;
+    LACLI_FIELDS(uplo)
+  };
   static constexpr bool has_wide_lanes = false;
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options& options) {
     const int n = group.rows();
     // From the upper triangle sytrd works backwards: it is the same reduction with all axes
     // reversed.
     const auto as_stored = [&](auto view) LACLI_LAMBDA {
-      return group.options.upper ? view.reversed() : view;
+      return options.uplo == Uplo::upper ? view.reversed() : view;
     };
     const Matrix<S> a = group.template matrix<S>(n, n);
     const Vector<R> d = group.template vector<R>(n), e = group.template vector<R>(n - 1);
     const Vector<S> tau = group.template vector<S>(n - 1);
     group.load(0, as_stored(a));
-    const Scale<R> scaled = screen_hermitian(group, a, Scaling::moderate);
+    const Scale<R> scaled = screen_hermitian(group, a, Scaling::moderate, !options.uplo.given);
     group.kernels.tridiagonalize(a, d, e, tau);
     scaled.undo(as_row(d));
     scaled.undo(as_row(e));

@@ -5,18 +5,17 @@
 
 namespace lacli::operations {
 
-struct tridiagonal_solve : OperationBase {
-  enum Slot { x_slot };
+struct tridiagonal_solve : Frame {
+  static constexpr int inputs = 2;
+  LACLI_SLOTS(x_slot)
 
-  template <class Group>
-  LACLI_FN static void run(Group& group) {
-    using S = typename Group::Scalar;
-    using R = Real<S>;
+  template <Group G, class S = typename G::Scalar, class R = Real<S>>
+  LACLI_FN static void run(G& group, const Options&) {
     const int n = group.cols();
     const Matrix<S> bands = group.arena.template row_major<S>(3, n);
     const Matrix<S> b = group.result(x_slot, n, group.cols(1));
     group.load(0, bands);
-    bands(0, 0) = bands(2, n - 1) = constant<S>(0);  // These lie outside A.
+    bands.entry(0, 0) = bands.entry(2, n - 1) = constant<S>(0);  // These lie outside A.
     const Scale<R> a_scale = screen(group, bands, scaling_for_elimination(group));
     group.load(1, b);
     const RightHandSide<S> scaled(group, b, a_scale.factor);

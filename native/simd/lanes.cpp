@@ -1,11 +1,11 @@
-// The lane path: one matrix per SIMD lane. Included once for each operation and instruction set.
+// The lane route: one matrix per SIMD lane. Included once for each operation and instruction set.
 // Operations may share a translation unit, so all but the entry point is guarded.
 #ifndef LACLI_LANES_DRIVER
 #define LACLI_LANES_DRIVER
 
 #include "algorithms/kernels.hpp"
 #include "core/worker.hpp"
-#include "frame/group.hpp"
+#include "frame/reuse.hpp"
 #include "simd/interleave.hpp"
 
 namespace lacli::simd {
@@ -67,8 +67,8 @@ class LaneGroup : public GroupBase<S> {
   }
 
   template <class Entry>
-  void keep(Stride offset, Matrix<Entry> a) {
-    Output records = this->job.outputs[Job::kept_factors];
+  void save(Stride offset, Matrix<Entry> a) {
+    Output records = this->job.outputs[Job::saved_factors];
     records.data += offset;
     T* targets[width];
     locate(records, true, targets);
@@ -96,10 +96,11 @@ class LaneGroup : public GroupBase<S> {
     for (int l = 0; l < count_; ++l) {
       info[l] = std::int32_t(lane(codes, l));
       if (info[l] == info::retry) {
-        ++worker.retries;
+        ++worker.tally.retries;
         continue;
       }
-      worker.contradictions += lane(contradicted, l) != 0;
+      worker.tally.contradictions += lane(contradicted, l) != 0;
+      worker.tally.doubts += info[l] == info::doubtful;
       if (is_failure<Operation>(info[l])) fill_failure<T>(this->job, first_ + l);
     }
   }
@@ -114,16 +115,16 @@ class LaneGroup : public GroupBase<S> {
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
 
-  template <class Stack, class Pointer>
-  LACLI_INLINE void locate(const Stack& stack, bool consecutive, Pointer (&items)[width]) const {
+  template <class Array, class Pointer>
+  LACLI_INLINE void locate(const Array& array, bool consecutive, Pointer (&items)[width]) const {
     if (consecutive && count_ == width) {
-      auto* item = stack.item(first_);
+      auto* item = array.item(first_);
       LACLI_UNROLL
-      for (int l = 0; l < width; ++l, item += stack.item_bytes)
+      for (int l = 0; l < width; ++l, item += array.item_bytes)
         items[l] = reinterpret_cast<Pointer>(item);
     } else {
       for (int l = 0; l < width; ++l)
-        items[l] = reinterpret_cast<Pointer>(stack.item(matrix_of(l)));
+        items[l] = reinterpret_cast<Pointer>(array.item(matrix_of(l)));
     }
   }
 
@@ -133,10 +134,11 @@ class LaneGroup : public GroupBase<S> {
 
 template <class Operation, class S>
 void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
+  static_assert(Reusing<LaneGroup<S>>);
   constexpr int width = lane_count<S>;
   for (std::int64_t first = begin; first < end; first += width) {
     LaneGroup<S> group(job, worker.fresh_arena(), first, end - first < width ? end - first : width);
-    Operation::run(group);
+    Operation::run(group, options_of<Operation>(job));
     group.template finish<Operation>(worker);
   }
 }
@@ -168,7 +170,7 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
 
 #include LACLI_OPERATION_HEADER
 
-LACLI_EXPORT void LACLI_ENTRY(const lacli::Job& job, std::int64_t begin, std::int64_t end,
-                              lacli::Worker& worker) {
-  lacli::simd::run_job<lacli::operations::LACLI_OPERATION>(job, begin, end, worker);
+LACLI_EXPORT void LACLI_ENTRY(lacli::CpuFrame& frame) {
+  using Operation = lacli::operations::LACLI_OPERATION;
+  frame = {lacli::Description::of<Operation>(), lacli::simd::run_job<Operation>};
 }

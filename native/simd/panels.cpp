@@ -1,5 +1,5 @@
-// Triangular solves for the per-matrix path. With many right-hand sides the lanes can be columns of
-// one B: nothing is interleaved across matrices, and a panel of B stays in the first-level cache
+// Triangular solves for the per-matrix route. With many right-hand sides the lanes can be columns
+// of one B: nothing is interleaved across matrices, and a panel of B stays in the first-level cache
 // while T passes by. At medium sizes that is much faster than OpenBLAS's trsm.
 #include "algorithms/triangular.hpp"
 #include "simd/pack.hpp"
@@ -91,7 +91,7 @@ void solve_by_panels(Arena& arena, Matrix<S> t, bool lower, bool unit_diagonal, 
 
 }  // namespace
 
-// The per-matrix path finds these among the routines of LAPACK, as "dtrsm_panels" and so on.
+// The per-matrix route finds these among the routines of LAPACK, as "dtrsm_panels" and so on.
 #define LACLI_EXPORT_PANELS(LETTER, S)                                                        \
   LACLI_EXPORT void lacli_##LETTER##trsm_panels(Arena& arena, const Matrix<S>& t, bool lower, \
                                                 bool unit_diagonal, const Matrix<S>& b) {     \

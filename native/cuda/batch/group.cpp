@@ -2,10 +2,13 @@
 #include <utility>
 
 #include "cuda/batch/kernels.hpp"
+#include "frame/reuse.hpp"
 #include LACLI_OPERATION_HEADER
 
 namespace lacli::cuda {
 namespace {
+
+using Operation = operations::LACLI_OPERATION;
 
 // Gives everything that is taken an array of its own, with that many bytes for each matrix.
 void extend(Arena& arena, std::size_t bytes) {
@@ -45,7 +48,7 @@ class BatchGroup : public GroupBase<S> {
   template <class Entry>
   void load(int position, Matrix<Entry> a) {
     loaded_binade = measured<S>([&](auto largest) {
-      EntriesOf<Entry>::load(this->job.inputs[position], stack(a), largest);
+      EntriesOf<Entry>::load(this->job.inputs[position], batch(a), largest);
     });
     loaded_ = a.data, loaded_entries_ = Stride(a.rows) * a.cols;
     loaded_at_ = Session::current().launches;
@@ -64,33 +67,33 @@ class BatchGroup : public GroupBase<S> {
     if (a.rows == 1 && a.cols == 1 && !Machine::current().step_at(a.data)) {
       // A number that is in a register.
       const Matrix<Entry> held = std::exchange(a, dense<Entry>(1, 1));
-      a(0, 0) = held(0, 0);
+      a.entry(0, 0) = held.entry(0, 0);
     }
-    EntriesOf<Entry>::store(stack(a), this->job.outputs[slot], stack(this->poison));
+    EntriesOf<Entry>::store(batch(a), this->job.outputs[slot], batch(this->poison));
   }
 
   void store_indices(int slot, Vector<R> x) {
-    if (this->wants(slot)) Verdicts<Element<S>>::store_indices(stack(x), this->job.outputs[slot]);
+    if (this->wants(slot)) Verdicts<Element<S>>::store_indices(batch(x), this->job.outputs[slot]);
   }
 
   template <class Entry>
-  void keep(Stride offset, Matrix<Entry> a) {
-    Output record = this->job.outputs[Job::kept_factors];
+  void save(Stride offset, Matrix<Entry> a) {
+    Output record = this->job.outputs[Job::saved_factors];
     record.data += offset;
-    EntriesOf<Entry>::store(stack(a), record, {});
+    EntriesOf<Entry>::store(batch(a), record, {});
   }
 
   template <class Entry>
   void recall(Stride offset, Matrix<Entry> a) {
     Input record = this->job.inputs[Job::recalled_factors];
     record.data += offset;
-    EntriesOf<Entry>::load(record, stack(a), {});
+    EntriesOf<Entry>::load(record, batch(a), {});
   }
 
   template <class Operation>
   Counters finish() {
     const R codes = this->template final_info<Operation>();
-    Verdicts<Element<S>>::finish(this->job, stack(codes), stack(this->contradicted.truth));
+    Verdicts<Element<S>>::finish(this->job, batch(codes), batch(this->contradicted.truth));
     const Counters counters = Session::current().fetch_counters();
     if (counters.some_failed) {
       Verdicts<Element<S>>::fill_failures(this->job, Operation::valid_when_singular);
@@ -116,14 +119,16 @@ class BatchGroup : public GroupBase<S> {
 
 template <class S>
 Counters run(const Job& job) {
-  using Operation = operations::LACLI_OPERATION;
+  static_assert(Reusing<BatchGroup<S>>);
   Machine machine(std::is_same_v<Element<S>, float>);
   Arena arena{nullptr, nullptr, extend};
   BatchGroup<S> group(job, arena);
-  Operation::run(group);
+  Operation::run(group, options_of<Operation>(job));
   return group.template finish<Operation>();
 }
 
+[[maybe_unused]] const auto description = Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).description =
+    Description::of<Operation>();
 [[maybe_unused]] const auto entry =
     Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).in_batch = [](const Job& job) {
       constexpr Counters (*by_dtype[])(const Job&) = {run<Lanes<float>>, run<Lanes<double>>,

@@ -1,12 +1,9 @@
 // The lane type of a whole batch. With it the host runs an operation's frame once for all matrices,
 // as if the GPU were one very wide SIMD unit, and every step becomes work on the stream.
-//
-// Any code over a lane type is right on this one, but a loop over entries costs a recorded step for
-// each. So frame.hpp replaces the frame's loops by kernels.
 #pragma once
 
 #include "cuda/batch/machine.hpp"
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -74,27 +71,32 @@ using Number = std::conditional_t<is_complex<S>, Complex<Element<S>>, Element<S>
 
 // The views that kernels take.
 template <Batched S>
-Stack<Number<S>> stack(const Matrix<S>& a) {
+Batch<Number<S>> batch(const Matrix<S>& a) {
   if (!a) return {};
   return {reinterpret_cast<Number<S>*>(a.data), a.rows, a.cols, a.down, a.right,
           Machine::current().step_at(a.data)};
 }
 template <Batched S>
-Stack<Number<S>> stack(const Vector<S>& x) {
-  return stack(as_row(x));
+Batch<Number<S>> batch(const Vector<S>& x) {
+  return batch(as_row(x));
 }
 template <class T>
-Stack<T> stack(const Lanes<T>& x) {
+Batch<T> batch(const Lanes<T>& x) {
   const Operand numbers = Machine::current().in_memory(&x);
   return {reinterpret_cast<T*>(numbers.data), 1, 1, 0, 0, numbers.step};
 }
 
-// The number that measure(stack) leaves for each matrix, in a stack that starts as zeros.
+// The number that measure(batch) leaves for each matrix, in a batch that starts as zeros.
 template <class S, class Measure>
 Real<S> measured(Measure measure) {
   const Real<S> result(0);
-  measure(stack(result));
+  measure(batch(result));
   return result;
 }
 
 }  // namespace lacli::cuda
+
+template <class T>
+constexpr bool lacli::is_whole_batch<lacli::cuda::Lanes<T>> = true;
+template <class R>
+constexpr bool lacli::is_whole_batch<lacli::Complex<R>> = lacli::is_whole_batch<R>;

@@ -15,7 +15,7 @@ int half_of(int n) { return divide_up(n / 2, 32) * 32; }
 
 // A block computes 64×64 entries of C, and each thread 4×4 of them, 16 apart.
 template <class S>
-void Direct<S>::multiply(Stack<S> a, Stack<S> b, Stack<S> c, ProductOptions options) {
+void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
   constexpr int side = 64, depth = 16, pitch = side + 1, threads = 256;
   if (!c[0].runs_along_rows() && !options.lower_only) {
     std::swap(options.conjugate_a, options.conjugate_b);
@@ -75,11 +75,11 @@ void Direct<S>::multiply(Stack<S> a, Stack<S> b, Stack<S> c, ProductOptions opti
 }
 
 template <class S>
-void Direct<S>::solve_lower(Stack<S> l, bool unit_diagonal, Stack<S> b, bool conjugate) {
+void Direct<S>::solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool conjugate) {
   const int n = l.rows;
   if (n > leaf) {
     const int half = half_of(n);
-    const Stack<S> upper = b.block(0, 0, half, b.cols), lower = b.from(half, 0);
+    const Batch<S> upper = b.block(0, 0, half, b.cols), lower = b.from(half, 0);
     solve_lower(l.block(0, 0, half, half), unit_diagonal, upper, conjugate);
     multiply(l.block(half, 0, n - half, half), upper, lower, {true, conjugate});
     return solve_lower(l.from(half, half), unit_diagonal, lower, conjugate);
@@ -130,11 +130,11 @@ void Direct<S>::solve_lower(Stack<S> l, bool unit_diagonal, Stack<S> b, bool con
 }
 
 template <class S>
-void Direct<S>::cholesky(Stack<S> a, Stack<R> failure, int offset) {
+void Direct<S>::cholesky(Batch<S> a, Batch<R> failure, int offset) {
   const int n = a.rows;
   if (n > leaf) {
     const int half = half_of(n);
-    const Stack<S> corner = a.block(0, 0, half, half), below = a.block(half, 0, n - half, half);
+    const Batch<S> corner = a.block(0, 0, half, half), below = a.block(half, 0, n - half, half);
     cholesky(corner, failure, offset);
     solve_lower(corner, false, below.transposed(), true);
     multiply(below, below.transposed(), a.from(half, half), {true, false, true, true});
@@ -172,7 +172,7 @@ void Direct<S>::cholesky(Stack<S> a, Stack<R> failure, int offset) {
 }
 
 template <class S>
-void Direct<S>::exchange_rows(Stack<S> a, Stack<R> pivots, int offset) {
+void Direct<S>::exchange_rows(Batch<S> a, Batch<R> pivots, int offset) {
   each_index("exchange_rows", a.cols, [=] __device__(int lane, int j) {
     const Vector<S> column = a[lane].col(j);
     for (int k = 0; k < pivots.cols; ++k) {
@@ -199,7 +199,7 @@ __device__ inline int warp_choice(R size, int row) {
 
 // A warp for each matrix and a thread for each row. Exchanging rows only renumbers them.
 template <class S>
-void Direct<S>::lu_in_registers(Stack<S> a, Stack<R> pivots, int offset) {
+void Direct<S>::lu_in_registers(Batch<S> a, Batch<R> pivots, int offset) {
   SharedMemory shared;
   shared.add_vector<S>(2 * warp_size);
   shared.try_matrix<S>(a.rows, a.cols);
@@ -245,15 +245,15 @@ void Direct<S>::lu_in_registers(Stack<S> a, Stack<R> pivots, int offset) {
 }
 
 template <class S>
-void Direct<S>::lu(Stack<S> a, Stack<R> pivots, int offset) {
+void Direct<S>::lu(Batch<S> a, Batch<R> pivots, int offset) {
   const int m = a.rows, n = a.cols, steps = pivots.cols;
   if constexpr (!is_complex<S>) {
     if (greatest(m, n) <= warp_size) return lu_in_registers(a, pivots, offset);
   }
   if (n > (m > leaf ? leaf / 2 : leaf)) {
     const int half = least(half_of(n), m);
-    const Stack<S> left = a.columns(0, half), right = a.from(0, half);
-    const Stack<S> upper = right.block(0, 0, half, n - half);
+    const Batch<S> left = a.columns(0, half), right = a.from(0, half);
+    const Batch<S> upper = right.block(0, 0, half, n - half);
     lu(left, pivots.columns(0, half), offset);
     exchange_rows(right, pivots.columns(0, half), offset);
     solve_lower(left.block(0, 0, half, half), true, upper);

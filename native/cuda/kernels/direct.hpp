@@ -2,7 +2,7 @@
 // again and again, which leaves nearly all of its work to products.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -18,15 +18,15 @@ template <class S>
 struct Direct {
   using R = Real<S>;
 
-  static void multiply(Stack<S> a, Stack<S> b, Stack<S> c, ProductOptions options = {});
+  static void multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options = {});
   // L X = B, or conj(L) X = B.
-  static void solve_lower(Stack<S> l, bool unit_diagonal, Stack<S> b, bool conjugate = false);
+  static void solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool conjugate = false);
   // A starts in row `offset` of the whole matrix. `failure` has to start as zeros.
-  static void cholesky(Stack<S> a, Stack<R> failure, int offset = 0);
-  static void lu(Stack<S> a, Stack<R> pivots, int offset = 0);
+  static void cholesky(Batch<S> a, Batch<R> failure, int offset = 0);
+  static void lu(Batch<S> a, Batch<R> pivots, int offset = 0);
 
-  static void exchange_rows(Stack<S> a, Stack<R> pivots, int offset);
-  static void lu_in_registers(Stack<S> a, Stack<R> pivots, int offset);
+  static void exchange_rows(Batch<S> a, Batch<R> pivots, int offset);
+  static void lu_in_registers(Batch<S> a, Batch<R> pivots, int offset);
 };
 
 }  // namespace lacli::cuda

@@ -9,11 +9,11 @@ namespace lacli::cuda {
 
 // As lacli::eig does it, with a thread for each column.
 template <class S>
-void Eigenvectors<S>::from_schur(Stack<S> schur_form, Stack<S> z, Stack<C> w, Stack<C> right,
-                                 Stack<C> left) {
+void Eigenvectors<S>::from_schur(Batch<S> schur_form, Batch<S> z, Batch<C> w, Batch<C> right,
+                                 Batch<C> left) {
   const int n = z.rows;
-  const Stack<C> t = Stack<C>::row_major(n, n), basis = Stack<C>::row_major(n, n),
-                 x = Stack<C>::row_major(n, n);
+  const Batch<C> t = Batch<C>::row_major(n, n), basis = Batch<C>::row_major(n, n),
+                 x = Batch<C>::row_major(n, n);
   Entries<S>::promote(schur_form, t);
   Entries<S>::promote(z, basis);
   if (!is_complex<S>) {
@@ -35,10 +35,10 @@ void Eigenvectors<S>::from_schur(Stack<S> schur_form, Stack<S> z, Stack<C> w, St
     }
   }
   for (const bool is_left : {false, true}) {
-    const Stack<C> v = is_left ? left : right;
+    const Batch<C> v = is_left ? left : right;
     if (!v) continue;
     // Left eigenvectors are the conjugates of the right ones of Tᵀ, which reversed is upper again.
-    const Stack<C> upper = is_left ? t.transposed().reversed() : t,
+    const Batch<C> upper = is_left ? t.transposed().reversed() : t,
                    columns = is_left ? x.reversed() : x;
     each_index("triangular_eigenvectors", n, [=] __device__(int lane, int j) {
       triangular_eigenvector(upper[lane], j, columns[lane].col(j));
@@ -48,7 +48,7 @@ void Eigenvectors<S>::from_schur(Stack<S> schur_form, Stack<S> z, Stack<C> w, St
 }
 
 template <class S>
-void Eigenvectors<S>::unpack_pairs(Stack<R> packed, Stack<C> w, Stack<C> v) {
+void Eigenvectors<S>::unpack_pairs(Batch<R> packed, Batch<C> w, Batch<C> v) {
   assign("unpack_pairs", v, [=] __device__(int lane, int i, int j) {
     const R frequency = w(lane, 0, j).im;
     if (frequency < 0 && j > 0) return C{packed(lane, i, j - 1), -packed(lane, i, j)};
@@ -57,7 +57,7 @@ void Eigenvectors<S>::unpack_pairs(Stack<R> packed, Stack<C> w, Stack<C> v) {
 }
 
 template <class S>
-void Eigenvectors<S>::normalize(Stack<C> v, Stack<C> w) {
+void Eigenvectors<S>::normalize(Batch<C> v, Batch<C> w) {
   each_index("normalize_eigenvectors", v.cols, [=] __device__(int lane, int j) {
     normalize_eigenvectors<!is_complex<S>>(v[lane].columns(j, 1), w.vector(lane).slice(j, 1));
   });
@@ -71,9 +71,9 @@ void Eigenvectors<S>::normalize(Stack<C> v, Stack<C> w) {
 }
 
 template <class S>
-void Eigenvectors<S>::residual(Stack<S> a, Stack<C> v, Stack<C> w, Stack<R> worst) {
-  const Stack<C> promoted = Stack<C>::column_major(a.rows, a.cols),
-                 product = Stack<C>::column_major(v.rows, v.cols);
+void Eigenvectors<S>::residual(Batch<S> a, Batch<C> v, Batch<C> w, Batch<R> worst) {
+  const Batch<C> promoted = Batch<C>::column_major(a.rows, a.cols),
+                 product = Batch<C>::column_major(v.rows, v.cols);
   Entries<S>::promote(a, promoted);
   Direct<C>::multiply(promoted, v, product);
   assign("residual", product, [=] __device__(int lane, int i, int j) {
@@ -83,7 +83,7 @@ void Eigenvectors<S>::residual(Stack<S> a, Stack<C> v, Stack<C> w, Stack<R> wors
 }
 
 template <class S>
-void Eigenvectors<S>::sorted_places(Stack<C> w, Sort sort, Stack<R> places) {
+void Eigenvectors<S>::sorted_places(Batch<C> w, EigSort sort, Batch<R> places) {
   each_index("eigenvalue_places", w.cols, [=] __device__(int lane, int i) {
     const C own = w(lane, 0, i);
     const R key = sort_key(own, sort);

@@ -5,13 +5,13 @@
 namespace lacli::cuda {
 
 template <class S>
-Stack<S> stack_of(const Output& output, int rows, int cols) {
+Batch<S> batch_of(const Output& output, int rows, int cols) {
   const Stride size = sizeof(S);
   return {reinterpret_cast<S*>(output.data), rows, cols, cols * size, size, output.item_bytes};
 }
 
 template <class S>
-void Entries<S>::load(const Input& input, Stack<S> a, Numbers largest_binade) {
+void Entries<S>::load(const Input& input, Batch<S> a, Numbers largest_binade) {
   scan(
       "load", a, Peaks<R, 1>{largest_binade},
       [=] __device__(int lane, int i, int j) {
@@ -24,8 +24,8 @@ void Entries<S>::load(const Input& input, Stack<S> a, Numbers largest_binade) {
 }
 
 template <class S>
-void Entries<S>::store(Stack<S> a, const Output& output, Numbers poison) {
-  const Stack<S> target = stack_of<S>(output, a.rows, a.cols);
+void Entries<S>::store(Batch<S> a, const Output& output, Numbers poison) {
+  const Batch<S> target = batch_of<S>(output, a.rows, a.cols);
   scan("store", target, Peaks<R, 1>{poison}, ReadEntry<S>{a},
        [=] __device__(int lane, int i, int j, S x, R* seen) {
          // Adding zero turns -0 into 0, as on the CPU.
@@ -35,7 +35,7 @@ void Entries<S>::store(Stack<S> a, const Output& output, Numbers poison) {
 }
 
 template <class S>
-void Entries<S>::copy(Stack<S> from, Stack<S> to, bool conjugated) {
+void Entries<S>::copy(Batch<S> from, Batch<S> to, bool conjugated) {
   assign("copy", to, [=] __device__(int lane, int i, int j) {
     const S x = from(lane, i, j);
     return conjugated ? conj(x) : x;
@@ -43,12 +43,12 @@ void Entries<S>::copy(Stack<S> from, Stack<S> to, bool conjugated) {
 }
 
 template <class S>
-void Entries<S>::promote(Stack<S> from, Stack<C> to) {
+void Entries<S>::promote(Batch<S> from, Batch<C> to) {
   assign("promote", to, [=] __device__(int lane, int i, int j) { return C(from(lane, i, j)); });
 }
 
 template <class S>
-void Entries<S>::fill_lower(Stack<S> a, int first_subdiagonal, R value) {
+void Entries<S>::fill_lower(Batch<S> a, int first_subdiagonal, R value) {
   scan(
       "fill_lower", a, Peaks<R, 1>{},
       [=] __device__(int, int i, int j) { return i - j >= first_subdiagonal; },
@@ -58,19 +58,19 @@ void Entries<S>::fill_lower(Stack<S> a, int first_subdiagonal, R value) {
 }
 
 template <class S>
-void Entries<S>::set_identity(Stack<S> a) {
+void Entries<S>::set_identity(Batch<S> a) {
   assign("set_identity", a, [] __device__(int, int i, int j) { return constant<S>(i == j); });
 }
 
 template <class S>
-void Entries<S>::clear(Stack<S> a, Numbers lanes) {
+void Entries<S>::clear(Batch<S> a, Numbers lanes) {
   assign("clear", a, [=] __device__(int lane, int i, int j) {
     return lanes.number(lane) != 0 ? constant<S>(0) : a(lane, i, j);
   });
 }
 
 template <class S>
-void Entries<S>::scale(Stack<S> a, Numbers factor, Numbers imaginary) {
+void Entries<S>::scale(Batch<S> a, Numbers factor, Numbers imaginary) {
   assign("scale", a, [=] __device__(int lane, int i, int j) {
     const S x = a(lane, i, j);
     const R real_part = factor.number(lane),
@@ -83,13 +83,13 @@ void Entries<S>::scale(Stack<S> a, Numbers factor, Numbers imaginary) {
 }
 
 template <class S>
-void Entries<S>::largest_binade(Stack<S> a, Numbers largest) {
+void Entries<S>::largest_binade(Batch<S> a, Numbers largest) {
   scan("largest_binade", a, Peaks<R, 1>{largest}, ReadEntry<S>{a},
        [] __device__(int, int, int, S x, R* seen) { seen[0] = larger(seen[0], binade(x)); });
 }
 
 template <class S>
-void Entries<S>::one_norm(Stack<S> a, Numbers norm) {
+void Entries<S>::one_norm(Batch<S> a, Numbers norm) {
   each_index("one_norm", a.cols, [=] __device__(int lane, int j) {
     R sum = 0;
 #pragma unroll 8
@@ -99,7 +99,7 @@ void Entries<S>::one_norm(Stack<S> a, Numbers norm) {
 }
 
 template <class S>
-void Entries<S>::first_zero(Stack<S> x, Numbers place) {
+void Entries<S>::first_zero(Batch<S> x, Numbers place) {
   // Counted from the end, the first is the largest.
   each_index("first_zero", x.cols, [=] __device__(int lane, int i) {
     if (is_zero(x(lane, 0, i))) raise_to(place.number(lane), R(x.cols - i));
@@ -116,7 +116,7 @@ struct Mirrored {
 };
 
 template <class S>
-void Entries<S>::measure_hermitian(Stack<S> a, Numbers largest, Numbers peak, Numbers mismatch) {
+void Entries<S>::measure_hermitian(Batch<S> a, Numbers largest, Numbers peak, Numbers mismatch) {
   scan(
       "measure_hermitian", a, Peaks<R, 3>{largest, peak, mismatch},
       [=] __device__(int lane, int i, int j) {
@@ -134,7 +134,7 @@ void Entries<S>::measure_hermitian(Stack<S> a, Numbers largest, Numbers peak, Nu
 }
 
 template <class S>
-void Entries<S>::measure_triangular(Stack<S> a, Numbers largest, Numbers mismatch) {
+void Entries<S>::measure_triangular(Batch<S> a, Numbers largest, Numbers mismatch) {
   scan("measure_triangular", a, Peaks<R, 2>{largest, mismatch}, ReadEntry<S>{a},
        [=] __device__(int lane, int i, int j, S x, R* seen) {
          if (j <= i) {
@@ -148,7 +148,7 @@ void Entries<S>::measure_triangular(Stack<S> a, Numbers largest, Numbers mismatc
 
 // Each row follows the exchanges backwards to where it comes from, so that none waits for another.
 template <class S>
-void Entries<S>::pivots_to_permutation(Stack<R> pivots, Stack<R> permutation) {
+void Entries<S>::pivots_to_permutation(Batch<R> pivots, Batch<R> permutation) {
   each_index("pivots_to_permutation", permutation.cols, [=] __device__(int lane, int i) {
     const Vector<R> others = pivots.vector(lane);
     int row = i;
@@ -162,10 +162,10 @@ void Entries<S>::pivots_to_permutation(Stack<R> pivots, Stack<R> permutation) {
 }
 
 template <class S>
-void Entries<S>::apply_pivots(Stack<S> a, Stack<R> pivots) {
-  const Stack<R> origins = Stack<R>::vectors(a.rows);
+void Entries<S>::apply_pivots(Batch<S> a, Batch<R> pivots) {
+  const Batch<R> origins = Batch<R>::vectors(a.rows);
   pivots_to_permutation(pivots, origins);
-  const Stack<S> original = Stack<S>::row_major(a.rows, a.cols);
+  const Batch<S> original = Batch<S>::row_major(a.rows, a.cols);
   copy(a, original);
   assign("apply_pivots", a, [=] __device__(int lane, int i, int j) {
     return original(lane, int(origins(lane, 0, i)), j);
@@ -173,7 +173,7 @@ void Entries<S>::apply_pivots(Stack<S> a, Stack<R> pivots) {
 }
 
 template <class S>
-void Entries<S>::scatter_columns(Stack<S> from, Stack<R> places, Stack<S> to) {
+void Entries<S>::scatter_columns(Batch<S> from, Batch<R> places, Batch<S> to) {
   scan("scatter_columns", from, Peaks<R, 1>{}, ReadEntry<S>{from},
        [=] __device__(int lane, int i, int j, S x, R*) {
          to(lane, i, int(places(lane, 0, j))) = x;
@@ -181,9 +181,9 @@ void Entries<S>::scatter_columns(Stack<S> from, Stack<R> places, Stack<S> to) {
 }
 
 template <class S>
-void Entries<S>::fix_signs(Stack<S> vectors, Stack<S> follower) {
-  const Stack<S> factors = Stack<S>::vectors(vectors.cols);
-  const Stack<int> leaders = Stack<int>::vectors(vectors.cols);
+void Entries<S>::fix_signs(Batch<S> vectors, Batch<S> follower) {
+  const Batch<S> factors = Batch<S>::vectors(vectors.cols);
+  const Batch<int> leaders = Batch<int>::vectors(vectors.cols);
   each_index("fix_signs", vectors.cols, [=] __device__(int lane, int j) {
     const Vector<S> x = vectors[lane].col(j);
     R largest = 0;
@@ -214,14 +214,14 @@ void Entries<S>::fix_signs(Stack<S> vectors, Stack<S> follower) {
 LACLI_FOR_EACH_DTYPE(Entries)
 
 template <class R>
-void Verdicts<R>::store_indices(Stack<R> x, const Output& output) {
+void Verdicts<R>::store_indices(Batch<R> x, const Output& output) {
   each_index("store_indices", x.cols, [=] __device__(int lane, int i) {
     reinterpret_cast<std::int32_t*>(output.item(lane))[i] = std::int32_t(x(lane, 0, i));
   });
 }
 
 template <class R>
-void Verdicts<R>::finish(const Job& job, Stack<R> codes, Stack<R> contradicted) {
+void Verdicts<R>::finish(const Job& job, Batch<R> codes, Batch<R> contradicted) {
   Session& session = Session::current();
   Counters* const counters = session.counters();
   std::int32_t* const info = job.info;
@@ -233,7 +233,7 @@ void Verdicts<R>::finish(const Job& job, Stack<R> codes, Stack<R> contradicted) 
     }
     if (contradicted.number(lane) != 0) atomicAdd(&counters->contradictions, 1u);
     if (code == info::doubtful) {
-      atomicAdd(&counters->retries, 1u);
+      atomicAdd(&counters->doubts, 1u);
     } else if (code != 0) {
       counters->some_failed = true;
     }

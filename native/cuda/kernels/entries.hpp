@@ -1,8 +1,8 @@
-// The frame's passes over the entries of a stack. Most are named after the function of core/,
+// The frame's passes over the entries of a batch. Most are named after the function of core/,
 // frame/ or algorithms/ whose contract they have.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -11,40 +11,40 @@ struct Entries {
   using R = Real<S>;
   using C = Complex<R>;
   // One number per matrix. Those that a pass returns have to start as zeros.
-  using Numbers = Stack<R>;
+  using Numbers = Batch<R>;
 
-  static void load(const Input& input, Stack<S> a, Numbers largest_binade);
+  static void load(const Input& input, Batch<S> a, Numbers largest_binade);
   // `poison` becomes infinite where an entry is not finite.
-  static void store(Stack<S> a, const Output& output, Numbers poison);
+  static void store(Batch<S> a, const Output& output, Numbers poison);
 
-  static void copy(Stack<S> from, Stack<S> to, bool conjugated = false);
-  static void promote(Stack<S> from, Stack<C> to);
+  static void copy(Batch<S> from, Batch<S> to, bool conjugated = false);
+  static void promote(Batch<S> from, Batch<C> to);
   // Sets the entries (i, j) with i - j ≥ first_subdiagonal.
-  static void fill_lower(Stack<S> a, int first_subdiagonal, R value);
-  static void set_identity(Stack<S> a);
-  static void clear(Stack<S> a, Numbers lanes);
+  static void fill_lower(Batch<S> a, int first_subdiagonal, R value);
+  static void set_identity(Batch<S> a);
+  static void clear(Batch<S> a, Numbers lanes);
   // `imaginary` may be absent.
-  static void scale(Stack<S> a, Numbers factor, Numbers imaginary = {});
+  static void scale(Batch<S> a, Numbers factor, Numbers imaginary = {});
 
-  static void largest_binade(Stack<S> a, Numbers largest);
-  static void one_norm(Stack<S> a, Numbers norm);
-  static void first_zero(Stack<S> x, Numbers place);
+  static void largest_binade(Batch<S> a, Numbers largest);
+  static void one_norm(Batch<S> a, Numbers norm);
+  static void first_zero(Batch<S> x, Numbers place);
   // These zero the upper triangle. `mismatch` is infinite where it held NaN or infinity.
-  static void measure_hermitian(Stack<S> a, Numbers largest, Numbers peak, Numbers mismatch);
-  static void measure_triangular(Stack<S> a, Numbers largest, Numbers mismatch);
+  static void measure_hermitian(Batch<S> a, Numbers largest, Numbers peak, Numbers mismatch);
+  static void measure_triangular(Batch<S> a, Numbers largest, Numbers mismatch);
 
-  static void pivots_to_permutation(Stack<R> pivots, Stack<R> permutation);
-  static void apply_pivots(Stack<S> a, Stack<R> pivots);
-  static void scatter_columns(Stack<S> from, Stack<R> places, Stack<S> to);
-  static void fix_signs(Stack<S> vectors, Stack<S> follower);
+  static void pivots_to_permutation(Batch<R> pivots, Batch<R> permutation);
+  static void apply_pivots(Batch<S> a, Batch<R> pivots);
+  static void scatter_columns(Batch<S> from, Batch<R> places, Batch<S> to);
+  static void fix_signs(Batch<S> vectors, Batch<S> follower);
 };
 
 // How a job ends.
 template <class R>
 struct Verdicts {
-  static void store_indices(Stack<R> x, const Output& output);
+  static void store_indices(Batch<R> x, const Output& output);
   // Writes `info`, and counts.
-  static void finish(const Job& job, Stack<R> codes, Stack<R> contradicted);
+  static void finish(const Job& job, Batch<R> codes, Batch<R> contradicted);
   static void fill_failures(const Job& job, bool valid_when_singular);
 };
 

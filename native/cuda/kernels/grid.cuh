@@ -1,8 +1,8 @@
 // Loops that the whole GPU shares.
 #pragma once
 
+#include "cuda/kernels/batch.hpp"
 #include "cuda/kernels/launch.cuh"
-#include "cuda/kernels/stack.hpp"
 
 namespace lacli::cuda {
 
@@ -69,7 +69,7 @@ void each_index(const char* name, int size, Body body) {
 // Numbers, one per matrix, that a scan raises to the largest value that it has seen.
 template <class R, int Count>
 struct Peaks {
-  Stack<R> of[Count];
+  Batch<R> of[Count];
 };
 
 // A warp takes a tile of 32×32 entries in patches of 4×8, which use whole memory sectors both in a
@@ -117,7 +117,7 @@ struct Scan {
 
 // Calls use(lane, i, j, read(lane, i, j), seen) on every entry of A, which may raise seen[p].
 template <class S, int Count, class Read, class Use>
-void scan(const char* name, Stack<S> a, Peaks<Real<S>, Count> peaks, Read read, Use use) {
+void scan(const char* name, Batch<S> a, Peaks<Real<S>, Count> peaks, Read read, Use use) {
   using Kernel = Scan<Real<S>, Count, Read, Use>;
   const bool flipped = a.cols == 1 || (a.rows > 1 && !a[0].runs_along_rows());
   if (flipped) a = a.transposed();
@@ -130,18 +130,18 @@ void scan(const char* name, Stack<S> a, Peaks<Real<S>, Count> peaks, Read read, 
 
 template <class S>
 struct ReadEntry {
-  Stack<S> a;
+  Batch<S> a;
   __device__ S operator()(int lane, int i, int j) const { return a(lane, i, j); }
 };
 template <class S>
 struct WriteEntry {
-  Stack<S> a;
+  Batch<S> a;
   __device__ void operator()(int lane, int i, int j, S x, Real<S>*) const { a(lane, i, j) = x; }
 };
 
 // Sets every entry of A to value(lane, i, j).
 template <class S, class Value>
-void assign(const char* name, Stack<S> a, Value value) {
+void assign(const char* name, Batch<S> a, Value value) {
   scan(name, a, Peaks<Real<S>, 1>{}, value, WriteEntry<S>{a});
 }
 

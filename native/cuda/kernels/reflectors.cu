@@ -68,7 +68,7 @@ __device__ S reduce_column(const Team& team, Matrix<S> a, Vector<S> buffer) {
 // Runs reduce(team, lane, matrix, buffer) on each matrix, with a buffer of `buffer_size` entries.
 template <class S, class Reduce>
 struct Reduction {
-  Stack<S> a;
+  Batch<S> a;
   Reduce reduce;
   int buffer_size;
   bool fits;
@@ -85,7 +85,7 @@ struct Reduction {
 };
 
 template <class S, class Reduce>
-void launch_reduction(const char* name, Stack<S> a, int buffer_size, Reduce reduce) {
+void launch_reduction(const char* name, Batch<S> a, int buffer_size, Reduce reduce) {
   SharedMemory shared;
   shared.add_vector<S>(buffer_size);
   const bool fits = shared.try_matrix<S>(a.rows, a.cols);
@@ -94,7 +94,7 @@ void launch_reduction(const char* name, Stack<S> a, int buffer_size, Reduce redu
 }
 
 template <class S>
-void Reflectors<S>::qr(Stack<S> a, Stack<S> tau) {
+void Reflectors<S>::qr(Batch<S> a, Batch<S> tau) {
   launch_reduction("qr", a, a.rows,
                    [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
                      for (int k = 0; k < tau.cols; ++k) {
@@ -105,7 +105,7 @@ void Reflectors<S>::qr(Stack<S> a, Stack<S> tau) {
 }
 
 template <class S>
-void Reflectors<S>::hessenberg(Stack<S> a, int low, int high, Stack<S> tau) {
+void Reflectors<S>::hessenberg(Batch<S> a, int low, int high, Batch<S> tau) {
   launch_reduction("hessenberg", a, a.rows,
                    [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
                      for (int k = 0; k < tau.cols; ++k) {
@@ -122,7 +122,7 @@ void Reflectors<S>::hessenberg(Stack<S> a, int low, int high, Stack<S> tau) {
 
 // Both triangles are kept, so that every thread has a whole column to work on.
 template <class S>
-void Reflectors<S>::tridiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau) {
+void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> tau) {
   const int n = a.rows;
   launch_reduction(
       "tridiagonalize", a, 4 * n,
@@ -180,8 +180,8 @@ void Reflectors<S>::tridiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> 
 }
 
 template <class S>
-void Reflectors<S>::bidiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau_left,
-                                  Stack<S> tau_right) {
+void Reflectors<S>::bidiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> tau_left,
+                                  Batch<S> tau_right) {
   launch_reduction("bidiagonalize", a, a.rows,
                    [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> v) {
                      // Reducing a row is reducing a column of the transpose.
@@ -199,12 +199,12 @@ void Reflectors<S>::bidiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> t
 
 // The columns of X are independent, so a team takes a strip of them that fits in shared memory.
 template <class S>
-void Reflectors<S>::apply_q(Stack<S> v, Stack<S> tau, Stack<S> x, Product product) {
+void Reflectors<S>::apply_q(Batch<S> v, Batch<S> tau, Batch<S> x, Product product) {
   const bool form = product == Product::on_identity, adjoint = product == Product::adjoint;
   const int m = x.rows, count = tau.cols;
   if (m == 0 || x.cols == 0) return;
   // Whole reflectors, each in one piece.
-  const Stack<S> vectors = Stack<S>::column_major(m, count);
+  const Batch<S> vectors = Batch<S>::column_major(m, count);
   assign("apply_q", vectors, [=] __device__(int lane, int i, int k) {
     return i > k ? v(lane, i, k) : constant<S>(i == k);
   });

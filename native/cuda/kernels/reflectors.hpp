@@ -1,7 +1,7 @@
 // The factorizations by reflectors, with the contracts of their namesakes in algorithms/.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -12,13 +12,13 @@ template <class S>
 struct Reflectors {
   using R = Real<S>;
 
-  static void qr(Stack<S> a, Stack<S> tau);
-  static void hessenberg(Stack<S> a, int low, int high, Stack<S> tau);
-  static void tridiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau);
+  static void qr(Batch<S> a, Batch<S> tau);
+  static void hessenberg(Batch<S> a, int low, int high, Batch<S> tau);
+  static void tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> tau);
   // A = Q B Pᵀ for a tall or square A; the reflectors of P lie in the rows.
-  static void bidiagonalize(Stack<S> a, Stack<R> d, Stack<R> e, Stack<S> tau_left,
-                            Stack<S> tau_right);
-  static void apply_q(Stack<S> v, Stack<S> tau, Stack<S> x, Product product = Product::plain);
+  static void bidiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> tau_left,
+                            Batch<S> tau_right);
+  static void apply_q(Batch<S> v, Batch<S> tau, Batch<S> x, Product product = Product::plain);
 };
 
 }  // namespace lacli::cuda

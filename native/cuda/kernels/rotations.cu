@@ -16,14 +16,14 @@ struct Sweep {
 // so that it can be read ahead.
 template <class R>
 struct Tape {
-  Stack<Rotation<R>> rotations;
-  Stack<Sweep> sweeps;
+  Batch<Rotation<R>> rotations;
+  Batch<Sweep> sweeps;
 
   // A typical matrix needs little more than n² rotations. One that fills the tape counts as stuck.
   static Tape for_order(int n, bool wanted) {
     if (!wanted) return {};
-    return {Stack<Rotation<R>>::vectors(2 * n * n + 64 * n),
-            Stack<Sweep>::vectors(sweep_limit(n) + 4)};
+    return {Batch<Rotation<R>>::vectors(2 * n * n + 64 * n),
+            Batch<Sweep>::vectors(sweep_limit(n) + 4)};
   }
 };
 
@@ -65,7 +65,7 @@ template <class R>
 struct Iterations {
   // Overwrites d with the eigenvalues of (d, e) or, with their signs, its singular values.
   template <bool Singular>
-  static void run(Stack<R> d, Stack<R> e, Tape<R> left, Tape<R> right, Stack<R> stuck) {
+  static void run(Batch<R> d, Batch<R> e, Tape<R> left, Tape<R> right, Batch<R> stuck) {
     const int n = d.cols, pitch = 2 * n + 1, count = Session::current().count;
     // Threads of a warp wait for each other's longest sweep, so few matrices get a warp each.
     const int at_once =
@@ -120,7 +120,7 @@ __device__ inline void turn_row(const Rotation<R>* turns, int length, R* row) {
 // Plays a tape on the identity. Column k goes to column places[k] of Z, times the sign of signs[k].
 // A warp takes a strip of rows, a thread for each.
 template <class S>
-void play(Tape<Real<S>> tape, Stack<Real<S>> places, Stack<Real<S>> signs, Stack<S> z) {
+void play(Tape<Real<S>> tape, Batch<Real<S>> places, Batch<Real<S>> signs, Batch<S> z) {
   using R = Real<S>;
   const int n = z.rows;
   int height = warp_size;
@@ -175,9 +175,9 @@ void play(Tape<Real<S>> tape, Stack<Real<S>> places, Stack<Real<S>> signs, Stack
 }
 
 template <class S>
-Stack<Real<S>> Rotations<S>::sort(Stack<R> values, bool by_magnitude, bool descending,
-                                  Stack<R> sorted) {
-  const Stack<R> places = Stack<R>::vectors(values.cols);
+Batch<Real<S>> Rotations<S>::sort(Batch<R> values, bool by_magnitude, bool descending,
+                                  Batch<R> sorted) {
+  const Batch<R> places = Batch<R>::vectors(values.cols);
   each_index("sort", values.cols, [=] __device__(int lane, int i) {
     const auto value = [&](int k) {
       return by_magnitude ? magnitude(values(lane, 0, k)) : values(lane, 0, k);
@@ -196,37 +196,37 @@ Stack<Real<S>> Rotations<S>::sort(Stack<R> values, bool by_magnitude, bool desce
 }
 
 template <class S>
-void Rotations<S>::eigh(Stack<S> a, bool descending, int vectors, Stack<R> w, Stack<S> v,
-                        Stack<R> stuck) {
+void Rotations<S>::eigh(Batch<S> a, bool descending, int vectors, Batch<R> w, Batch<S> v,
+                        Batch<R> stuck) {
   const int n = a.rows;
-  const Stack<R> d = Stack<R>::vectors(n), e = Stack<R>::vectors(n - 1);
-  const Stack<S> tau = Stack<S>::vectors(n - 1);
+  const Batch<R> d = Batch<R>::vectors(n), e = Batch<R>::vectors(n - 1);
+  const Batch<S> tau = Batch<S>::vectors(n - 1);
   const Tape<R> tape = Tape<R>::for_order(n, bool(v));
   Reflectors<S>::tridiagonalize(a, d, e, tau);
   Iterations<R>::template run<false>(d, e, tape, {}, stuck);
-  const Stack<R> places = Rotations<R>::sort(d, false, descending, w);
+  const Batch<R> places = Rotations<R>::sort(d, false, descending, w);
   if (!v) return;
   play(tape, places, {}, v);
   Reflectors<S>::apply_q(a.from(1, 0), tau, v.block(1, 0, n - 1, vectors));
 }
 
 template <class S>
-void Rotations<S>::svd(Stack<S> a, int vectors, Stack<S> u, Stack<R> s, Stack<S> vh,
-                       Stack<R> stuck) {
+void Rotations<S>::svd(Batch<S> a, int vectors, Batch<S> u, Batch<R> s, Batch<S> vh,
+                       Batch<R> stuck) {
   const int n = a.cols;
-  const Stack<R> d = Stack<R>::vectors(n), e = Stack<R>::vectors(n - 1);
-  const Stack<S> tau_left = Stack<S>::vectors(n), tau_right = Stack<S>::vectors(n - 1);
+  const Batch<R> d = Batch<R>::vectors(n), e = Batch<R>::vectors(n - 1);
+  const Batch<S> tau_left = Batch<S>::vectors(n), tau_right = Batch<S>::vectors(n - 1);
   const Tape<R> left = Tape<R>::for_order(n, bool(u)), right = Tape<R>::for_order(n, bool(vh));
   Reflectors<S>::bidiagonalize(a, d, e, tau_left, tau_right);
   Iterations<R>::template run<true>(d, e, left, right, stuck);
-  const Stack<R> places = Rotations<R>::sort(d, true, true, s);
+  const Batch<R> places = Rotations<R>::sort(d, true, true, s);
   if (u) {
     if (u.rows > n) Entries<S>::set_identity(u);
     play(left, places, {}, u.block(0, 0, n, n));
     Reflectors<S>::apply_q(a, tau_left, u.columns(0, least(vectors, u.cols)));
   }
   if (vh) {
-    const Stack<S> v = vh.transposed();
+    const Batch<S> v = vh.transposed();
     play(right, places, d, v);
     Reflectors<S>::apply_q(a.from(0, 1).transposed(), tau_right,
                            v.block(1, 0, n - 1, least(vectors, n)));

@@ -2,7 +2,7 @@
 // rotations, and the vectors come from playing those back on many rows at once.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -12,12 +12,12 @@ struct Rotations {
   using R = Real<S>;
 
   // V is square, or absent.
-  static void eigh(Stack<S> a, bool descending, int vectors, Stack<R> w, Stack<S> v,
-                   Stack<R> stuck);
-  static void svd(Stack<S> a, int vectors, Stack<S> u, Stack<R> s, Stack<S> vh, Stack<R> stuck);
+  static void eigh(Batch<S> a, bool descending, int vectors, Batch<R> w, Batch<S> v,
+                   Batch<R> stuck);
+  static void svd(Batch<S> a, int vectors, Batch<S> u, Batch<R> s, Batch<S> vh, Batch<R> stuck);
 
   // Sorts the values, or their magnitudes, into `sorted`, and says where each went.
-  static Stack<R> sort(Stack<R> values, bool by_magnitude, bool descending, Stack<R> sorted);
+  static Batch<R> sort(Batch<R> values, bool by_magnitude, bool descending, Batch<R> sorted);
 };
 
 }  // namespace lacli::cuda

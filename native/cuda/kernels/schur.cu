@@ -130,7 +130,7 @@ struct QrIteration {
 }  // namespace
 
 template <class S>
-void Schur<S>::hessenberg_qr(Stack<S> h, bool whole, Stack<S> z, Stack<R> stuck) {
+void Schur<S>::hessenberg_qr(Batch<S> h, bool whole, Batch<S> z, Batch<R> stuck) {
   constexpr int most_threads = 512;
   const int n = h.rows;
   SharedMemory shared;
@@ -150,22 +150,22 @@ void Schur<S>::hessenberg_qr(Stack<S> h, bool whole, Stack<S> z, Stack<R> stuck)
 }
 
 template <class S>
-void Schur<S>::schur(Stack<S> a, bool whole, Stack<S> z, Stack<R> stuck) {
+void Schur<S>::schur(Batch<S> a, bool whole, Batch<S> z, Batch<R> stuck) {
   const int n = a.rows;
-  const Stack<R> places = Stack<R>::vectors(n);
+  const Batch<R> places = Batch<R>::vectors(n);
   each_index("isolate_eigenvalues", 1, [=] __device__(int lane, int) {
     const Vector<R> own = places.vector(lane);
     if (has_isolated_eigenvalue(a[lane])) return find_isolated_eigenvalues(a[lane], own);
     for (int i = 0; i < n; ++i) own[i] = R(i);
   });
-  const Stack<S> h = Stack<S>::row_major(n, n), tau = Stack<S>::vectors(n - 1);
+  const Batch<S> h = Batch<S>::row_major(n, n), tau = Batch<S>::vectors(n - 1);
   scan("isolate_eigenvalues", a, Peaks<R, 1>{}, ReadEntry<S>{a},
        [=] __device__(int lane, int i, int j, S x, R*) {
          h(lane, int(places(lane, 0, i)), int(places(lane, 0, j))) = x;
        });
 
   Reflectors<S>::hessenberg(h, 0, n, tau);
-  const Stack<S> q = z ? Stack<S>::column_major(n, n) : Stack<S>{};
+  const Batch<S> q = z ? Batch<S>::column_major(n, n) : Batch<S>{};
   if (z) {
     Entries<S>::set_identity(q);
     Reflectors<S>::apply_q(h.from(1, 0), tau, q.from(1, 1), Product::on_identity);
@@ -179,7 +179,7 @@ void Schur<S>::schur(Stack<S> a, bool whole, Stack<S> z, Stack<R> stuck) {
 }
 
 template <class S>
-void Schur<S>::eigenvalues(Stack<S> t, Stack<C> w) {
+void Schur<S>::eigenvalues(Batch<S> t, Batch<C> w) {
   each_index("schur_eigenvalues", t.rows, [=] __device__(int lane, int k) {
     // Whatever block holds row k lies within the three rows around it.
     const int first = greatest(k - 1, 0), size = least(k + 2, t.rows) - first;
@@ -190,7 +190,7 @@ void Schur<S>::eigenvalues(Stack<S> t, Stack<C> w) {
 }
 
 template <class S>
-void Schur<S>::balance(Stack<S> a, Stack<R> d, Stack<R> changed) {
+void Schur<S>::balance(Batch<S> a, Batch<R> d, Batch<R> changed) {
   const int n = a.rows, threads = power_of_two_above(std::clamp(n / 4, warp_size, 1024));
   const auto kernel = [=] __device__(char* memory) {
     Team team(memory);

@@ -10,7 +10,7 @@
 namespace lacli::cuda {
 
 template <class S>
-void Systems<S>::mirror_lower(Stack<S> a) {
+void Systems<S>::mirror_lower(Batch<S> a) {
   scan(
       "mirror_lower", a, Peaks<R, 1>{},
       [=] __device__(int lane, int i, int j) { return j > i ? conj(a(lane, j, i)) : S{}; },
@@ -20,43 +20,43 @@ void Systems<S>::mirror_lower(Stack<S> a) {
 }
 
 template <class S>
-void Systems<S>::scale_lower(Stack<S> a, Numbers factor) {
+void Systems<S>::scale_lower(Batch<S> a, Numbers factor) {
   assign("scale_lower", a, [=] __device__(int lane, int i, int j) {
     return a(lane, i, j) * (j <= i ? factor.number(lane) : R(1));
   });
 }
 
 template <class S>
-void Systems<S>::copy_lanes(Stack<S> from, Numbers lanes, Stack<S> to) {
+void Systems<S>::copy_lanes(Batch<S> from, Numbers lanes, Batch<S> to) {
   assign("copy_lanes", to, [=] __device__(int lane, int i, int j) {
     return lanes.number(lane) != 0 ? from(lane, i, j) : to(lane, i, j);
   });
 }
 
 template <class S>
-void Systems<S>::set_permutation(Stack<R> pivots, Stack<S> p) {
-  const Stack<R> ones = Stack<R>::vectors(p.rows);
+void Systems<S>::set_permutation(Batch<R> pivots, Batch<S> p) {
+  const Batch<R> ones = Batch<R>::vectors(p.rows);
   Entries<S>::pivots_to_permutation(pivots, ones);
   assign("set_permutation", p,
          [=] __device__(int lane, int i, int j) { return constant<S>(ones(lane, 0, i) == j); });
 }
 
 template <class S>
-void Systems<S>::set_probe(Stack<S> x, Numbers size) {
+void Systems<S>::set_probe(Batch<S> x, Numbers size) {
   each_index("set_probe", x.cols, [=] __device__(int lane, int i) {
     x(lane, 0, i) = S(size.number(lane) * probe_entry(i));
   });
 }
 
 template <class S>
-void Systems<S>::keep_phases(Stack<S> x, Numbers size) {
+void Systems<S>::keep_phases(Batch<S> x, Numbers size) {
   each_index("keep_phases", x.cols, [=] __device__(int lane, int i) {
     x(lane, 0, i) = phase_of(x(lane, 0, i)) * size.number(lane);
   });
 }
 
 template <class S>
-void Systems<S>::scaled_norm(Stack<S> a, Numbers unit, bool hermitian, Numbers norm) {
+void Systems<S>::scaled_norm(Batch<S> a, Numbers unit, bool hermitian, Numbers norm) {
   each_index("scaled_norm", a.cols, [=] __device__(int lane, int j) {
     const R factor = unit.number(lane);
     R sum = 0;
@@ -68,8 +68,8 @@ void Systems<S>::scaled_norm(Stack<S> a, Numbers unit, bool hermitian, Numbers n
 }
 
 template <class S>
-void Systems<S>::sum_of_squares(Stack<S> a, bool upper, Numbers total) {
-  const Stack<R> sums = Stack<R>::vectors(a.cols);
+void Systems<S>::sum_of_squares(Batch<S> a, bool upper, Numbers total) {
+  const Batch<R> sums = Batch<R>::vectors(a.cols);
   each_index("sum_of_squares", a.cols, [=] __device__(int lane, int j) {
     R sum = 0;
 #pragma unroll 8
@@ -84,14 +84,14 @@ void Systems<S>::sum_of_squares(Stack<S> a, bool upper, Numbers total) {
 }
 
 template <class S>
-void Systems<S>::product_of_squares(Stack<S> x, Numbers unit, Numbers product) {
+void Systems<S>::product_of_squares(Batch<S> x, Numbers unit, Numbers product) {
   each_index("product_of_squares", 1, [=] __device__(int lane, int) {
     product.number(lane) = lacli::product_of_squares(x.vector(lane), unit.number(lane));
   });
 }
 
 template <class S>
-void Systems<S>::has_entry_below(Stack<S> a, Numbers bound, Numbers found) {
+void Systems<S>::has_entry_below(Batch<S> a, Numbers bound, Numbers found) {
   scan("has_entry_below", a, Peaks<R, 1>{found}, ReadEntry<S>{a},
        [=] __device__(int lane, int, int, S x, R* seen) {
          if (!is_zero(x) && abs1(x) < bound.number(lane)) seen[0] = 1;
@@ -99,7 +99,7 @@ void Systems<S>::has_entry_below(Stack<S> a, Numbers bound, Numbers found) {
 }
 
 template <class S>
-void Systems<S>::determinant(Stack<S> diagonal, Stack<R> pivots, Numbers re, Numbers im,
+void Systems<S>::determinant(Batch<S> diagonal, Batch<R> pivots, Numbers re, Numbers im,
                              Numbers exponent) {
   each_index("determinant", 1, [=] __device__(int lane, int) {
     const Unbounded<S> product = lacli::determinant(diagonal.vector(lane), pivots.vector(lane));
@@ -124,7 +124,7 @@ __device__ int update_columns(const Team& team, Matrix<S> l, Vector<S> v) {
 }
 
 template <class S>
-void Systems<S>::cholesky_update(Stack<S> l, Stack<S> v, bool downdate, Numbers failure) {
+void Systems<S>::cholesky_update(Batch<S> l, Batch<S> v, bool downdate, Numbers failure) {
   SharedMemory shared;
   const bool v_fits = shared.try_matrix<S>(1, v.cols), fits = shared.try_matrix<S>(l.rows, l.cols);
   const auto kernel = [=] __device__(char* memory) {
@@ -143,7 +143,7 @@ void Systems<S>::cholesky_update(Stack<S> l, Stack<S> v, bool downdate, Numbers 
 
 // Each row waits for the one before, so a thread has a whole system.
 template <class S>
-void Systems<S>::tridiagonal_solve(Stack<S> bands, Stack<S> b) {
+void Systems<S>::tridiagonal_solve(Batch<S> bands, Batch<S> b) {
   each_index("tridiagonal_solve", 1,
              [=] __device__(int lane, int) { lacli::tridiagonal_solve(bands[lane], b[lane]); });
 }

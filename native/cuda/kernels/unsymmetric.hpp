@@ -1,7 +1,8 @@
 // schur and eig, with the contracts of their namesakes in algorithms/ and frame/.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "core/options.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -10,11 +11,11 @@ struct Schur {
   using R = Real<S>;
   using C = Complex<R>;
 
-  static void balance(Stack<S> a, Stack<R> d, Stack<R> changed);
-  static void schur(Stack<S> a, bool whole, Stack<S> z, Stack<R> stuck);
-  static void eigenvalues(Stack<S> t, Stack<C> w);
+  static void balance(Batch<S> a, Batch<R> d, Batch<R> changed);
+  static void schur(Batch<S> a, bool whole, Batch<S> z, Batch<R> stuck);
+  static void eigenvalues(Batch<S> t, Batch<C> w);
 
-  static void hessenberg_qr(Stack<S> h, bool whole, Stack<S> z, Stack<R> stuck);
+  static void hessenberg_qr(Batch<S> h, bool whole, Batch<S> z, Batch<R> stuck);
 };
 
 template <class S>
@@ -23,13 +24,13 @@ struct Eigenvectors {
   using C = Complex<R>;
 
   // From the Schur form A = Z T Zᴴ, whose eigenvalues are w.
-  static void from_schur(Stack<S> t, Stack<S> z, Stack<C> w, Stack<C> right, Stack<C> left);
+  static void from_schur(Batch<S> t, Batch<S> z, Batch<C> w, Batch<C> right, Batch<C> left);
   // Two real columns hold the real and imaginary parts of a conjugate pair.
-  static void unpack_pairs(Stack<R> packed, Stack<C> w, Stack<C> v);
-  static void normalize(Stack<C> v, Stack<C> w);
+  static void unpack_pairs(Batch<R> packed, Batch<C> w, Batch<C> v);
+  static void normalize(Batch<C> v, Batch<C> w);
   // `worst` becomes the largest ‖A v - w v‖₁ of a column.
-  static void residual(Stack<S> a, Stack<C> v, Stack<C> w, Stack<R> worst);
-  static void sorted_places(Stack<C> w, Sort sort, Stack<R> places);
+  static void residual(Batch<S> a, Batch<C> v, Batch<C> w, Batch<R> worst);
+  static void sorted_places(Batch<C> w, EigSort sort, Batch<R> places);
 };
 
 }  // namespace lacli::cuda

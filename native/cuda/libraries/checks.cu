@@ -4,7 +4,7 @@
 namespace lacli::cuda {
 
 template <class S>
-void Checks<S>::read_pivots(Stack<std::int64_t> counted_from_one, int rows, Stack<R> pivots) {
+void Checks<S>::read_pivots(Batch<std::int64_t> counted_from_one, int rows, Batch<R> pivots) {
   each_index("read_pivots", pivots.cols, [=] __device__(int lane, int k) {
     // NaN can leave any number.
     const std::int64_t row = counted_from_one(lane, 0, k) - 1;
@@ -13,7 +13,7 @@ void Checks<S>::read_pivots(Stack<std::int64_t> counted_from_one, int rows, Stac
 }
 
 template <class S>
-void Checks<S>::read_codes(Stack<int> info, Stack<R> codes) {
+void Checks<S>::read_codes(Batch<int> info, Batch<R> codes) {
   each_index("read_codes", 1,
              [=] __device__(int lane, int) { codes.number(lane) = R(abs(info.number(lane))); });
 }
@@ -36,7 +36,7 @@ void each_column(const char* name, int cols, Body body) {
 }
 
 template <class S>
-void Checks<S>::normalize_columns(Stack<S> a, Stack<R> factors) {
+void Checks<S>::normalize_columns(Batch<S> a, Batch<R> factors) {
   each_column("normalize_columns", a.cols, [=] __device__(int lane, int j, Share share) {
     const Vector<S> x = a[lane].col(j);
     R largest = 0;
@@ -50,26 +50,20 @@ void Checks<S>::normalize_columns(Stack<S> a, Stack<R> factors) {
 }
 
 template <class S>
-void Checks<S>::restore_columns(Stack<S> r, Stack<R> factors) {
+void Checks<S>::restore_columns(Batch<S> r, Batch<R> factors) {
   assign("restore_columns", r, [=] __device__(int lane, int i, int j) {
     return r(lane, i, j) * (i <= j ? 1 / factors(lane, 0, j) : 1);
   });
 }
 
 template <class S>
-void Checks<S>::scale_columns(Stack<S> a, Stack<R> factors, Stack<S> scaled) {
+void Checks<S>::scale_columns(Batch<S> a, Batch<R> factors, Batch<S> scaled) {
   assign("scale_columns", scaled,
          [=] __device__(int lane, int i, int j) { return a(lane, i, j) * factors(lane, 0, j); });
 }
 
 template <class S>
-void Checks<S>::times_eigenvalues(Stack<C> v, Stack<C> w, Stack<C> product) {
-  assign("times_eigenvalues", product,
-         [=] __device__(int lane, int i, int j) { return v(lane, i, j) * w(lane, 0, j); });
-}
-
-template <class S>
-void Checks<S>::test_pivots(Stack<S> diagonal, Stack<R> doubtful) {
+void Checks<S>::test_pivots(Batch<S> diagonal, Batch<R> doubtful) {
   each_index("test_pivots", diagonal.cols, [=] __device__(int lane, int k) {
     const S pivot = diagonal(lane, 0, k);
     const R size = binade(pivot), least_size = 4 * LimitsOf<S>::min;
@@ -80,7 +74,7 @@ void Checks<S>::test_pivots(Stack<S> diagonal, Stack<R> doubtful) {
 }
 
 template <class S>
-void Checks<S>::test_reflectors(Stack<S> v, Stack<S> tau, Stack<R> doubtful) {
+void Checks<S>::test_reflectors(Batch<S> v, Batch<S> tau, Batch<R> doubtful) {
   each_column("test_reflectors", tau.cols, [=] __device__(int lane, int k, Share share) {
     const Vector<S> tail = v[lane].col(k).from(k + 1);
     const R square =
@@ -92,7 +86,7 @@ void Checks<S>::test_reflectors(Stack<S> v, Stack<S> tau, Stack<R> doubtful) {
 }
 
 template <class S>
-void Checks<S>::test_error(Stack<R> error, R bound, Stack<R> norm, Stack<R> doubtful) {
+void Checks<S>::test_error(Batch<R> error, R bound, Batch<R> norm, Batch<R> doubtful) {
   each_index("test_error", 1, [=] __device__(int lane, int) {
     if (!(error.number(lane) <= bound * (norm ? norm.number(lane) : 1))) doubtful.number(lane) = 1;
   });

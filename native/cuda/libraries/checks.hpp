@@ -1,7 +1,7 @@
 // The kernels around the libraries: their preparations, and tests of what they return.
 #pragma once
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 
@@ -9,22 +9,20 @@ namespace lacli::cuda {
 template <class S>
 struct Checks {
   using R = Real<S>;
-  using C = Complex<R>;
 
-  static void read_pivots(Stack<std::int64_t> counted_from_one, int rows, Stack<R> pivots);
-  static void read_codes(Stack<int> info, Stack<R> codes);
+  static void read_pivots(Batch<std::int64_t> counted_from_one, int rows, Batch<R> pivots);
+  static void read_codes(Batch<int> info, Batch<R> codes);
   // Scales each column to about unit size, and that of R back.
-  static void normalize_columns(Stack<S> a, Stack<R> factors);
-  static void restore_columns(Stack<S> r, Stack<R> factors);
-  static void scale_columns(Stack<S> a, Stack<R> factors, Stack<S> scaled);
-  static void times_eigenvalues(Stack<C> v, Stack<C> w, Stack<C> product);
+  static void normalize_columns(Batch<S> a, Batch<R> factors);
+  static void restore_columns(Batch<S> r, Batch<R> factors);
+  static void scale_columns(Batch<S> a, Batch<R> factors, Batch<S> scaled);
 
   // The libraries multiply by reciprocals, and square complex numbers without scaling them.
-  static void test_pivots(Stack<S> diagonal, Stack<R> doubtful);
+  static void test_pivots(Batch<S> diagonal, Batch<R> doubtful);
   // A reflector is unitary if |τ|² ‖v‖² = 2 Re τ; a norm that has underflowed spoils that.
-  static void test_reflectors(Stack<S> v, Stack<S> tau, Stack<R> doubtful);
+  static void test_reflectors(Batch<S> v, Batch<S> tau, Batch<R> doubtful);
   // error ≤ bound · norm, or ≤ bound if there is no norm.
-  static void test_error(Stack<R> error, R bound, Stack<R> norm, Stack<R> doubtful);
+  static void test_error(Batch<R> error, R bound, Batch<R> norm, Batch<R> doubtful);
 };
 
 }  // namespace lacli::cuda

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
 

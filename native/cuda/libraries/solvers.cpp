@@ -20,55 +20,55 @@ constexpr int ratio_bound = 15;
 int count() { return Session::current().count; }
 
 template <class S>
-bool is_column_major(Stack<S> a) {
+bool is_column_major(Batch<S> a) {
   return a.down == sizeof(S) && a.right >= Stride(a.rows * sizeof(S));
 }
 
 template <class S>
-Long leading(Stack<S> a) {
+Long leading(Batch<S> a) {
   return std::max<Long>(a.right / sizeof(S), 1);
 }
 
 template <class S>
-Stack<S> column_major_copy(Stack<S> a) {
-  const Stack<S> copy = Stack<S>::column_major(a.rows, a.cols);
+Batch<S> column_major_copy(Batch<S> a) {
+  const Batch<S> copy = Batch<S>::column_major(a.rows, a.cols);
   Entries<S>::copy(a, copy);
   return copy;
 }
 
 // Calls body on A or, if its layout does not suit, on a copy that is then copied back.
 template <class S, class Body>
-void in_column_major(Stack<S> a, Body body) {
+void in_column_major(Batch<S> a, Body body) {
   if (is_column_major(a)) return body(a);
-  const Stack<S> copy = column_major_copy(a);
+  const Batch<S> copy = column_major_copy(a);
   body(copy);
   Entries<S>::copy(copy, a);
 }
 
 template <class R>
-Stack<R> zeros() {
-  const Stack<R> numbers = Stack<R>::vectors(1);
+Batch<R> zeros() {
+  const Batch<R> numbers = Batch<R>::vectors(1);
   LACLI_CHECKED(cudaMemsetAsync, numbers.data, 0, count() * sizeof(R), Session::current().stream());
   return numbers;
 }
 
 template <class R>
-std::vector<R> fetch(Stack<R> numbers) {
+std::vector<R> fetch(Batch<R> numbers) {
   std::vector<R> values(count());
   Session::current().fetch(values.data(), numbers.data, values.size() * sizeof(R));
   return values;
 }
 
 template <class S>
-Stack<Real<S>> one_norm(Stack<S> a) {
-  const Stack<Real<S>> norm = zeros<Real<S>>();
+Batch<Real<S>> one_norm(Batch<S> a) {
+  const Batch<Real<S>> norm = zeros<Real<S>>();
   Entries<S>::one_norm(a, norm);
   return norm;
 }
 
 // C -= op(A) op(B), all column-major.
 template <class S>
-void subtract_product(Form a_form, Stack<S> a, Form b_form, Stack<S> b, Stack<S> c) {
+void subtract_product(Form a_form, Batch<S> a, Form b_form, Batch<S> b, Batch<S> c) {
   alignas(16) const S one = constant<S>(1), minus_one = -one;
   for (int lane = 0; lane < count(); ++lane) {
     call(Library::cublas, std::string("cublas") + type_letter<S> + "gemm_v2_64", a_form, b_form,
@@ -78,8 +78,8 @@ void subtract_product(Form a_form, Stack<S> a, Form b_form, Stack<S> b, Stack<S>
 }
 
 template <class S>
-void test_orthonormal(Stack<S> q, Stack<Real<S>> doubtful) {
-  const Stack<S> defect = Stack<S>::column_major(q.cols, q.cols);
+void test_orthonormal(Batch<S> q, Batch<Real<S>> doubtful) {
+  const Batch<S> defect = Batch<S>::column_major(q.cols, q.cols);
   Entries<S>::set_identity(defect);
   subtract_product(adjoint, q, as_is, q, defect);
   Checks<S>::test_error(one_norm(defect), ratio_bound * LimitsOf<S>::eps * q.rows, {}, doubtful);
@@ -100,10 +100,10 @@ void allow_breakdown(int* info, Call call) {
 }  // namespace
 
 template <class S>
-void Solvers<S>::lu(Stack<S> matrices, Stack<R> pivots, Stack<R> extreme) {
-  const Stack<Long> rows = Stack<Long>::vectors(pivots.cols);
-  const Stack<int> info = zeros<int>();
-  in_column_major(matrices, [&](Stack<S> a) {
+void Solvers<S>::lu(Batch<S> matrices, Batch<R> pivots, Batch<R> extreme) {
+  const Batch<Long> rows = Batch<Long>::vectors(pivots.cols);
+  const Batch<int> info = zeros<int>();
+  in_column_major(matrices, [&](Batch<S> a) {
     SolverCall getrf("getrf");
     getrf.reserve(Long(a.rows), Long(a.cols), data_type<S>, a.data, leading(a), data_type<S>);
     for (int lane = 0; lane < count(); ++lane) {
@@ -116,10 +116,10 @@ void Solvers<S>::lu(Stack<S> matrices, Stack<R> pivots, Stack<R> extreme) {
 }
 
 template <class S>
-void Solvers<S>::cholesky(Stack<S> matrices, Stack<R> failure) {
-  const Stack<int> info = zeros<int>();
+void Solvers<S>::cholesky(Batch<S> matrices, Batch<R> failure) {
+  const Batch<int> info = zeros<int>();
   // potrf is much faster on a lower triangle than on an upper one, even with the copies.
-  in_column_major(matrices, [&](Stack<S> a) {
+  in_column_major(matrices, [&](Batch<S> a) {
     SolverCall potrf("potrf");
     for (int lane = 0; lane < count(); ++lane) {
       potrf(fill_lower, Long(a.rows), data_type<S>, a[lane].data, leading(a),
@@ -130,10 +130,10 @@ void Solvers<S>::cholesky(Stack<S> matrices, Stack<R> failure) {
 }
 
 template <class S>
-bool Solvers<S>::solve_triangular(Stack<S> t, bool lower, bool unit_diagonal, Stack<S> b) {
+bool Solvers<S>::solve_triangular(Batch<S> t, bool lower, bool unit_diagonal, Batch<S> b) {
   if (b.cols == 0) return true;
   if (!unit_diagonal) {
-    const Stack<R> extreme = zeros<R>();
+    const Batch<R> extreme = zeros<R>();
     Checks<S>::test_pivots(t.diagonal(), extreme);
     if (std::ranges::max(fetch(extreme)) != 0) return false;
   }
@@ -153,10 +153,10 @@ bool Solvers<S>::solve_triangular(Stack<S> t, bool lower, bool unit_diagonal, St
 }
 
 template <class S>
-void Solvers<S>::qr(Stack<S> matrices, Stack<S> tau, Stack<R> doubtful) {
-  const Stack<int> info = zeros<int>();
-  const Stack<R> factors = Stack<R>::vectors(matrices.cols);
-  in_column_major(matrices, [&](Stack<S> a) {
+void Solvers<S>::qr(Batch<S> matrices, Batch<S> tau, Batch<R> doubtful) {
+  const Batch<int> info = zeros<int>();
+  const Batch<R> factors = Batch<R>::vectors(matrices.cols);
+  in_column_major(matrices, [&](Batch<S> a) {
     // geqrf squares without scaling. Scaling a column changes only that column of R.
     Checks<S>::normalize_columns(a, factors);
     SolverCall geqrf("geqrf");
@@ -170,20 +170,20 @@ void Solvers<S>::qr(Stack<S> matrices, Stack<S> tau, Stack<R> doubtful) {
 }
 
 template <class S>
-void Solvers<S>::form_q(Stack<S> v, Stack<S> tau, Stack<S> matrices) {
+void Solvers<S>::form_q(Batch<S> v, Batch<S> tau, Batch<S> matrices) {
   if (tau.cols == 0) return Entries<S>::set_identity(matrices);
   // orgqr counts its workspace in 32 bits, at a block of 128 numbers for each row.
   if (matrices.rows > 1 << 23)
     return Reflectors<S>::apply_q(v, tau, matrices, Product::on_identity);
   const std::string orgqr =
       std::string("cusolverDn") + type_letter<S> + (is_complex<S> ? "ungqr" : "orgqr");
-  const Stack<int> info = zeros<int>();
-  const Stack<S> factors = Stack<S>::vectors(tau.cols);
+  const Batch<int> info = zeros<int>();
+  const Batch<S> factors = Batch<S>::vectors(tau.cols);
   Entries<S>::copy(tau, factors);
   // orgqr multiplies what it finds in the other columns by zero.
   if (matrices.cols > tau.cols) Entries<S>::set_identity(matrices);
   Entries<S>::copy(v.columns(0, tau.cols), matrices.columns(0, tau.cols));
-  in_column_major(matrices, [&](Stack<S> q) {
+  in_column_major(matrices, [&](Batch<S> q) {
     int size = 0;
     call(Library::cusolver, orgqr + "_bufferSize", q.rows, q.cols, tau.cols, q.data,
          int(leading(q)), factors.data, &size);
@@ -196,12 +196,12 @@ void Solvers<S>::form_q(Stack<S> v, Stack<S> tau, Stack<S> matrices) {
 }
 
 template <class S>
-void Solvers<S>::tridiagonalize(Stack<S> matrices, Stack<R> d, Stack<R> e, Stack<S> tau,
-                                Stack<R> doubtful) {
+void Solvers<S>::tridiagonalize(Batch<S> matrices, Batch<R> d, Batch<R> e, Batch<S> tau,
+                                Batch<R> doubtful) {
   const std::string sytrd =
       std::string("cusolverDn") + type_letter<S> + (is_complex<S> ? "hetrd" : "sytrd");
-  const Stack<int> info = zeros<int>();
-  in_column_major(matrices, [&](Stack<S> a) {
+  const Batch<int> info = zeros<int>();
+  in_column_major(matrices, [&](Batch<S> a) {
     int size = 0;
     call(Library::cusolver, sytrd + "_bufferSize", fill_lower, a.rows, a.data, int(leading(a)),
          d.data, e.data, tau.data, &size);
@@ -215,11 +215,11 @@ void Solvers<S>::tridiagonalize(Stack<S> matrices, Stack<R> d, Stack<R> e, Stack
 }
 
 template <class S>
-void Solvers<S>::eigh(Stack<S> matrices, bool descending, Stack<R> w, Stack<S> v,
-                      Stack<R> doubtful) {
-  const Stack<int> info = zeros<int>();
-  const Stack<R> values = Stack<R>::vectors(w.cols);
-  in_column_major(matrices, [&](Stack<S> a) {
+void Solvers<S>::eigh(Batch<S> matrices, bool descending, Batch<R> w, Batch<S> v,
+                      Batch<R> doubtful) {
+  const Batch<int> info = zeros<int>();
+  const Batch<R> values = Batch<R>::vectors(w.cols);
+  in_column_major(matrices, [&](Batch<S> a) {
     SolverCall syevd("syevd");
     for (int lane = 0; lane < count(); ++lane) {
       syevd(int(bool(v)), fill_lower, Long(a.rows), data_type<S>, a[lane].data, leading(a),
@@ -229,19 +229,18 @@ void Solvers<S>::eigh(Stack<S> matrices, bool descending, Stack<R> w, Stack<S> v
     if (v) test_orthonormal(a, doubtful);
   });
   // syevd can leave close eigenvalues out of order.
-  const Stack<R> places = Rotations<R>::sort(values, false, descending, w);
+  const Batch<R> places = Rotations<R>::sort(values, false, descending, w);
   if (v) Entries<S>::scatter_columns(matrices, places, v);
 }
 
-// The polar method is several times faster than gesvd, but perturbs a matrix of low rank.
 template <class S>
-void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, bool rank,
-                     Stack<R> doubtful) {
+void Solvers<S>::svd(Batch<S> a, Batch<S> u, Batch<R> s, Batch<S> vh, bool rank,
+                     Batch<R> doubtful) {
   const int m = a.rows, n = a.cols, width = greatest(u.cols, n);
-  const Stack<S> work = column_major_copy(a), left = Stack<S>::column_major(m, width),
-                 right = Stack<S>::column_major(n, n), scaled = Stack<S>::column_major(m, n);
-  const Stack<R> values = Stack<R>::vectors(n);
-  const Stack<int> info = zeros<int>();
+  const Batch<S> work = column_major_copy(a), left = Batch<S>::column_major(m, width),
+                 right = Batch<S>::column_major(n, n), scaled = Batch<S>::column_major(m, n);
+  const Batch<R> values = Batch<R>::vectors(n);
+  const Batch<int> info = zeros<int>();
   const auto call_on = [&](SolverCall& routine, auto first, auto second, int lane) {
     return routine(first, second, Long(m), Long(n), data_type<S>, work[lane].data, leading(work),
                    data_type<R>, values[lane].data, data_type<S>, left[lane].data, leading(left),
@@ -251,14 +250,14 @@ void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, bool rank,
     Checks<S>::read_codes(info, doubtful);
     Checks<S>::scale_columns(left.columns(0, n), values, scaled);
     Entries<S>::copy(a, work);
-    const Stack<R> norm = one_norm(work);
+    const Batch<R> norm = one_norm(work);
     subtract_product(as_is, scaled, adjoint, right, work);
     Checks<S>::test_error(one_norm(work), ratio_bound * LimitsOf<S>::eps * m, norm, doubtful);
     test_orthonormal(left, doubtful);
     test_orthonormal(right, doubtful);
   };
 
-  // gesvdp is much the faster, but it perturbs a singular matrix, which hides its rank.
+  // gesvdp is several times faster, but it perturbs a singular matrix, which hides its rank.
   SolverCall polar("gesvdp"), plain("gesvd");
   std::vector<R> failed(count(), 1);
   if (!rank) {
@@ -292,10 +291,10 @@ void Solvers<S>::svd(Stack<S> a, Stack<S> u, Stack<R> s, Stack<S> vh, bool rank,
 }
 
 template <class S>
-void Solvers<S>::eig(Stack<S> a, Stack<C> w, Stack<C> right, Stack<R> doubtful) {
+void Solvers<S>::eig(Batch<S> a, Batch<C> w, Batch<C> right, Batch<R> doubtful) {
   const int n = a.rows;
-  const Stack<S> work = column_major_copy(a), vectors = Stack<S>::column_major(n, n);
-  const Stack<int> info = zeros<int>();
+  const Batch<S> work = column_major_copy(a), vectors = Batch<S>::column_major(n, n);
+  const Batch<int> info = zeros<int>();
   SolverCall geev("geev");
   for (int lane = 0; lane < count(); ++lane) {
     allow_breakdown(info[lane].data, [&] {
@@ -311,13 +310,9 @@ void Solvers<S>::eig(Stack<S> a, Stack<C> w, Stack<C> right, Stack<R> doubtful) 
   } else {
     Eigenvectors<S>::unpack_pairs(vectors, w, right);
   }
-  const Stack<C> promoted = Stack<C>::column_major(n, n), residual = Stack<C>::column_major(n, n);
-  Entries<S>::promote(a, promoted);
-  Checks<S>::times_eigenvalues(right, w, residual);
-  in_column_major(right,
-                  [&](Stack<C> v) { subtract_product(as_is, promoted, as_is, v, residual); });
-  Checks<S>::test_error(one_norm(residual), ratio_bound * LimitsOf<S>::eps * n, one_norm(a),
-                        doubtful);
+  const Batch<R> worst = zeros<R>();
+  Eigenvectors<S>::residual(a, right, w, worst);
+  Checks<S>::test_error(worst, ratio_bound * LimitsOf<S>::eps * n, one_norm(a), doubtful);
 }
 
 LACLI_FOR_EACH_DTYPE(Solvers)

@@ -5,14 +5,10 @@
 
 namespace lacli::cuda {
 
-Runner::Runner(int device, const std::string& operation, Route route)
-    : device_(Device::get(device)), entry_(Entry::of(operation)), route_(route) {
-  if (!entry_.in_batch)
-    throw Failure("the CUDA module has no " + operation + "; install lacli again");
-}
+Runner::Runner(int device, const Entry& entry, Route route)
+    : device_(Device::get(device)), entry_(entry), route_(route) {}
 
-Tally Runner::run(const Job& job, ItemCounts items, bool resident,
-                  const std::function<void()>& poll) {
+Tally Runner::run(const Job& job, bool resident, const std::function<void()>& poll) {
   const Device::Scope scope(device_.index);
   std::unique_lock turn(device_.library_turn, std::defer_lock);
   if (route_ == Route::libraries) turn.lock();
@@ -27,15 +23,15 @@ Tally Runner::run(const Job& job, ItemCounts items, bool resident,
   Tally tally;
   for (std::int64_t first = 0; first < job.count && !cancelled_;) {
     if (first > 0) poll();
-    Job part = job;
-    part.count = std::min<std::int64_t>(chunk, job.count - first);
+    Job some = job;
+    some.count = std::min<std::int64_t>(chunk, job.count - first);
     try {
-      const Counters counters = run_part(part, first, items, resident, stream);
-      tally.contradictions += counters.contradictions, tally.retries += counters.retries;
-      first += part.count;
+      const Counters counters = run_chunk(some, first, resident, stream);
+      tally += {counters.contradictions, counters.retries, counters.doubts};
+      first += some.count;
     } catch (const OutOfMemory&) {
-      if (part.count == 1) throw;
-      chunk = part.count / 2;
+      if (some.count == 1) throw;
+      chunk = some.count / 2;
       LACLI_CHECKED(cudaStreamSynchronize, stream);
       LACLI_CHECKED(cudaMemPoolTrimTo, device_.pool, 0);
     }
@@ -43,27 +39,25 @@ Tally Runner::run(const Job& job, ItemCounts items, bool resident,
   return tally;
 }
 
-Counters Runner::run_part(Job job, std::int64_t first, ItemCounts items, bool resident,
-                          cudaStream_t stream) {
+Counters Runner::run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream) {
   Session session(device_, stream, job.count, route_ == Route::libraries);
   const auto upload = [&]<class T>(const T*& data, std::size_t bytes) {
     char* const copy = session.allocate(bytes);
     session.copy(copy, data, bytes);
     data = reinterpret_cast<const T*>(copy);
   };
-  for (int position = 0; position < Job::max_inputs; ++position) {
-    Input& input = job.inputs[position];
+  for (Input& input : job.inputs) {
     if (input.index) {
       upload(input.index += first, job.count * sizeof *input.index);
     } else if (!input.shared) {
       input.data += first * input.item_bytes;
-      items[position] = job.count;
+      input.items = job.count;
     }
-    if (!resident && input.item_bytes) upload(input.data, items[position] * input.item_bytes);
+    if (!resident && input.item_bytes) upload(input.data, input.items * input.item_bytes);
   }
-  // A job that keeps factors writes nothing else; its other slots only say what will be wanted.
-  const bool keeps = job.outputs[Job::kept_factors].wanted;
-  for (int slot = 0; slot < Job::kept_factors && keeps; ++slot) job.outputs[slot].item_bytes = 0;
+  // A job that saves factors writes nothing else; its other slots only say what will be wanted.
+  const bool saves = job.outputs[Job::saved_factors].wanted;
+  for (int slot = 0; slot < Job::max_outputs && saves; ++slot) job.outputs[slot].item_bytes = 0;
   for (Output& output : job.outputs) output.data = output.item(first);
   job.info += first;
   if (resident) return compute(job);
@@ -74,7 +68,7 @@ Counters Runner::run_part(Job job, std::int64_t first, ItemCounts items, bool re
   }
   job.info = reinterpret_cast<std::int32_t*>(session.allocate(job.count * sizeof *job.info));
   const Counters counters = compute(job);
-  for (int slot = 0; slot < Job::max_outputs; ++slot) {
+  for (int slot = 0; slot <= Job::saved_factors; ++slot) {
     session.copy(host.outputs[slot].data, job.outputs[slot].data,
                  job.count * job.outputs[slot].item_bytes);
   }

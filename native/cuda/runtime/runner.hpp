@@ -2,7 +2,6 @@
 // stream, so that the copies of one overlap with the kernels of another.
 #pragma once
 
-#include <array>
 #include <atomic>
 
 #include "cuda/runtime/session.hpp"
@@ -11,19 +10,13 @@ namespace lacli::cuda {
 
 enum class Route { threads, batch, libraries };
 
-struct Tally {
-  std::int64_t contradictions = 0, retries = 0;
-};
-
 class Runner {
  public:
-  Runner(int device, const std::string& operation, Route route);
+  Runner(int device, const Entry& entry, Route route);
 
-  // How many items each input has.
-  using ItemCounts = std::array<std::int64_t, Job::max_inputs>;
   // The arrays are on the host or, if `resident`, on the device; indices are always on the host.
-  // `poll` is called between parts of the job, and may throw.
-  Tally run(const Job& job, ItemCounts items, bool resident, const std::function<void()>& poll);
+  // `poll` is called between chunks of the job, and may throw.
+  Tally run(const Job& job, bool resident, const std::function<void()>& poll);
   void cancel() { cancelled_ = true; }
 
   // The most matrices at a time. It halves whenever they do not fit in memory.
@@ -32,8 +25,7 @@ class Runner {
   std::atomic<int> arena_bytes = 0;
 
  private:
-  Counters run_part(Job job, std::int64_t first, ItemCounts items, bool resident,
-                    cudaStream_t stream);
+  Counters run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream);
   Counters compute(const Job& job);
   bool run_in_threads(const Job& job, int& bytes, Counters& counters);
 

@@ -4,16 +4,15 @@
 #include <functional>
 #include <string>
 
-#include "core/job.hpp"
+#include "core/description.hpp"
 #include "cuda/runtime/device.hpp"
 
 namespace lacli::cuda {
 
 // What kernels report to the host.
 struct Counters {
-  unsigned contradictions;
-  // Matrices whose info is one of the codes that the host has to replace: `retry` and below.
-  unsigned retries;
+  // As in Tally.
+  unsigned contradictions, retries, doubts;
   bool some_failed;
   // The number of the last `any_lane` whose answer was yes.
   unsigned affirmed;
@@ -54,8 +53,9 @@ class Session {
   Counters* counters_;
 };
 
-// The two ways to compute a job whose arrays are on the device. Each operation has both.
+// A frame, with the two ways to compute a job whose arrays are on the device.
 struct Entry {
+  Description description{};
   // A thread per matrix. It has to be repeated if Counters::missing_bytes is not 0.
   void (*in_threads)(const Job& job, int arena_bytes) = nullptr;
   // Step by step over the whole batch.

@@ -52,7 +52,8 @@ class ThreadGroup : public GroupBase<S> {
 
   __device__ void finish(Counters& counters) {
     const int code = this->job.info[place_.matrix] = int(this->template final_info<Operation>());
-    if (code <= info::retry) atomicAdd(&counters.retries, 1u);
+    if (code <= info::retry)
+      atomicAdd(code == info::retry ? &counters.retries : &counters.doubts, 1u);
     if (code != info::retry && this->contradicted) atomicAdd(&counters.contradictions, 1u);
     if (is_failure<Operation>(code)) fill_failure<R>(this->job, place_.matrix);
   }
@@ -74,7 +75,7 @@ struct Kernel {
     Arena arena{start, start + arena_bytes - sizeof counters, give_up};
     *reinterpret_cast<Counters**>(arena.end) = counters;
     ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
-    Operation::run(group);
+    Operation::run(group, options_of<Operation>(job));
     group.finish(*counters);
   }
 };

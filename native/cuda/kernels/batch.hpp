@@ -7,20 +7,20 @@
 namespace lacli::cuda {
 
 template <class S>
-struct Stack {
+struct Batch {
   S* data = nullptr;
   int rows = 0, cols = 0;
   // `step` leads from one matrix to the next.
   Stride down = 0, right = 0, step = 0;
 
-  static Stack row_major(int rows, int cols) {
+  static Batch row_major(int rows, int cols) {
     Session& session = Session::current();
     const Stride size = sizeof(S), step = size * rows * cols;
     S* const data = reinterpret_cast<S*>(session.allocate(step * session.count));
     return {data, rows, cols, size * cols, size, step};
   }
-  static Stack column_major(int rows, int cols) { return row_major(cols, rows).transposed(); }
-  static Stack vectors(int size) { return row_major(1, size); }
+  static Batch column_major(int rows, int cols) { return row_major(cols, rows).transposed(); }
+  static Batch vectors(int size) { return row_major(1, size); }
 
   LACLI_INLINE explicit operator bool() const { return data != nullptr; }
   LACLI_INLINE Matrix<S> operator[](int lane) const {
@@ -30,18 +30,18 @@ struct Stack {
   LACLI_INLINE Vector<S> vector(int lane) const { return (*this)[lane].row(0); }
   LACLI_INLINE S& number(int lane) const { return *advance(data, lane * step); }
 
-  Stack block(int i, int j, int height, int width) const {
+  Batch block(int i, int j, int height, int width) const {
     return like((*this)[0].block(i, j, height, width));
   }
-  Stack from(int i, int j) const { return like((*this)[0].from(i, j)); }
-  Stack columns(int j, int width) const { return block(0, j, rows, width); }
-  Stack diagonal() const { return like(as_row((*this)[0].diagonal())); }
-  Stack transposed() const { return like((*this)[0].transposed()); }
-  Stack rows_reversed() const { return like((*this)[0].rows_reversed()); }
-  Stack reversed() const { return like((*this)[0].reversed()); }
+  Batch from(int i, int j) const { return like((*this)[0].from(i, j)); }
+  Batch columns(int j, int width) const { return block(0, j, rows, width); }
+  Batch diagonal() const { return like(as_row((*this)[0].diagonal())); }
+  Batch transposed() const { return like((*this)[0].transposed()); }
+  Batch rows_reversed() const { return like((*this)[0].rows_reversed()); }
+  Batch reversed() const { return like((*this)[0].reversed()); }
 
  private:
-  Stack like(const Matrix<S>& a) const { return {a.data, a.rows, a.cols, a.down, a.right, step}; }
+  Batch like(const Matrix<S>& a) const { return {a.data, a.rows, a.cols, a.down, a.right, step}; }
 };
 
 // A struct of kernels is compiled once for each dtype, in the .cu file of its name.

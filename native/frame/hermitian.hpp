@@ -1,11 +1,18 @@
-// The small eigenvalues of a graded Hermitian matrix keep their digits only if the reduction and
-// the sweeps run from its large end to its small one. All kernels start at the top left, so a
-// matrix that grows towards the bottom right is turned round first.
+// The eigenvalues and vectors of a Hermitian input, for the frames that build on them.
 #pragma once
 
 #include "frame/condition.hpp"
 
 namespace lacli {
+
+// Leaves the screened lower triangle of the input, whichever triangle holds it.
+template <Group G, class S>
+LACLI_INLINE Scale<Real<S>> load_hermitian(G& group, int input, Optional<Uplo> uplo, Matrix<S> a,
+                                           Scaling scaling) {
+  group.load(input, uplo == Uplo::upper ? a.transposed() : a);
+  if (uplo == Uplo::upper) conjugate(a);
+  return screen_hermitian(group, a, scaling, !uplo.given);
+}
 
 // A = J A J in these lanes, where J reverses, for a Hermitian A given by its lower triangle.
 template <class S>
@@ -29,15 +36,17 @@ LACLI_RARE void reverse_rows(Matrix<S> a, Mask<S> lanes) {
   }
 }
 
-// The kernels' `eigh`, from the better end.
-template <class Group, class S>
-LACLI_INLINE Real<S> graded_eigh(Group& group, Matrix<S> a, int vectors, Vector<Real<S>> w,
-                                 Matrix<S>& v) {
+// The kernels' `eigh`. The small eigenvalues of a graded matrix keep their digits only if the
+// reduction and the sweeps run from its large end to its small one. All kernels start at the top
+// left, so a matrix that grows towards the bottom right is turned round first.
+template <Group G, class S>
+LACLI_INLINE Real<S> graded_eigh(G& group, Matrix<S> a, bool descending, int vectors,
+                                 Vector<Real<S>> w, Matrix<S>& v) {
   const Mask<S> grows =
       one_norm(as_column(a.row(a.rows - 1))) > one_norm(as_column(a.col(0))) * Real<S>(16);
   const bool turned = a.rows > 2 && any_lane(grows);
   if (turned) turn_round(a, grows);
-  const Real<S> stuck = group.kernels.eigh(a, group.options.descending, vectors, w, v);
+  const Real<S> stuck = group.kernels.eigh(a, descending, vectors, w, v);
   if (turned && vectors) reverse_rows(v, grows);
   return stuck;
 }
