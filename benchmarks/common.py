@@ -13,14 +13,14 @@ from unittest.mock import patch
 import lacli
 from lacli.arrays import Shape
 from lacli.backends import cpu, usable_cores
-from lacli.backends.cutoffs import Cutoff
+from lacli.operations.tuning import Cutoff, Tuning
 
 #: Cutoffs that send every size one way.
 WIDE, NARROW, LAPACK = Cutoff(999, 999), Cutoff(0, 999), Cutoff(0, 0)
 
 
 def forced(cutoff: Cutoff) -> Callable[[], AbstractContextManager[object]]:
-    return lambda: patch.object(cpu, "cutoff", lambda *_: cutoff)
+    return lambda: patch.object(Tuning, "cutoff", lambda *_: cutoff)
 
 
 def section_parser(module: str, docstring: str | None) -> argparse.ArgumentParser:

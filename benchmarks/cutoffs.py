@@ -1,6 +1,6 @@
 """Finds the orders at which wide lanes give way to narrow lanes, and those to LAPACK.
 
-Prints rows for the table in lacli/backends/cutoffs.py. Each search is a bisection over a ladder of
+Prints `wide` and `lanes` for an operation's `Tuning`. Each search is a bisection over a ladder of
 orders, so it takes for granted that two routes cross once.
 """
 
@@ -67,7 +67,7 @@ def main(argv: list[str]) -> None:
     print(describe_machine())
     for isa, operation in product(options.isas, options.ops):
         if operation == options.ops[0]:
-            print(f"\n# {isa}: (wide, lanes) for {', '.join(options.dtypes)}")
+            print(f"\n# {isa}, for {', '.join(options.dtypes)}")
         row = []
         for dtype in options.dtypes:
             with patch.dict(os.environ, LACLI_ISA=isa):
@@ -76,4 +76,5 @@ def main(argv: list[str]) -> None:
                     for pair in LADDERS
                 )
             row.append((wide, max(wide, lanes)))
-        print(f'"{operation}": {tuple(row)},', flush=True)
+        wide_row, lanes_row = zip(*row, strict=True)
+        print(f"{operation}: wide Spans{wide_row}, lanes Spans{lanes_row}", flush=True)

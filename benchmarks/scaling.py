@@ -15,7 +15,7 @@ from benchmarks.common import (
 from benchmarks.memory import print_line
 from benchmarks.race import enter_lacli, take_turns
 from benchmarks.workloads import THRESHOLD, WORKLOADS, count_for, make_inputs
-from lacli.backends import cpu, usable_cores
+from lacli.backends import open_solver, usable_cores
 from lacli.operations import DTYPES, OPERATIONS, bind
 
 ROUTES = {"usual": nullcontext, "lapack": forced(LAPACK)}
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
         count = count_for(options.megabytes * threads, shape, dtype, threads)
         inputs = make_inputs(operation, (count, *shape), dtype)
         with ROUTES[route]():
-            path = cpu.CpuSolver(bind(OPERATIONS[operation](), inputs), threads).path
+            path = open_solver(bind(OPERATIONS[operation](), inputs), "cpu", threads).route.name
             one, many = (enter_lacli(operation, inputs, number) for number in (1, threads))
             take_turns([one, many], options.rounds)
         passed = max(one.ratio, many.ratio) < THRESHOLD

@@ -1,31 +1,13 @@
 """Fast batch factorizations of dense matrices, with one LAPACK info code per matrix."""
 
+# ruff: noqa: F403, F405
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lacli.version import __version__
 
 if TYPE_CHECKING:
-    from lacli.api import (
-        Result,
-        cholesky,
-        cholesky_update,
-        eig,
-        eigh,
-        hessenberg,
-        householder_product,
-        inv,
-        logdet,
-        lstsq,
-        lu,
-        qr,
-        schur,
-        solve,
-        svd,
-        tridiagonal,
-        tridiagonal_solve,
-        trsm,
-    )
+    from lacli.api import *
 
 __all__ = [
     "Result",

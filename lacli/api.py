@@ -2,8 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,13 +13,12 @@ from lacli.arrays import Array
 from lacli.backends import adopt, open_solver
 from lacli.errors import HostStepWarning, InputError
 from lacli.operations import OPERATIONS, bind
-from lacli.operations.base import Uplo
+from lacli.operations.options import Declared, Uplo
 from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume
 from lacli.operations.triangular import Side, Trans
 
 Only = str | Iterable[str] | None
-_FLAGS = {own.name for kind in OPERATIONS.values() for own in fields(kind) if own.type is bool}
 
 
 class Result(SimpleNamespace):
@@ -48,7 +46,7 @@ def lu(
     a: ArrayLike, *, only: Only = None, device: str | None = None, threads: int | None = None
 ) -> Result:
     """A[permutation] = L U. Gives `lu`, `pivots`, `permutation`; on request `l`, `u`, `rcond`."""
-    return _compute("lu", [a], only, device, threads)
+    return _compute("lu", locals())
 
 
 def qr(
@@ -61,7 +59,7 @@ def qr(
     threads: int | None = None,
 ) -> Result:
     """A = Q R. Gives `q`, `r` and, with pivoting, `permutation`; on request `reflectors`, `tau`."""
-    return _compute("qr", [a], only, device, threads, full=full, pivoting=pivoting)
+    return _compute("qr", locals())
 
 
 def cholesky(
@@ -73,7 +71,7 @@ def cholesky(
     threads: int | None = None,
 ) -> Result:
     """A = L Lᴴ, or Uᴴ U from the upper triangle. Gives `factor`; on request `rcond`."""
-    return _compute("cholesky", [a], only, device, threads, uplo=uplo)
+    return _compute("cholesky", locals())
 
 
 def svd(
@@ -86,7 +84,7 @@ def svd(
     threads: int | None = None,
 ) -> Result:
     """A = U diag(s) Vh, with s descending. Gives `u`, `s`, `vh`."""
-    return _compute("svd", [a], only, device, threads, full=full, keep=keep)
+    return _compute("svd", locals())
 
 
 def eigh(
@@ -105,9 +103,7 @@ def eigh(
 
     With a positive definite `metric` B, A V = B V diag(w) and Vᴴ B V = I.
     """
-    inputs = [a] if metric is None else [a, metric]
-    options = {"uplo": uplo, "descending": descending, "keep": keep, "metric": metric is not None}
-    return _compute("eigh", inputs, only, device, threads, **options, min_rcond=min_rcond)
+    return _compute("eigh", locals())
 
 
 def eig(
@@ -121,7 +117,7 @@ def eig(
     threads: int | None = None,
 ) -> Result:
     """A V = V diag(w). Gives `eigenvalues`, `eigenvectors`; on request `left_eigenvectors`."""
-    return _compute("eig", [a], only, device, threads, sort=sort, descending=descending, keep=keep)
+    return _compute("eig", locals())
 
 
 def schur(
@@ -134,7 +130,7 @@ def schur(
     threads: int | None = None,
 ) -> Result:
     """A = Z T Zᴴ. Gives `t`, `z`, `eigenvalues` and, with a sort, `sdim`."""
-    return _compute("schur", [a], only, device, threads, complex=complex, sort=sort)
+    return _compute("schur", locals())
 
 
 def hessenberg(
@@ -147,7 +143,7 @@ def hessenberg(
     threads: int | None = None,
 ) -> Result:
     """A = Q H Qᴴ. Gives `h`, `q`; on request `reflectors`, `tau`."""
-    return _compute("hessenberg", [a], only, device, threads, low=low, high=high)
+    return _compute("hessenberg", locals())
 
 
 def trsm(
@@ -165,19 +161,7 @@ def trsm(
     threads: int | None = None,
 ) -> Result:
     """op(A) X = αB, or X op(A) = αB, for triangular A. Gives `x`."""
-    return _compute(
-        "trsm",
-        [a, b],
-        only,
-        device,
-        threads,
-        side=side,
-        uplo=uplo,
-        trans=trans,
-        unit_diagonal=unit_diagonal,
-        alpha=alpha,
-        vector=vector,
-    )
+    return _compute("trsm", locals())
 
 
 def tridiagonal(
@@ -189,7 +173,7 @@ def tridiagonal(
     threads: int | None = None,
 ) -> Result:
     """A = Q T Qᴴ for Hermitian A. Gives `d`, `e`, `q`; on request `reflectors`, `tau`."""
-    return _compute("tridiagonal", [a], only, device, threads, uplo=uplo)
+    return _compute("tridiagonal", locals())
 
 
 def householder_product(
@@ -202,7 +186,7 @@ def householder_product(
     threads: int | None = None,
 ) -> Result:
     """The Q that the `reflectors` and `tau` of a QR factorization stand for. Gives `q`."""
-    return _compute("householder-product", [reflectors, tau], only, device, threads, full=full)
+    return _compute("householder-product", locals())
 
 
 def cholesky_update(
@@ -216,9 +200,7 @@ def cholesky_update(
     threads: int | None = None,
 ) -> Result:
     """The Cholesky factor of A ± v vᴴ, from that of A. Gives `factor`."""
-    return _compute(
-        "cholesky-update", [factor, v], only, device, threads, uplo=uplo, downdate=downdate
-    )
+    return _compute("cholesky-update", locals())
 
 
 def logdet(
@@ -229,7 +211,7 @@ def logdet(
     threads: int | None = None,
 ) -> Result:
     """det A = sign · exp(logabsdet). Gives `sign`, `logabsdet`."""
-    return _compute("logdet", [a], only, device, threads)
+    return _compute("logdet", locals())
 
 
 def solve(
@@ -244,9 +226,7 @@ def solve(
     threads: int | None = None,
 ) -> Result:
     """A X = B. Gives `x`; on request `rcond`."""
-    return _compute(
-        "solve", [a, b], only, device, threads, assume=assume, vector=vector, min_rcond=min_rcond
-    )
+    return _compute("solve", locals())
 
 
 def tridiagonal_solve(
@@ -259,7 +239,7 @@ def tridiagonal_solve(
     threads: int | None = None,
 ) -> Result:
     """A X = B, where `bands` holds A as `scipy.linalg.solve_banded` takes it. Gives `x`."""
-    return _compute("tridiagonal-solve", [bands, b], only, device, threads, vector=vector)
+    return _compute("tridiagonal-solve", locals())
 
 
 def inv(
@@ -271,7 +251,7 @@ def inv(
     threads: int | None = None,
 ) -> Result:
     """A X = I. Gives `inverse`; on request `rcond`."""
-    return _compute("inv", [a], only, device, threads, min_rcond=min_rcond)
+    return _compute("inv", locals())
 
 
 def lstsq(
@@ -285,23 +265,20 @@ def lstsq(
     threads: int | None = None,
 ) -> Result:
     """The shortest X that minimizes ‖A X − B‖. Gives `x`, `rank`; on request `s`."""
-    return _compute("lstsq", [a, b], only, device, threads, rtol=rtol, vector=vector)
+    return _compute("lstsq", locals())
 
 
-def _compute(
-    name: str,
-    inputs: Sequence[ArrayLike],
-    only: Only,
-    device: str | None,
-    threads: int | None,
-    **options: Any,
-) -> Result:
-    arrays = [adopt(stack) for stack in inputs]
+def _compute(name: str, given: dict[str, Any]) -> Result:
+    """`given` holds the arguments of the function for that operation."""
+    kind = OPERATIONS[name]
+    inputs, options = kind.sort_arguments(given)
+    arrays = [adopt(each) for each in inputs]
     gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
     try:
-        operation = OPERATIONS[name](**{key: _option(key, value) for key, value in options.items()})
-        problem = bind(operation, arrays, _names(only))
-        solver = open_solver(problem, device, _plain(threads), gpus)
+        own = kind.declared_options()
+        operation = kind(**{key: _option(key, own[key], value) for key, value in options.items()})
+        problem = bind(operation, arrays, _names(given["only"]))
+        solver = open_solver(problem, given["device"], _plain(given["threads"]), gpus)
     except InputError as error:
         raise InputError(_as_keywords(str(error))) from None
     outputs, caveats = solver.solve_whole(arrays)
@@ -325,10 +302,12 @@ def _names(only: Only) -> list[str] | None:
     return names
 
 
-def _option(name: str, value: Any) -> Any:
+def _option(name: str, declared: Declared, value: Any) -> Any:
     """Any text is true to Python, "no" as well, so a flag takes only truth values."""
     value = _plain(value)
-    if name in _FLAGS and not (value is None or (isinstance(value, int) and value in (0, 1))):
+    if declared.kind is bool and not (
+        value is None or (isinstance(value, int) and value in (0, 1))
+    ):
         raise InputError(f"`{name}` is True or False, not {value!r}")
     return value
 

@@ -1,7 +1,15 @@
-"""What the reports and the pictures share in putting things into words."""
+"""What messages, reports and pictures share in putting things into words."""
 
 #: How many matrices a report names.
 NAMED = 10
+
+
+def matrices(count: int) -> str:
+    return "1 matrix" if count == 1 else f"{count:,} matrices"
+
+
+def matrices_are(count: int) -> str:
+    return f"{matrices(count)} {'is' if count == 1 else 'are'}"
 
 
 def printable(text: str) -> str:

@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Collection
+from typing import Final
 
 from lacli.backends.base import Block, Solver
 from lacli.backends.cores import usable_cores
+from lacli.backends.cpu import CpuSolver, chosen_isa
 from lacli.backends.foreign import adopt
+from lacli.backends.routes import Machine, choose_route
 from lacli.errors import InputError
 from lacli.operations import Problem
 
@@ -39,18 +42,21 @@ def open_solver(
         raise InputError(f"--threads is a whole number of at least 1, not {threads!r}")
     if threads > _THREADS_LIMIT:
         raise InputError(f"--threads is too large; this process has {usable_cores()} cores to use")
-    gpu = int(device.partition(":")[2] or 0) if device.startswith("cuda") else None
-    if device == "auto":
-        from lacli.backends.cuda_choice import faster_gpu
+    machine = Machine(chosen_isa(), threads)
+    if device == "cpu":
+        return CpuSolver(problem, choose_route(problem, machine), threads)
 
-        gpu = faster_gpu(problem, threads)
-    if gpu is not None:
-        from lacli.backends.cuda import CudaSolver
+    from lacli.backends.cuda import CudaSolver
+    from lacli.backends.cuda_devices import started_gpus, usable_gpu
 
-        if elsewhere := set(inputs_on) - {gpu}:
-            raise InputError(f"an input lies on cuda:{min(elsewhere)}; move it to cuda:{gpu} first")
-        return CudaSolver(problem, gpu, threads)
-
-    from lacli.backends.cpu import CpuSolver
-
-    return CpuSolver(problem, threads)
+    wish: Final = "if faster" if device == "auto" else "yes"
+    route = choose_route(problem, machine._replace(gpu=wish, gpu_started=bool(started_gpus)))
+    if device != "auto":
+        gpu = int(device.partition(":")[2] or 0)
+    elif not route.on_gpu or (found := usable_gpu()) is None:
+        return CpuSolver(problem, choose_route(problem, machine), threads)
+    else:
+        gpu = found
+    if elsewhere := set(inputs_on) - {gpu}:
+        raise InputError(f"an input lies on cuda:{min(elsewhere)}; move it to cuda:{gpu} first")
+    return CudaSolver(problem, route, threads, gpu)

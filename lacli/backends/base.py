@@ -1,5 +1,6 @@
 """What the pipeline and the Python functions ask of a back end."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from math import prod
@@ -9,26 +10,36 @@ import numpy as np
 from _lacli import host
 
 from lacli.arrays import Array, Shape
+from lacli.backends.reuse import SavedFactors
+from lacli.backends.routes import Route
 from lacli.operations import Caveats, Problem
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 
-#: `info::doubtful` in native/core/job.hpp.
-INFO_DOUBTFUL = -1001
+#: Second attempts are made in runs whose results have about so many bytes.
+RETRY_BYTES = 8 << 20
 
 
-def clear_doubts(info: Array, contradictions: int) -> Caveats:
-    """Counts the matrices that the kernel has marked as doubtful, and gives them their info 0."""
-    if not np.count_nonzero(info):
-        return Caveats(contradictions)
-    doubts = np.flatnonzero(info == INFO_DOUBTFUL)
-    info[doubts] = 0
-    return Caveats(contradictions, doubts.size, int(doubts[0]) if doubts.size else 0)
+class Tally(NamedTuple):
+    """How many matrices contradict their ignored triangle, and how many have each internal code."""
+
+    contradictions: int
+    retries: int
+    doubts: int
+
+    def caveats(self, info: Array) -> Caveats:
+        """Gives the doubtful matrices their info 0."""
+        if not self.doubts:
+            return Caveats(self.contradictions)
+        places = np.flatnonzero(info == host.INFO_DOUBTFUL)
+        info[places] = 0
+        return Caveats(self.contradictions, places.size, int(places[0]) if places.size else 0)
 
 
 class Block(NamedTuple):
     """Items of one input, `(items, *shape)`. Matrix i uses item i, or `index[i]` if broadcast."""
 
-    items: Array
+    #: A CudaArray, where the data lie on a GPU.
+    items: Any
     index: Array | None = None  # type: ignore[assignment]  # Hides tuple.index.
 
 
@@ -44,8 +55,17 @@ class Solver(ABC):
     #: How many `solve` calls may run at once, from different threads.
     concurrency: int = 1
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    #: The native runner; none if the fallback does all the work.
+    _runner: Any = None
+    _saved: SavedFactors | None = None
+
+    def __init__(self, problem: Problem, route: Route, threads: int) -> None:
+        self.problem, self.route, self.threads = problem, route, threads
+        #: How many matrices the fallback has had.
+        self.retried = 0
+        self._fallback: Solver | None = None
+        self._fallback_turn = threading.Lock()
+        self._cancelled = False
 
     def host_steps(self) -> list[str]:
         """What has run on the host in the place of the device, for the result's attributes."""
@@ -71,10 +91,10 @@ class Solver(ABC):
         dtype = self.problem.dtype
         with host.DefaultFloatMode(), np.errstate(over="ignore"):
             cast = [Block(np.require(items, dtype, ("C", "A")), index) for items, index in inputs]
-        contradictions = self._solve(cast, outputs)
+        tally = self._solve(cast, outputs)
         if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):
             self._mark_overflow(inputs, outputs["info"])
-        return clear_doubts(outputs["info"], contradictions)
+        return tally.caveats(outputs["info"])
 
     def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], Caveats]:
         """`solve` on whole inputs. Returns new arrays with the batch's axes, and its caveats."""
@@ -91,16 +111,75 @@ class Solver(ABC):
         shaped = {key: out.reshape(problem.batch + out.shape[1:]) for key, out in outputs.items()}
         return shaped, caveats
 
-    @abstractmethod
     def cancel(self) -> None:
         """From any thread: makes `solve` return early, now and later, its outputs unfinished."""
+        self._cancelled = True
+        for worker in (self._runner, self._fallback):
+            if worker:
+                worker.cancel()
+
+    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Any]) -> Tally:
+        """`solve` on C-contiguous inputs of the problem's dtype. It leaves the code of doubt."""
+        if not (self._saved and self._saved.record_bytes):
+            return self._attempt(inputs, outputs)
+        a, record_bytes = inputs[0], self._saved.record_bytes
+
+        def factor() -> Any:
+            # The outputs only tell the frame which arrays will be asked for.
+            records, info = self._room_for_records(a.items, record_bytes)
+            self._launch([Block(a.items)], {**outputs, "info": info}, None, records)
+            return records
+
+        return self._attempt(inputs, outputs, Block(self._saved.of(a.items, factor), a.index))
+
+    def _attempt(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Block | None = None
+    ) -> Tally:
+        """Takes the route, and gives the fallback the matrices that it leaves over."""
+        contradictions, retries, doubts = self._launch(inputs, outputs, recalled, None)
+        if not retries:
+            return Tally(contradictions, 0, doubts)
+        left = np.flatnonzero(np.asarray(outputs["info"]) == host.INFO_RETRY)
+        each = sum(item.nbytes for item in self.problem.outputs.values())
+        at_once = max(self.threads, RETRY_BYTES // each)
+        for start in range(0, len(left), at_once):
+            places = left[start : start + at_once]
+            blocks = [self._take(x, places if at is None else at[places]) for x, at in inputs]
+            results = self.problem.empty_outputs(len(places))
+            with self._fallback_turn:
+                self._fallback = self._fallback or self._open_fallback()
+                if self._cancelled:
+                    break
+                self.retried += len(places)
+                more = self._fallback._attempt(blocks, results)
+            contradictions, doubts = contradictions + more.contradictions, doubts + more.doubts
+            for name, array in outputs.items():
+                self._put(array, places, results[name])
+        return Tally(contradictions, 0, doubts)
 
     @abstractmethod
-    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
-        """`solve` on C-contiguous inputs of the problem's dtype. It may leave INFO_DOUBTFUL.
+    def _launch(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Any, saved: Any
+    ) -> Tally:
+        """Runs the frame once. The records of factors to recall, or to save, may be None."""
 
-        Returns how many matrices contradict the assumption about their ignored triangle.
-        """
+    @abstractmethod
+    def _open_fallback(self) -> "Solver":
+        """What makes the second attempts, on the host."""
+
+    def _slots(self, outputs: Mapping[str, Any]) -> list[Any]:
+        return [outputs.get(name) for name in self.problem.operation.array_names]
+
+    def _room_for_records(self, a: Any, record_bytes: int) -> tuple[Any, Any]:
+        """A record and an info code for each item of A."""
+        return np.zeros((len(a), record_bytes), np.uint8), np.empty(len(a), np.int32)
+
+    def _take(self, items: Any, places: Array) -> Block:
+        """Those items, on the host."""
+        return Block(items, places)
+
+    def _put(self, array: Any, places: Array, items: Array) -> None:
+        array[places] = items
 
     def _mark_overflow(self, inputs: Sequence[Block], info: Array) -> None:
         """An infinity that only narrowing produced is an overflow, not a bad input."""

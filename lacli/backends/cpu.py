@@ -1,32 +1,26 @@
-"""The CPU back end: chooses among the lane, per-matrix and threaded paths, and runs one."""
+"""The CPU back end: runs the lane, per-matrix or threaded route."""
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache
-from math import isqrt, prod
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
 from _lacli import host
 
-from lacli.arrays import Array
-from lacli.backends.base import Block, Solver
+from lacli.backends.base import Block, Solver, Tally
 from lacli.backends.cores import usable_cores
-from lacli.backends.cutoffs import cutoff
-from lacli.backends.reuse import KEPT_FACTORS_SLOT, KeptFactors
+from lacli.backends.frames import load_frame
+from lacli.backends.reuse import SavedFactors
+from lacli.backends.routes import Route
 from lacli.errors import InputError, MachineError
 from lacli.operations import Problem
 
 VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
-#: From this order on, one LAPACK call can use several cores; from the next, it is best at it.
-THREADED_FROM = 256
-ALWAYS_THREADED_FROM = 2048
 #: More threads than any machine has cores would only use up its processes.
 MOST_THREADS = 4096
 #: A thread takes about this many multiplications at a time: tens of microseconds.
 CHUNK_WORK = 100_000
-#: Workspace in units of the largest array of one matrix; divide and conquer needs the most.
-WORKSPACE_FACTOR = {"svd": 7, "eig": 5, "eigh": 4, "eigh_metric": 5, "lstsq": 9, "inv": 3}
 
 
 @cache
@@ -44,9 +38,9 @@ def chosen_isa() -> str:
 
 
 def lapack_pointers() -> dict[str, int]:
-    from lacli.backends import lapack
+    from lacli.backends import scipy_symbols
 
-    return lapack.lapack_pointers()
+    return scipy_symbols.lapack_pointers()
 
 
 @cache
@@ -55,117 +49,73 @@ def _own_routines(isa: str) -> dict[str, int]:
     return {name: host.exported(f"lanes_{isa}", name) for name in names}
 
 
-class CpuSolver(Solver):
-    """The lane and per-matrix paths depend on operation, dtype and shape alone, so that a matrix
-    gives the same bits in any batch."""
+def open_fallback(problem: Problem, route: Route, threads: int) -> Solver:
+    """A solver for the second attempts at a problem, which come a few at a time."""
+    return CpuSolver(replace(problem, batch=(min(threads, problem.count),)), route, threads)
 
+
+class CpuSolver(Solver):
     device = "cpu"
 
-    def __init__(self, problem: Problem, threads: int) -> None:
-        super().__init__(problem)
-        self.threads = threads
-        self._cancelled = False
-        self._lanes: Any = None
-        self._lapack: Any = None
+    def __init__(self, problem: Problem, route: Route, threads: int) -> None:
+        super().__init__(problem, route, threads)
+        operation, isa, in_lanes = problem.operation, chosen_isa(), route.name == "lanes"
+        module = f"lanes_{isa}" if in_lanes else "lapack"
+        frame = load_frame(operation, module, partial(host.Frame, module))
+        lanes = VECTOR_BYTES[isa] * (1 + route.wide) // problem.real_dtype.itemsize
+        width = lanes if in_lanes else 1
 
-        name, isa = problem.operation.kernel, chosen_isa()
-        items = [prod(operand.shape) for operand in problem.operands]
-        entries = max(*items, *(prod(item.shape) for item in problem.arrays.values()), 1)
-        # What decides is whether the lanes' matrices fit in the cache, so area counts as order².
-        order = isqrt(entries - 1) + 1
-        self._work = entries * (min(problem.operands[0].shape) + 16)
-        limits = cutoff(name, problem.dtype, isa)
-        if order <= limits.lanes and not problem.operation.needs_lapack:
-            self.path = "lanes"
-            wide = order <= limits.wide and isa != "baseline"
-            width = VECTOR_BYTES[isa] * (1 + wide) // problem.real_dtype.itemsize
-            self._lanes = self._runner(f"lanes_{isa}", width)
-            self._lanes.wide = wide
-            self.granule = width * threads
-        else:
-            few = 2 * problem.count <= threads or order >= ALWAYS_THREADED_FROM
-            self.path = (
-                "threaded"
-                if few and order >= THREADED_FROM and problem.operation.uses_blas
-                else "per-matrix"
-            )
-            self.granule = 1 if self.path == "threaded" else threads
-            self._load_lapack()
-        at_once = self.granule if self._lanes else min(self.granule, problem.count)
-        factor = WORKSPACE_FACTOR.get(name, 2)
-        self._kept = KeptFactors(problem)
-        self.workspace_bytes = at_once * factor * entries * problem.dtype.itemsize
-        self.workspace_bytes += self._kept.record_bytes
+        self._runner = host.Runner(frame, operation.frame_options(), problem.dtype.name)
+        self._runner.wide, self._runner.in_place = route.wide, route.name == "threaded"
+        self._runner.threads = 1 if route.name == "threaded" else min(threads, MOST_THREADS)
+        self._runner.chunk = width * max(1, CHUNK_WORK // problem.work)
+        if not in_lanes:
+            self._load_lapack(isa)
 
-    def cancel(self) -> None:
-        self._cancelled = True
-        for runner in (self._lanes, self._lapack):
-            if runner:
-                runner.cancel()
+        self._saved = SavedFactors(problem, frame)
+        self.granule = 1 if route.name == "threaded" else width * threads
+        at_once = self.granule if in_lanes else min(self.granule, problem.count)
+        each = operation.tuning.workspace[0] * problem.entries * problem.dtype.itemsize
+        self.workspace_bytes = at_once * each + self._saved.record_bytes
 
-    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> int:
-        slots = [outputs.get(name) for name in self.problem.operation.array_names]
+    def _load_lapack(self, isa: str) -> None:
+        from lacli.backends import lapack
+
+        problem, runner = self.problem, self._runner
+        # The runner only points at the tables, so they are held here.
+        self._tables = [lapack.routine_table(lapack_pointers())]
+        if problem.operation.uses_blas and problem.count:
+            wanted = min(runner.threads, problem.count)
+            work = problem.work * problem.count if self.route.name == "per-matrix" else 0
+            granted, copies = lapack.provide_for(wanted, work)
+            self._tables += copies
+            if granted < wanted:
+                runner.threads = granted
+        runner.prepare_thread = lapack.thread_preparation()
+        runner.libraries = self._tables
+        runner.own_routines = _own_routines(isa)
+
+    def _open_fallback(self) -> Solver:
+        return open_fallback(self.problem, Route("per-matrix"), self.threads)
+
+    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Any]) -> Tally:
         try:
-            recalled = [self._factors(inputs[0], slots)] if self._kept.pays else []
-            contradictions, retries = self._run([*inputs, *recalled], slots, outputs["info"])
-            if retries:
-                contradictions += self._run_lapack(list(inputs), slots, outputs["info"])
+            return super()._solve(inputs, outputs)
         except MemoryError:
             raise MachineError(
                 f"out of memory for about {self.workspace_bytes:,} bytes of workspace; "
                 "free some memory, or give fewer --threads"
             ) from None
-        return int(contradictions)
 
-    def _run(self, *arguments: Any) -> tuple[int, int]:
-        """Returns how many matrices contradict their triangle, and how many the lanes gave up."""
-        return self._lanes.run(*arguments) if self._lanes else (self._run_lapack(*arguments), 0)
-
-    def _factors(self, a: Block, slots: list[Array | None]) -> Block:
-        """The slots only tell the kernel which arrays will be asked for."""
-
-        def factor(records: Array) -> None:
-            unused = [None] * (KEPT_FACTORS_SLOT - len(slots))
-            self._run([Block(a.items)], [*slots, *unused, records], np.empty(len(records), "i4"))
-
-        return Block(self._kept.of(a.items, factor), a.index)
-
-    def _runner(self, module: str, width: int) -> Any:
-        operation = self.problem.operation
-        runner = host.Runner(module, operation.kernel, operation, self.problem.dtype.name)
-        runner.threads = min(self.threads, MOST_THREADS)
-        runner.chunk = width * max(1, CHUNK_WORK // self._work)
-        return runner
-
-    def _load_lapack(self) -> None:
+    def _launch(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Any, saved: Any
+    ) -> Tally:
+        arguments = list(inputs), self._slots(outputs), outputs["info"], recalled, saved
+        if self.route.name == "lanes":
+            return Tally(*self._runner.run(*arguments))
         from lacli.backends import lapack
 
-        # The runner only points at the libraries, so they are kept here.
-        self._libraries = [lapack.library(lapack_pointers())]
-        runner = self._runner("lapack", 1)
-        runner.retries_only = self.path == "lanes"
-        if self.path == "threaded":
-            runner.threads, runner.in_place = 1, True
-        if self.problem.operation.uses_blas and self.problem.count:
-            wanted = min(runner.threads, self.problem.count)
-            work = self._work * self.problem.count if self.path == "per-matrix" else 0
-            granted, copies = lapack.provide_for(wanted, work)
-            self._libraries += copies
-            if granted < wanted:
-                runner.threads = granted
-        runner.prepare_thread = lapack.thread_preparation()
-        runner.libraries = self._libraries
-        runner.own_routines = _own_routines(chosen_isa())
-        self._lapack = runner
-
-    def _run_lapack(self, *arguments: Any) -> int:
-        from lacli.backends import lapack
-
-        if self._lapack is None:
-            self._load_lapack()
-        if self._cancelled:
-            return 0
         # OpenBLAS's threads spin while they wait for each other, so each needs a core.
-        threads = min(self.threads, usable_cores()) if self.path == "threaded" else 1
+        threads = min(self.threads, usable_cores()) if self.route.name == "threaded" else 1
         with lapack.blas_threads(threads):
-            return int(self._lapack.run(*arguments)[0])
+            return Tally(*self._runner.run(*arguments))

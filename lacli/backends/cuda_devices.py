@@ -1,6 +1,7 @@
 """Loads the CUDA module, and finds out which GPUs it can use, or why it can use none."""
 
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -133,3 +134,13 @@ def _describe_gpu(index: int) -> dict[str, Any]:
     except MachineError as error:
         gpu["reason"] = str(error)
     return gpu
+
+
+def usable_gpu() -> int | None:
+    """The first GPU that starts."""
+    with suppress(MachineError):
+        for index in range(gpu_count()):
+            with suppress(MachineError):
+                start_gpu(index)
+                return index
+    return None

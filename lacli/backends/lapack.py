@@ -1,23 +1,18 @@
-"""SciPy's BLAS and LAPACK as addresses for the native kernels, and control of their threads."""
+"""SciPy's BLAS and LAPACK as tables for the native kernels, and control of their threads."""
 
-import ctypes
 import math
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from _lacli import host
 
 from lacli import headroom
 from lacli.backends.openblas import OpenBlas
-from lacli.errors import MachineError
+from lacli.backends.scipy_symbols import cython_modules, lapack_pointers
 
 #: Each private copy costs 25 MB and 11 ms, so there is a limit, and small jobs make none.
 MAX_COPIES = 32
@@ -46,61 +41,14 @@ def _unlock_in_child() -> None:
 os.register_at_fork(after_in_child=_unlock_in_child)
 
 
-@cache
-def lapack_pointers() -> dict[str, int]:
-    """The address of every routine, by its name such as "dgesdd"."""
-    pointers = {
-        name: host.capsule_address(capsule)
-        for module in _extensions()
-        for name, capsule in module.__pyx_capi__.items()
-    }
-    # ilaver writes three integers; 32-bit ones leave the upper halves alone.
-    version = [ctypes.c_int64(-1) for _ in range(3)]
-    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(pointers["ilaver"])(*map(ctypes.byref, version))
-    if version[0].value >= 0:
-        raise MachineError(
-            "this SciPy was built with 64-bit LAPACK integers; install SciPy's standard wheel"
-        )
-    return pointers
-
-
-@cache
-def _extensions() -> list[Any]:
-    names = ("scipy.linalg.cython_blas", "scipy.linalg.cython_lapack")
-    loaded = names[0] in sys.modules
-    if not loaded:
-        headroom.require_room(headroom.LOADED_BYTES, "LAPACK")
-    # The library's threads are also those of the caller's own SciPy, so it keeps them if it can.
-    unchanged = loaded or headroom.openblas_threads_fit()
-    with nullcontext() if unchanged else headroom.loading_with_one_thread():
-        return [_extension(name) for name in names]
-
-
-def _extension(name: str) -> Any:
-    """Loads one extension file: importing all of scipy.linalg would take ten times as long."""
-    if name in sys.modules:
-        return sys.modules[name]
-    scipy = find_spec("scipy")
-    folders = scipy and scipy.submodule_search_locations
-    spec = PathFinder.find_spec(name, [str(Path(folder, "linalg")) for folder in folders or ()])
-    if spec is None or spec.loader is None:
-        raise MachineError("SciPy, which supplies LAPACK, is missing; pip install scipy")
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    if "scipy.linalg" not in sys.modules:
-        # Cython registers the module, and a later import would not bind it to its parent.
-        sys.modules.pop(name, None)
-    return module
-
-
-def library(pointers: dict[str, int]) -> Any:
+def routine_table(pointers: dict[str, int]) -> Any:
     """The native table of these routines."""
-    return _shared_library() if pointers is lapack_pointers() else host.Library(pointers)
+    return _shared_table() if pointers is lapack_pointers() else host.RoutineTable(pointers)
 
 
 @cache
-def _shared_library() -> Any:
-    return host.Library(lapack_pointers())
+def _shared_table() -> Any:
+    return host.RoutineTable(lapack_pointers())
 
 
 @cache
@@ -115,7 +63,7 @@ def controller() -> Any:
 @cache
 def _openblas() -> OpenBlas | None:
     """SciPy's library, if it is the usual one. Any other is left to threadpoolctl."""
-    return OpenBlas.behind(_extensions()[0].__file__)
+    return OpenBlas.behind(cython_modules()[0].__file__)
 
 
 @contextmanager
@@ -177,7 +125,7 @@ def _add_copies(shared: OpenBlas, total: int) -> None:
         while _copying_works and len(_copies) < total and host.has_room(2 * headroom.LOADED_BYTES):
             copy = shared.copy()
             routines = {name: copy.routine(name) or to for name, to in lapack_pointers().items()}
-            _copies.append(_Copy(copy, host.Library(routines)))
+            _copies.append(_Copy(copy, host.RoutineTable(routines)))
     except (OSError, AttributeError):
         # The one library gives the same results, more slowly. What a failed attempt has loaded
         # stays in memory, so there is no second one.

@@ -1,43 +1,38 @@
 """The factors of a broadcast A, computed once. native/frame/reuse.hpp is the other half."""
 
+import threading
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from lacli.arrays import Array
 from lacli.operations import Problem
 
-#: The output slot that takes the records: Job::kept_factors.
-KEPT_FACTORS_SLOT = 6
-#: Room in each record for the info code, the scale and the padding between its parts.
-_SPARE_ENTRIES = 32
 
+class SavedFactors:
+    """One record for each item of A in the latest block. Only the frame knows its layout."""
 
-class KeptFactors:
-    """One record for each item of A in the latest block. Only the kernel knows its layout."""
-
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, frame: Any) -> None:
         batch, shape = problem.operands[0]
-        needed = problem.operation.factor_entries(shape)
         self._items_of_a = prod(batch)
-        #: Whether there is anything to save.
-        self.pays = needed > 0 and self._items_of_a < problem.count
-        self._entries = needed // 16 * 16 + 16 + _SPARE_ENTRIES
-        self.record_bytes = self._entries * problem.dtype.itemsize if self.pays else 0
-        self._records: Array | None = None
-        self._part: Array | None = None
+        shared = self._items_of_a < problem.count
+        #: 0 if there is nothing to gain.
+        self.record_bytes: int = frame.record_bytes(*shape, problem.dtype.itemsize) if shared else 0
+        self._turn = threading.Lock()
+        self._records: Any = None
+        self._some: Array | None = None
 
-    def of(self, items: Array, factor: Callable[[Array], object]) -> Array:
-        """The records of these items. `factor` fills new ones, unless the latest are theirs."""
-        # A block holds all of A, the same each time, or a part of it in a buffer that is reused.
-        part = None if len(items) == self._items_of_a else items.view(np.uint8)
-        if self._records is None or not _same(part, self._part):
-            self._records = None
-            records = np.zeros((len(items), self._entries), items.dtype)
-            factor(records)
-            self._records, self._part = records, None if part is None else part.copy()
-        return self._records
+    def of(self, items: Any, factor: Callable[[], Any]) -> Any:
+        """The records of these items. `factor` makes new ones, unless the latest are theirs."""
+        # A block holds all of A, the same each time, or some of it in a buffer that is reused.
+        some = None if items.shape[0] == self._items_of_a else items.view(np.uint8)
+        with self._turn:
+            if self._records is None or not _same(some, self._some):
+                self._records = None
+                self._records, self._some = factor(), None if some is None else some.copy()
+            return self._records
 
 
 def _same(first: Array | None, second: Array | None) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lacli.arrays import coordinates
 from lacli.checks.results import Claim
 from lacli.checks.tally import Tally
-from lacli.operations.base import matrices
+from lacli.wording import matrices
 
 
 @dataclass

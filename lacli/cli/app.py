@@ -17,36 +17,9 @@ from lacli.cli.signals import interruption_behind
 from lacli.errors import InputError, LacliError, MachineError
 from lacli.version import __version__
 
-#: Command → its module in this package, which holds a function of that name (`-` becomes `_`).
-#: The function returns its exit code, or None for 0. A run imports only its own module.
-COMMANDS = {
-    "lu": "factorizations",
-    "qr": "factorizations",
-    "cholesky": "factorizations",
-    "svd": "factorizations",
-    "eigh": "factorizations",
-    "eig": "factorizations",
-    "schur": "factorizations",
-    "hessenberg": "factorizations",
-    "trsm": "factorizations",
-    "tridiagonal": "factorizations",
-    "householder-product": "factorizations",
-    "cholesky-update": "factorizations",
-    "logdet": "factorizations",
-    "solve": "factorizations",
-    "tridiagonal-solve": "factorizations",
-    "inv": "factorizations",
-    "lstsq": "factorizations",
-    "check": "check",
-    "verify": "verify",
-    "diff": "diff",
-    "plot": "plot",
-    "generate": "generate",
-    "inspect": "inspect",
-    "show": "show",
-    "merge": "merge",
-    "devices": "devices",
-}
+#: Each has a module of its name in this package, with a function of that name that returns the
+#: exit code, or None for 0. A run imports only its own module.
+TOOLS = ("check", "verify", "diff", "plot", "generate", "inspect", "show", "merge", "devices")
 _HELP = ["-h", "--help"]
 
 
@@ -85,21 +58,33 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return int(code or 0) if arguments else InputError.exit_code
 
 
+def command_names() -> list[str]:
+    from lacli.operations import OPERATIONS
+
+    return [*OPERATIONS, *TOOLS]
+
+
+def function_of(command: str) -> Any:
+    if command in TOOLS:
+        return getattr(import_module(f"lacli.cli.{command}"), command)
+    from lacli.cli.factorizations import command_for
+
+    return command_for(command)
+
+
 def _commands(arguments: Sequence[str]) -> Any:
     """The group of commands. To start quickly, it has only what these arguments need."""
-    named = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    first = arguments[0] if arguments else ""
+    named = first if first in TOOLS or first in command_names() else None
     # Even an unused help option makes Typer import Pydantic.
     help_names = [] if named and set(_HELP).isdisjoint(arguments) else _HELP
-    functions = {
-        name: getattr(import_module(f"lacli.cli.{COMMANDS[name]}"), name.replace("-", "_"))
-        for name in ([named] if named else COMMANDS)
-    }
+    functions = {name: function_of(name) for name in ([named] if named else command_names())}
     app = typer.Typer(
         cls=_Group, add_completion=not named, context_settings={"help_option_names": help_names}
     )
     app.callback()(_root)
     for name, function in functions.items():
-        panel = getattr(function, "panel", "Tools")
+        panel = "Tools" if name in TOOLS else "Factorizations"
         app.command(name, cls=_Command, rich_help_panel=panel)(function)
     group: Any = typer.main.get_command(app)
     if named:

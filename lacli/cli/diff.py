@@ -6,7 +6,7 @@ import typer
 
 from lacli.cli import terminal, tool_options, verdicts
 from lacli.errors import InputError
-from lacli.operations.base import matrices
+from lacli.wording import matrices
 
 
 def diff(

@@ -1,12 +1,9 @@
 """What every factorization command shares: the common options, the run and its exit code."""
 
-import inspect
 import time
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,23 +17,6 @@ from lacli.sizes import parse_size
 
 if TYPE_CHECKING:
     from lacli.cluster import ClusterRun
-
-
-def factorization(describe: Callable[..., Request]) -> Callable[..., int]:
-    """Makes a command of a function that turns the arguments and own options into a Request.
-
-    The keyword options of `factorize` are appended to its signature.
-    """
-    own = inspect.signature(describe).parameters
-    _, *common = inspect.signature(factorize).parameters.values()
-
-    @wraps(describe)
-    def command(**values: Any) -> int:
-        return factorize(describe(**{name: values.pop(name) for name in own}), **values)
-
-    signature = inspect.Signature([*own.values(), *common])
-    vars(command).update(__signature__=signature, panel="Factorizations")
-    return command
 
 
 def factorize(

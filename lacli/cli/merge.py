@@ -9,8 +9,8 @@ from lacli.backends import usable_cores
 from lacli.cli import options, terminal
 from lacli.cli.summary import failures, target
 from lacli.operations import OPERATIONS
-from lacli.operations.base import matrices
 from lacli.pipeline.merge import Merge
+from lacli.wording import matrices
 
 
 def merge(

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from lacli.arrays import Shape
-from lacli.operations.base import matrices
 from lacli.operations.caveats import first_place
 from lacli.pipeline import Inputs, Outcome
+from lacli.wording import matrices
 
 _CODES_EXPLAINED = 3
 

@@ -7,7 +7,7 @@ import typer
 from lacli.cli import terminal, tool_options, verdicts
 from lacli.cli.verdicts import index_text, score_text
 from lacli.errors import InputError
-from lacli.operations.base import matrices
+from lacli.wording import matrices
 
 if TYPE_CHECKING:
     from lacli.checks.junit import Case

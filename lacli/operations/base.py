@@ -1,20 +1,45 @@
-"""What every factorization declares. Shapes, allocation, sinks and help derive from it."""
+"""What every operation declares. Its command, shapes, allocation and route derive from that."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
-from lacli.errors import InputError, NotSquareError
-
-Uplo = Literal["lower", "upper"]
+from lacli.errors import NotSquareError
+from lacli.operations.options import Declared
+from lacli.operations.tuning import Tuning
 
 INFO_OUTSIDE_RANGE = -2
 INFO_NOT_FINITE = -4
 INFO_OVERFLOW = -100
 INFO_BELOW_MIN_RCOND = -102
+
+NEGATIVE_CODES = {
+    INFO_OUTSIDE_RANGE: "the matrix is not triangular outside --low and --high",
+    INFO_NOT_FINITE: "the input holds NaN or infinity",
+    INFO_OVERFLOW: "the input is finite but the result overflows",
+    INFO_BELOW_MIN_RCOND: "the reciprocal condition number is below --min-rcond",
+}
+#: The usual meanings of a positive info. The first also serves operations that never give one.
+NO_CONVERGENCE = "the iteration did not converge"
+ZERO_PIVOT = "pivot {info} is zero, so the matrix is singular"
+NOT_POSITIVE = "leading minor {info} is not positive definite"
+
+#: Every class that has declared an operation.
+DECLARATIONS: list[type["Operation"]] = []
+
+
+class Input(NamedTuple):
+    """One input, which the command takes by position."""
+
+    name: str
+    #: `{}` stands for the ways to name a file.
+    help: str = "{}"
+    #: How many of its trailing axes make one item.
+    axes: int = 2
 
 
 class Output(NamedTuple):
@@ -25,41 +50,93 @@ class Output(NamedTuple):
     default: bool = True
 
 
-@dataclass(frozen=True)
 class Operation:
-    """A factorization. The fields of a subclass are the command's own options."""
+    """A subclass with a `name` is a frozen dataclass that declares one operation. Its docstring is
+    the command's help, and its fields, each annotated with an `Option`, are its own options."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     name: ClassVar[str]
-    #: Every array that it can write, in the order of the slots in native/operations/NAME.hpp.
+    arguments: ClassVar[tuple[Input, ...]] = (Input("A"),)
+    #: Every array that it can write, in the order of its frame's slots.
     array_names: ClassVar[tuple[str, ...]]
     #: What a positive info means; `{info}` stands for the code.
-    failure: ClassVar[str] = "the iteration did not converge"
+    failure: ClassVar[str]
     #: Whether the arrays of a matrix with a positive info are meaningful.
     valid_when_singular: ClassVar[bool] = False
     #: Whether large matrices go to BLAS, whose threads can share the work on one.
     uses_blas: ClassVar[bool] = True
-    #: What to use in its place on matrices that are not Hermitian.
-    unsymmetric_twin: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            if missing := {"array_names", "failure", "tuning", "outputs"} - vars(cls).keys():
+                raise TypeError(f"{cls.name} does not declare {', '.join(sorted(missing))}")
+            DECLARATIONS.append(cls)
+
+    def __post_init__(self) -> None:
+        for name, declared in self.declared_options().items():
+            declared.check_choice(name, getattr(self, name))
+
+    @classmethod
+    @cache
+    def declared_options(cls) -> dict[str, Declared]:
+        return {own.name: Declared.of(own.type, own.default) for own in fields(cls)}
+
+    @classmethod
+    def sort_arguments(cls, given: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The inputs and the own options among the arguments of a command or a function."""
+        inputs, options = [given[each.name.lower()] for each in cls.arguments], {}
+        for name, declared in cls.declared_options().items():
+            options[name] = given[name]
+            if declared.option.role == "input":
+                options[name] = given[name] is not None
+                inputs += [given[name]] * options[name]
+        return inputs, options
 
     @classmethod
     def recorded(cls, options: Mapping[str, Any]) -> Self:
         """The operation of a result whose attribute `options` is this."""
-        return cls(**{own.name: options[own.name] for own in fields(cls) if own.name in options})
+        return cls(**{name: options[name] for name in cls.declared_options() if name in options})
+
+    def options(self) -> dict[str, Any]:
+        """The options as JSON values; `type(self)(**options)` is the same operation."""
+        # As in every release: these two come first, and `min_rcond` only if it is given.
+        given = sorted(vars(self).items(), key=lambda item: item[0] not in ("uplo", "vector"))
+        return {name: value for name, value in given if (name, value) != ("min_rcond", None)}
 
     @property
-    def kernel(self) -> str:
+    def frame(self) -> str:
         """The name of its header in native/operations/."""
         return self.name.replace("-", "_")
+
+    def frame_options(self) -> dict[str, Any]:
+        own = self.declared_options()
+        return {name: getattr(self, name) for name in own if own[name].option.role == "frame"}
+
+    @property
+    def tuning(self) -> Tuning:
+        raise NotImplementedError
+
+    @property
+    def lapack_option(self) -> str:
+        """An option that is set, and that our own kernels leave to LAPACK."""
+        return ""
+
+    def lacks_gpu_library(self, arrays: Collection[str]) -> tuple[str, int] | None:
+        """What cuSOLVER cannot do for these arrays, and up to which order our kernels do it."""
+        return None
+
+    def gpu_gap(self, shape: Shape, count: int, arrays: Collection[str]) -> str:
+        """What a GPU has to leave to the host, for `count` matrices of this shape."""
+        if self.lapack_option:
+            return f"{self.name} with {self.lapack_option}"
+        step, limit = self.lacks_gpu_library(arrays) or ("", min(shape))
+        return f"{step} above order {limit}" if min(shape) > limit else ""
 
     @property
     def inputs(self) -> Mapping[str, int]:
         """The name of each input, and how many of its trailing axes make one item."""
-        return {"A": 2}
-
-    @property
-    def needs_lapack(self) -> bool:
-        """Whether an option is set that our own kernels leave to LAPACK."""
-        return False
+        return {each.name: each.axes for each in self.arguments}
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         """The arrays on offer for items of these shapes. Refuses shapes that do not fit."""
@@ -68,10 +145,6 @@ class Operation:
     def why_absent(self, name: str) -> str:
         """Ends the sentence that refuses an array which `outputs` does not offer."""
         return "with these options"
-
-    def factor_entries(self, shape: Shape) -> int:
-        """How many numbers the kernel keeps of an A that several B share; 0 if it keeps none."""
-        return 0
 
     def largest_info(self, shape: Shape) -> int:
         """A bound on the info codes for an A of this shape."""
@@ -99,11 +172,7 @@ class Operation:
 
     def triangle_warning(self, count: int) -> str:
         """What to say when the ignored triangle of `count` matrices contradicts the assumption."""
-        return (
-            f"{matrices_are(count)} not Hermitian, and only the lower triangle was read; "
-            f"for general matrices use {self.unsymmetric_twin}, or give --uplo lower or "
-            "--uplo upper to name the triangle that holds the data"
-        )
+        raise NotImplementedError
 
     def doubt_warning(self, count: int, place: str) -> str:
         """What to say of the matrices whose result the kernel has marked as doubtful."""
@@ -113,18 +182,7 @@ class Operation:
         """An info code in words."""
         if info > 0:
             return self.failure.format(info=info)
-        return {
-            0: "done",
-            INFO_OUTSIDE_RANGE: "the matrix is not triangular outside --low and --high",
-            INFO_NOT_FINITE: "the input holds NaN or infinity",
-            INFO_OVERFLOW: "the input is finite but the result overflows",
-            INFO_BELOW_MIN_RCOND: "the reciprocal condition number is below --min-rcond",
-        }.get(info, "not a code that lacli writes")
-
-    def options(self) -> dict[str, Any]:
-        """The options as JSON values; `type(self)(**options)` is the same operation."""
-        # Without --min-rcond, a result has just the options that earlier releases recorded.
-        return {k: v for k, v in asdict(self).items() if (k, v) != ("min_rcond", None)}
+        return NEGATIVE_CODES.get(info, "not a code that lacli writes") if info else "done"
 
     def order(self, shape: Shape) -> int:
         """The order of a matrix that has to be square."""
@@ -137,45 +195,8 @@ class Operation:
         return rows
 
 
-def matrices(count: int) -> str:
-    return "1 matrix" if count == 1 else f"{count:,} matrices"
-
-
-def matrices_are(count: int) -> str:
-    return f"{matrices(count)} {'is' if count == 1 else 'are'}"
-
-
-def check_choice(option: str, value: object, choices: object) -> None:
-    """Refuses a value that the Literal type `choices` does not list. None means not given."""
-    if value is not None and value not in get_args(choices):
-        raise InputError(f"--{option} is one of {', '.join(get_args(choices))}, not {value!r}")
-
-
-def check_min_rcond(value: object) -> None:
-    if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):  # type: ignore[operator]
-        raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
-
-
 def singular_warning(subject: str, place: str, result: str) -> str:
     return (
         f"{subject} singular to working precision{place}, so {result} may be meaningless; "
         "give --min-rcond to make such matrices fail"
     )
-
-
-def kept(keep: int | None, available: int) -> int:
-    """How many of the `available` values `--keep` leaves."""
-    if keep is None:
-        return available
-    if type(keep) is not int or not 1 <= keep <= available:
-        raise InputError(
-            f"--keep {keep} does not fit: these matrices have {available} values, "
-            "so give a whole number from 1 to that"
-        )
-    return keep
-
-
-def triangle(shape: Shape, uplo: Uplo | None, *, diagonal: bool = True) -> Array:
-    """The mask of the triangle that `uplo` names."""
-    lower = np.tri(shape[0], k=0 if diagonal else -1, dtype=bool)
-    return lower.T if uplo == "upper" else lower

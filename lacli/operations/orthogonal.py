@@ -1,14 +1,17 @@
 """Reductions by Householder reflectors."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations.base import Operation, Output
-from lacli.operations.triangular import OnTriangle
+from lacli.operations.base import NO_CONVERGENCE, Input, Operation, Output
+from lacli.operations.kinds import OnTriangle
+from lacli.operations.options import Full, Option, Triangle
+from lacli.operations.tuning import Spans, Tuning
 
 #: geqp3 counts three numbers of workspace for each column, in 32 bits.
 MOST_PIVOTED_COLUMNS = 2**29
@@ -16,17 +19,31 @@ MOST_PIVOTED_COLUMNS = 2**29
 
 @dataclass(frozen=True)
 class Qr(Operation):
-    """A = Q R, or A[:, permutation] = Q R."""
+    """QR by Householder reflectors: A = Q R.
+
+    Writes q and r; with --only also reflectors and tau.
+
+    Examples:
+      lacli qr in.h5 out.h5 --pivoting
+      lacli qr in.npy r.npy --only r
+    """
 
     name = "qr"
     array_names = ("q", "r", "permutation", "reflectors", "tau")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(0.15, 0.002),
+        workspace=(2, 6),
+        wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(4, 16, 6, 12)},
+        lanes={"avx2": Spans(z=160), "baseline": Spans(d=160, c=112, z=56)},
+    )
 
-    full: bool = False
-    pivoting: bool = False
+    full: Full = False
+    pivoting: Annotated[bool, Option("Pivot the columns, and write their permutation.")] = False
 
     @property
-    def needs_lapack(self) -> bool:
-        return self.pivoting
+    def lapack_option(self) -> str:
+        return "--pivoting" if self.pivoting else ""
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         m, n = shapes[0]
@@ -47,13 +64,30 @@ class Qr(Operation):
 
 @dataclass(frozen=True)
 class Hessenberg(Operation):
-    """A = Q H Qᴴ, with H zero below its first subdiagonal."""
+    """Hessenberg form: A = Q H Qᴴ.
+
+    Writes h and q; with --only also reflectors and tau.
+
+    Examples:
+      lacli hessenberg in.h5 out.h5
+      lacli hessenberg balanced.npy h.npy --only h --low 1 --high 7
+    """
 
     name = "hessenberg"
     array_names = ("h", "q", "reflectors", "tau")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(0.25, 0.003),
+        workspace=(2, 6),
+        wide={"avx512": Spans(12, 12, 6, 8), "avx2": Spans(20, 20, 4, 6)},
+        lanes={"baseline": Spans(d=160, c=96, z=56)},
+    )
 
-    low: int = 0
-    high: int | None = None
+    low: Annotated[int, Option("The first row and column to reduce, from 0.", "I")] = 0
+    high: Annotated[int | None, Option("The end of that range, excluded.", "J")] = None
+
+    def lacks_gpu_library(self, arrays: Collection[str]) -> tuple[str, int] | None:
+        return self.name, 1024
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
@@ -74,11 +108,24 @@ class Hessenberg(Operation):
 
 @dataclass(frozen=True)
 class Tridiagonal(OnTriangle):
-    """A = Q T Qᴴ for Hermitian A, where T has the real diagonal d and off-diagonal e."""
+    """Tridiagonal form of a Hermitian matrix: A = Q T Qᴴ, with T real.
+
+    Writes d and e, the diagonal and off-diagonal of T, and q; with --only also reflectors and tau.
+
+    Examples:
+      lacli tridiagonal in.h5 out.h5
+      lacli tridiagonal in.npy bands.npz --only d,e
+    """
 
     name = "tridiagonal"
     unsymmetric_twin = "`hessenberg`"
     array_names = ("d", "e", "q", "reflectors", "tau")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(0.2, 0.003), workspace=(2, 6), wide={}, lanes={"baseline": Spans(c=132, z=80)}
+    )
+
+    uplo: Triangle = None
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
@@ -93,16 +140,27 @@ class Tridiagonal(OnTriangle):
 
 @dataclass(frozen=True)
 class HouseholderProduct(Operation):
-    """Q = H₁ H₂ ⋯, from the reflectors that a QR factorization leaves below the diagonal."""
+    """The Q that the reflectors of a QR factorization stand for.
+
+    Writes q.
+
+    Examples:
+      lacli householder-product qr.h5:reflectors qr.h5:tau q.npy
+      lacli householder-product qr.h5:reflectors qr.h5:tau q.h5 --full
+    """
 
     name = "householder-product"
+    arguments = (Input("REFLECTORS"), Input("TAU", "Their factors, (batch..., k).", axes=1))
     array_names = ("q",)
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={},
+        lanes={"baseline": Spans(d=132, c=112, z=48)},
+    )
 
-    full: bool = False
-
-    @property
-    def inputs(self) -> Mapping[str, int]:
-        return {"REFLECTORS": 2, "TAU": 1}
+    full: Full = False
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         (m, n), (count,) = shapes

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
+from functools import cached_property
+from math import isqrt, prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -46,6 +47,22 @@ class Problem:
     @property
     def count(self) -> int:
         return prod(self.batch)
+
+    @cached_property
+    def entries(self) -> int:
+        """How many numbers the largest input or array of one matrix has."""
+        shapes = [each.shape for each in self.operands] + [x.shape for x in self.arrays.values()]
+        return max(1, *map(prod, shapes))
+
+    @property
+    def span(self) -> int:
+        """The order of a square matrix with that many. It decides what fits in a cache."""
+        return isqrt(self.entries - 1) + 1
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications one matrix takes."""
+        return self.entries * (min(self.operands[0].shape) + 16)
 
     @property
     def real_dtype(self) -> np.dtype[Any]:

@@ -1,23 +1,27 @@
 """Singular values and eigenvalues."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from lacli.arrays import Shape
 from lacli.errors import InputError
-from lacli.operations.base import (
-    Operation,
-    Output,
-    check_choice,
+from lacli.operations.base import NO_CONVERGENCE, Operation, Output, singular_warning
+from lacli.operations.kinds import OnTriangle
+from lacli.operations.options import (
+    Descending,
+    Full,
+    Keep,
+    MinRcond,
+    Option,
+    Triangle,
     check_min_rcond,
     kept,
-    matrices,
-    singular_warning,
 )
-from lacli.operations.triangular import OnTriangle
+from lacli.operations.tuning import Spans, Tuning
+from lacli.wording import matrices
 
 EigSort = Literal["real", "imag", "abs"]
 SchurSort = Literal["lhp", "rhp", "iuc", "ouc"]
@@ -25,13 +29,32 @@ SchurSort = Literal["lhp", "rhp", "iuc", "ouc"]
 
 @dataclass(frozen=True)
 class Svd(Operation):
-    """A = U diag(s) Vh, with s descending."""
+    """Singular value decomposition: A = U diag(s) Vh, with s descending.
+
+    Writes u, s and vh.
+
+    Examples:
+      lacli svd in.h5 out.h5
+      lacli svd in.h5:/group/a s.npy --only s
+    """
 
     name = "svd"
     array_names = ("u", "s", "vh")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(1.0, 0.008),
+        workspace=(7, 20),
+        wide={"avx512": Spans(24, 48, 20, 12), "avx2": Spans(48, 48, 33, 24)},
+        lanes={
+            "avx512": Spans(s=132, c=132),
+            "avx2": Spans(d=160),
+            "baseline": Spans(66, 80, 66, 112),
+        },
+        thread_share=2 / 3,
+    )
 
-    full: bool = False
-    keep: int | None = None
+    full: Full = False
+    keep: Keep = None
 
     def __post_init__(self) -> None:
         if self.full and self.keep is not None:
@@ -49,17 +72,49 @@ class Svd(Operation):
 
 @dataclass(frozen=True)
 class Eigh(OnTriangle):
-    """A V = V diag(w) for Hermitian A; with a positive definite metric B, A V = B V diag(w)."""
+    """Eigenvalues and eigenvectors of a Hermitian matrix: A V = V diag(w), with w ascending.
+
+    Writes eigenvalues and eigenvectors (in columns).
+
+    Examples:
+      lacli eigh bands.h5:/path/Hk out.h5 --keep 4
+      lacli eigh tensors.npy w.npy --packed upper --only eigenvalues
+      lacli eigh model.h5:stiffness modes.h5 --metric model.h5:mass
+    """
 
     name = "eigh"
     array_names = ("eigenvalues", "eigenvectors")
     unsymmetric_twin = "`eig`"
+    failure = NO_CONVERGENCE
+    _plain_tuning = Tuning(
+        nanoseconds=(0.45, 0.005),
+        workspace=(4, 12),
+        wide={"avx512": Spans(40, 48, 12, 12), "avx2": Spans(48, 48, 24, 33)},
+        lanes={"baseline": Spans(112, 96, 112, 96)},
+        thread_share=2 / 3,
+    )
+    _metric_tuning = Tuning(
+        nanoseconds=(0.55, 0.006),
+        workspace=(5, 14),
+        wide={"avx512": Spans(20, 20, 24, 12), "avx2": Spans(48, 48, 20, 24)},
+        lanes={
+            "avx512": Spans(s=160, c=160),
+            "avx2": Spans(s=132, c=132),
+            "baseline": Spans(96, 96, 80, 112),
+        },
+        thread_share=2 / 3,
+    )
 
-    descending: bool = False
-    keep: int | None = None
-    #: Whether B is a second input.
-    metric: bool = False
-    min_rcond: float | None = None
+    uplo: Triangle = None
+    descending: Descending = False
+    keep: Keep = None
+    metric: Annotated[
+        bool,
+        Option(
+            "A positive definite B: solve A V = B V diag(w), with Vᴴ B V = I.", "INPUT", "input"
+        ),
+    ] = False
+    min_rcond: MinRcond = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,12 +123,19 @@ class Eigh(OnTriangle):
             raise InputError("--min-rcond applies to the metric; give --metric, or leave it out")
 
     @property
-    def kernel(self) -> str:
+    def frame(self) -> str:
         return "eigh_metric" if self.metric else "eigh"
+
+    @property
+    def tuning(self) -> Tuning:
+        return self._metric_tuning if self.metric else self._plain_tuning
 
     @property
     def inputs(self) -> Mapping[str, int]:
         return {"A": 2, "--metric": 2} if self.metric else {"A": 2}
+
+    def frame_options(self) -> dict[str, Any]:
+        return {k: v for k, v in super().frame_options().items() if self.metric or k != "min_rcond"}
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
@@ -97,20 +159,38 @@ class Eigh(OnTriangle):
 
 @dataclass(frozen=True)
 class Eig(Operation):
-    """A V = V diag(w) and Lᴴ A = diag(w) Lᴴ, with unit columns."""
+    """Eigenvalues and eigenvectors of a general matrix: A V = V diag(w).
+
+    Writes eigenvalues and eigenvectors, always complex; with --only also left_eigenvectors.
+
+    Examples:
+      lacli eig in.h5 out.h5
+      lacli eig jacobians.h5 unstable.h5 --sort real --descending --keep 1
+    """
 
     name = "eig"
     array_names = ("eigenvalues", "eigenvectors", "left_eigenvectors")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(2.0, 0.012),
+        workspace=(5, 20),
+        wide={"avx512": Spans(24, 33, 12, 12), "avx2": Spans(48, 48, 12, 20)},
+        lanes={},
+        thread_share=2 / 3,
+    )
 
-    sort: EigSort | None = None
-    descending: bool = False
-    keep: int | None = None
+    sort: Annotated[EigSort | None, Option("Ascend by this part. Default: any order.")] = None
+    descending: Descending = False
+    keep: Keep = None
 
     def __post_init__(self) -> None:
-        check_choice("sort", self.sort, EigSort)
+        super().__post_init__()
         if self.sort is None and (self.descending or self.keep is not None):
             option = "--descending" if self.descending else "--keep"
             raise InputError(f"{option} needs an order; give --sort real, imag or abs")
+
+    def lacks_gpu_library(self, arrays: Collection[str]) -> tuple[str, int] | None:
+        return ("eig with left eigenvectors", 512) if "left_eigenvectors" in arrays else None
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
@@ -124,21 +204,41 @@ class Eig(Operation):
 
 @dataclass(frozen=True)
 class Schur(Operation):
-    """A = Z T Zᴴ, with T triangular, or block triangular for real A."""
+    """Schur form: A = Z T Zᴴ.
+
+    Writes t, z and eigenvalues. For real input T has 2×2 blocks.
+
+    Examples:
+      lacli schur in.h5 out.h5 --complex
+      lacli schur hamiltonians.h5 stable.h5 --sort lhp
+    """
 
     name = "schur"
     array_names = ("t", "z", "eigenvalues", "sdim")
     failure = "the iteration did not converge, or the eigenvalues are too close to reorder"
+    tuning = Tuning(
+        nanoseconds=(1.6, 0.01),
+        workspace=(2, 6),
+        wide={"avx512": Spans(24, 24, 12, 12), "avx2": Spans(33, 48, 16, 20)},
+        lanes={},
+        thread_share=2 / 3,
+    )
 
-    complex: bool = False
-    sort: SchurSort | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("sort", self.sort, SchurSort)
+    complex: Annotated[bool, Option("A triangular T for real input too.", role="shape")] = False
+    sort: Annotated[
+        SchurSort | None,
+        Option(
+            "Put first the eigenvalues in the left or right half plane, or inside or outside "
+            "the unit circle, and count them in sdim."
+        ),
+    ] = None
 
     @property
-    def needs_lapack(self) -> bool:
-        return self.sort is not None
+    def lapack_option(self) -> str:
+        return "--sort" if self.sort else ""
+
+    def lacks_gpu_library(self, arrays: Collection[str]) -> tuple[str, int] | None:
+        return self.name, 512
 
     def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return np.promote_types(dtype, np.complex64) if self.complex else dtype

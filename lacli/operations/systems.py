@@ -1,36 +1,52 @@
 """Linear systems, inverses and determinants."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from sys import float_info
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.operations.base import (
+    NO_CONVERGENCE,
+    NOT_POSITIVE,
+    ZERO_PIVOT,
+    Input,
     Operation,
     Output,
-    check_choice,
-    check_min_rcond,
-    matrices,
-    matrices_are,
     singular_warning,
 )
-from lacli.operations.triangular import RCOND, Cholesky, Lu, WithRightHandSide
+from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRightHandSide
+from lacli.operations.options import MinRcond, Option, Vector, check_min_rcond
+from lacli.operations.tuning import Spans, Tuning
+from lacli.wording import matrices, matrices_are
 
 Assume = Literal["general", "positive"]
 
 
 @dataclass(frozen=True)
 class Logdet(Operation):
-    """det A = sign · exp(logabsdet)."""
+    """Determinant of any size: det A = sign · exp(logabsdet).
+
+    Writes sign and logabsdet; for a singular matrix, 0 and -inf.
+
+    Examples:
+      lacli logdet in.h5 out.h5
+      lacli logdet cov.npy logdet.npy --only logabsdet
+    """
 
     name = "logdet"
     array_names = ("sign", "logabsdet")
-    failure = Lu.failure
+    failure = ZERO_PIVOT
     valid_when_singular = True
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={"avx512": Spans(12, 20, 8, 12), "avx2": Spans(24, 16, 8, 8)},
+        lanes={"avx2": Spans(d=160), "baseline": Spans(112, 96, 112, 48)},
+    )
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         self.order(shapes[0])
@@ -42,13 +58,26 @@ class Logdet(Operation):
 
 @dataclass(frozen=True)
 class Inv(Operation):
-    """A X = I."""
+    """Inverse of a square matrix.
+
+    Writes inverse; with --only also rcond.
+
+    Examples:
+      lacli inv in.npy inverse.npy
+      lacli inv in.h5 out.h5 --only inverse,rcond --min-rcond 1e-12
+    """
 
     name = "inv"
     array_names = ("inverse", "rcond")
-    failure = Lu.failure
+    failure = ZERO_PIVOT
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(3, 6),
+        wide={"avx512": Spans(8, 12, 8, 8), "avx2": Spans(8, 12, 4, 6)},
+        lanes={"avx512": Spans(s=160, c=132, z=160), "baseline": Spans(s=132, c=160, z=132)},
+    )
 
-    min_rcond: float | None = None
+    min_rcond: MinRcond = None
 
     def __post_init__(self) -> None:
         check_min_rcond(self.min_rcond)
@@ -63,25 +92,39 @@ class Inv(Operation):
 
 @dataclass(frozen=True)
 class Solve(WithRightHandSide):
-    """A X = B, by LU or, from the lower triangle of a positive definite A, by Cholesky."""
+    """Solve a square system: A X = B.
+
+    Writes x; with --only also rcond. The batch axes of A and B broadcast.
+
+    Examples:
+      lacli solve a.h5 b.h5 out.h5 --only x,rcond
+      lacli solve cov.npy rhs.npy x.npy --assume positive --vector
+    """
 
     name = "solve"
     array_names = ("x", "rcond")
+    failure = ZERO_PIVOT
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={"avx512": Spans(12, 12, 6, 12), "avx2": Spans(24, 33, 12, 12)},
+        lanes={"baseline": Spans(112, 96, 96, 48)},
+    )
 
-    assume: Assume = "general"
-    min_rcond: float | None = None
+    assume: Annotated[Assume, Option("positive: use Cholesky, and read the lower triangle.")] = (
+        "general"
+    )
+    vector: Vector = False
+    min_rcond: MinRcond = None
 
     def __post_init__(self) -> None:
-        check_choice("assume", str(self.assume), Assume)
+        super().__post_init__()
         check_min_rcond(self.min_rcond)
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         a, b = shapes
         self.check_extent(b, 0, self.order(a))
         return {"x": Output(b), "rcond": RCOND}
-
-    def factor_entries(self, shape: Shape) -> int:
-        return shape[0] * (shape[0] + 1)
 
     def entries_read(self, position: int, shape: Shape) -> Array:
         if position == 0 and self.assume == "positive":
@@ -98,21 +141,49 @@ class Solve(WithRightHandSide):
         return singular_warning(matrices_are(count), place, "the solution")
 
     def explain(self, info: int) -> str:
-        return (Cholesky if self.assume == "positive" else Lu)().explain(info)
+        if self.assume == "positive" and info > 0:
+            return NOT_POSITIVE.format(info=info)
+        return super().explain(info)
 
 
 @dataclass(frozen=True)
 class TridiagonalSolve(WithRightHandSide):
-    """A X = B, where column j of BANDS holds A[j-1, j], A[j, j] and A[j+1, j]."""
+    """Solve a tridiagonal system, with pivoting: A X = B.
+
+    Writes x. The batch axes of BANDS and B broadcast.
+
+    Examples:
+      lacli tridiagonal-solve bands.npy rhs.npy x.npy --vector
+      lacli tridiagonal-solve splines.h5:bands splines.h5:rhs x.h5
+    """
 
     name = "tridiagonal-solve"
+    arguments = (
+        Input(
+            "BANDS",
+            "(batch..., 3, n): superdiagonal, diagonal and subdiagonal, each entry in its own "
+            "column of A. {}",
+        ),
+        RIGHT_HAND_SIDES,
+    )
     array_names = ("x",)
-    failure = Lu.failure
+    failure = ZERO_PIVOT
     uses_blas = False
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        # Measured in float64 on AVX2. These spans stand for n of about 2,000 and 200,000.
+        wide=dict.fromkeys(("avx512", "avx2"), Spans(77, 77, 77, 77)),
+        lanes=dict.fromkeys(("avx512", "avx2", "baseline"), Spans(775, 775, 775, 775)),
+        thread_share=4,  # A system has only one thread on any route.
+    )
 
-    @property
-    def inputs(self) -> Mapping[str, int]:
-        return {"BANDS": 2, "B": super().inputs["B"]}
+    vector: Vector = False
+
+    def gpu_gap(self, shape: Shape, count: int, arrays: Collection[str]) -> str:
+        # A system is one thread's work, and it takes so many threads to match a core.
+        slower = shape[1] > 4096 and count < 256
+        return f"{self.name} of fewer than 256 systems above order 4096" if slower else ""
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         (rows, n), b = shapes
@@ -136,13 +207,35 @@ class TridiagonalSolve(WithRightHandSide):
 
 @dataclass(frozen=True)
 class Lstsq(WithRightHandSide):
-    """The shortest X that minimizes ‖A X − B‖, where singular values up to `rtol` times the
-    largest count as zero."""
+    """Least squares: the shortest X that minimizes ‖A X − B‖.
+
+    Writes x and rank; with --only also s, the singular values. The batch axes broadcast.
+
+    Examples:
+      lacli lstsq fit.h5:design fit.h5:signal out.h5 --vector
+      lacli lstsq a.npy b.npy x.npy --only x --rtol 1e-6
+    """
 
     name = "lstsq"
     array_names = ("x", "rank", "s")
+    failure = NO_CONVERGENCE
+    tuning = Tuning(
+        nanoseconds=(0.15, 0.002),
+        workspace=(9, 24),
+        wide={},
+        lanes={"avx512": Spans(s=132), "avx2": Spans(s=96), "baseline": Spans(s=80, c=132, z=80)},
+        thread_share=2 / 3,
+    )
 
-    rtol: float | None = None
+    rtol: Annotated[
+        float | None,
+        Option(
+            "Singular values up to this fraction of the largest count as zero. "
+            "Default: min(m, n)·eps, with a warning if any do.",
+            "NUMBER",
+        ),
+    ] = None
+    vector: Annotated[bool, Option("B and x are stacks of vectors.", role="shape")] = False
 
     def __post_init__(self) -> None:
         if self.rtol is not None and not (
@@ -158,9 +251,6 @@ class Lstsq(WithRightHandSide):
             "rank": Output((), "index"),
             "s": Output((min(m, n),), "real", default=False),
         }
-
-    def factor_entries(self, shape: Shape) -> int:
-        return min(shape) * (max(shape) + 4 * min(shape) + 1)
 
     def tolerance(self, shape: Shape, dtype: np.dtype[Any]) -> float:
         """The `rtol` in force. The default does not grow with the length of a fit."""

@@ -1,31 +1,49 @@
 """Triangular factors, and solving with one."""
 
 import cmath
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
-from lacli.operations.base import Operation, Output, Uplo, check_choice, matrices_are, triangle
+from lacli.operations.base import NOT_POSITIVE, ZERO_PIVOT, Input, Operation, Output
+from lacli.operations.kinds import (
+    RCOND,
+    OnTriangle,
+    OnTriangularMatrix,
+    WithRightHandSide,
+    triangle,
+)
+from lacli.operations.options import Option, Triangle, Vector
+from lacli.operations.tuning import Spans, Tuning
 
 Side = Literal["left", "right"]
 Trans = Literal["n", "t", "c"]
 
-#: The reciprocal of the condition number in the 1-norm.
-RCOND = Output((), "real", default=False)
-
 
 @dataclass(frozen=True)
 class Lu(Operation):
-    """A[permutation] = L U, with partial pivoting."""
+    """LU with partial pivoting: the rows of A, in the order of `permutation`, are L U.
+
+    Writes lu, pivots and permutation; with --only also l, u and rcond.
+
+    Examples:
+      lacli lu in.h5 out.h5
+      lacli lu in.npy factors/ --only l,u,permutation
+    """
 
     name = "lu"
     array_names = ("lu", "pivots", "permutation", "l", "u", "rcond")
-    failure = "pivot {info} is zero, so the matrix is singular"
+    failure = ZERO_PIVOT
     valid_when_singular = True
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={"avx512": Spans(12, 16, 6, 16), "avx2": Spans(16, 16, 12, 6)},
+        lanes={"avx2": Spans(c=160, z=132), "baseline": Spans(132, 132, 112, 56)},
+    )
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         m, n = shapes[0]
@@ -44,27 +62,28 @@ class Lu(Operation):
 
 
 @dataclass(frozen=True)
-class OnTriangle(Operation):
-    """An operation that reads one triangle. Without `uplo` it is the lower, and the other is
-    checked against the assumption."""
-
-    uplo: Uplo | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("uplo", self.uplo, Uplo)
-
-    def entries_read(self, position: int, shape: Shape) -> Array:
-        return triangle(shape, self.uplo) if len(shape) == 2 else np.ones(shape, dtype=bool)
-
-
-@dataclass(frozen=True)
 class Cholesky(OnTriangle):
-    """A = L Lᴴ, or Uᴴ U."""
+    """Cholesky factor of a positive definite matrix: A = L Lᴴ, or Uᴴ U.
+
+    Writes factor, whose other triangle is zero; with --only also rcond.
+
+    Examples:
+      lacli cholesky cov.h5 out.h5 --uplo upper
+      lacli cholesky cov.npy - | lacli trsm - rhs.npy x.npy
+    """
 
     name = "cholesky"
     array_names = ("factor", "rcond")
-    failure = "leading minor {info} is not positive definite"
+    failure = NOT_POSITIVE
     unsymmetric_twin = "`lu`"
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={"avx512": Spans(8, 12, 6, 6), "avx2": Spans(8, 12, 8, 8)},
+        lanes={"baseline": Spans(z=96)},
+    )
+
+    uplo: Triangle = None
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
@@ -72,30 +91,27 @@ class Cholesky(OnTriangle):
 
 
 @dataclass(frozen=True)
-class OnTriangularMatrix(OnTriangle):
-    """The assumption is that the other triangle is zero."""
-
-    def triangle_warning(self, count: int) -> str:
-        return (
-            f"{matrices_are(count)} not zero above the diagonal, and only the lower triangle was "
-            "read; give --uplo lower or --uplo upper to name the triangle that holds the data"
-        )
-
-
-@dataclass(frozen=True)
 class CholeskyUpdate(OnTriangularMatrix):
-    """The Cholesky factor of A + v vᴴ, or of A − v vᴴ, from that of A."""
+    """Cholesky factor of A + v vᴴ, from that of A.
+
+    Writes factor.
+
+    Examples:
+      lacli cholesky-update factors.h5 v.npy out.h5
+      lacli cholesky-update r.npy v.npy out.h5 --uplo upper --downdate
+    """
 
     name = "cholesky-update"
+    arguments = (Input("FACTOR"), Input("V", "The vectors, (batch..., n).", axes=1))
     array_names = ("factor",)
     failure = "leading minor {info} of the changed matrix is not positive definite"
     uses_blas = False
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001), workspace=(2, 6), wide={}, lanes={"avx512": Spans(s=132)}
+    )
 
-    downdate: bool = False
-
-    @property
-    def inputs(self) -> Mapping[str, int]:
-        return {"FACTOR": 2, "V": 1}
+    uplo: Triangle = None
+    downdate: Annotated[bool, Option("Subtract v vᴴ.")] = False
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n, (entries,) = self.order(shapes[0]), shapes[1]
@@ -108,43 +124,35 @@ class CholeskyUpdate(OnTriangularMatrix):
 
 
 @dataclass(frozen=True)
-class WithRightHandSide(Operation):
-    """An operation on A and B, where B is a stack of matrices or, with `vector`, of vectors."""
-
-    vector: bool = False
-
-    @property
-    def inputs(self) -> Mapping[str, int]:
-        return {"A": 2, "B": 1 if self.vector else 2}
-
-    def resolved(self, shapes: Sequence[Shape]) -> Self:
-        return replace(self, vector=True) if len(shapes[1]) == 1 else self
-
-    def check_extent(self, b: Shape, axis: int, needed: int) -> None:
-        """Refuses a B whose rows (axis 0) or columns (axis -1) do not match A."""
-        if b[axis] != needed:
-            what = "entries" if self.vector else "columns" if axis else "rows"
-            hint = "" if self.vector else "; if B is a stack of vectors, give --vector"
-            raise InputError(f"A needs a B with {needed} {what}, and B has {b[axis]}{hint}")
-
-
-@dataclass(frozen=True)
 class Trsm(WithRightHandSide, OnTriangularMatrix):
-    """op(A) X = αB, or X op(A) = αB, with A triangular."""
+    """Solve with a triangular matrix: op(A) X = αB, or X op(A) = αB.
+
+    Writes x. The batch axes of A and B broadcast.
+
+    Examples:
+      lacli trsm factors.h5 rhs.npy x.npy --vector
+      lacli trsm qr.h5:r b.h5 x.h5 --uplo upper --side right
+    """
 
     name = "trsm"
     array_names = ("x",)
     failure = "diagonal entry {info} is zero, so the matrix is singular"
+    tuning = Tuning(
+        nanoseconds=(0.05, 0.001),
+        workspace=(2, 6),
+        wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(6, 6, 3, 4)},
+        lanes={"avx512": Spans(80, 112, 80, 80), "avx2": Spans(132, 96, 160, 96)},
+    )
 
-    side: Side = "left"
-    trans: Trans = "n"
-    unit_diagonal: bool = False
-    alpha: complex = 1.0
+    side: Annotated[Side, Option("The side of X that A stands on.")] = "left"
+    uplo: Triangle = None
+    trans: Annotated[Trans, Option("op(A) is A, its transpose or its conjugate transpose.")] = "n"
+    unit_diagonal: Annotated[bool, Option("Take the diagonal of A as ones.")] = False
+    alpha: Annotated[complex, Option("α, such as -1 or, on complex data, 1+2j.", "NUMBER")] = 1.0
+    vector: Vector = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("side", str(self.side), Side)
-        check_choice("trans", str(self.trans), Trans)
         try:
             alpha = complex(self.alpha)
         except (TypeError, ValueError, OverflowError):

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lacli.arrays import Array, Shape
 from lacli.backends import Solver, open_solver
-from lacli.backends.cpu import THREADED_FROM
-from lacli.backends.cuda_routes import largest_entries
+from lacli.backends.routes import THREADED_FROM
 from lacli.formats import Stack
 from lacli.operations import OPERATIONS, Caveats, Operation, Problem, bind
 from lacli.pipeline.program import Program
@@ -29,9 +28,7 @@ class OneStep(Program):
         self.name, self.options = self._operation.name, self._operation.options()
         self.dtype, self.batch = problem.dtype, problem.batch
         self.operands, self.outputs = problem.operands, problem.outputs
-        entries = largest_entries(problem)
-        self.work = entries * (min(problem.operands[0].shape) + 16)
-        self.depends_on_threads = entries > (THREADED_FROM - 1) ** 2
+        self.work, self.depends_on_threads = problem.work, problem.span >= THREADED_FROM
 
     def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
         return self._problem.broadcast_index(position, start, stop)

@@ -10,9 +10,8 @@ from lacli.census import Census
 from lacli.errors import InputError
 from lacli.formats import StoredResult
 from lacli.formats.sinks.staging import Destination, StagedFile
-from lacli.operations.base import matrices
 from lacli.plot.summaries import FailureMap, Values, values_of
-from lacli.wording import printable
+from lacli.wording import matrices, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

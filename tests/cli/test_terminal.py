@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lacli
-from lacli.cli.app import COMMANDS
+from lacli.cli.app import command_names
 from lacli.errors import InputError
 from lacli.operations import OPERATIONS
 from lacli.sizes import format_size, parse_size
@@ -57,7 +57,7 @@ def test_version(cli):
 def test_help_lists_every_command(cli):
     done = cli("--help")
     assert done.code == 0
-    assert all(name in done.stdout for name in COMMANDS)
+    assert all(name in done.stdout for name in command_names())
     assert cli().code == 2
 
 
@@ -68,7 +68,7 @@ def test_help_has_examples_and_names_the_arrays(cli, name):
     assert all(array in text for array in OPERATIONS[name].array_names)
 
 
-@pytest.mark.parametrize("words", [[], *([name] for name in COMMANDS)], ids=" ".join)
+@pytest.mark.parametrize("words", [[], *([name] for name in command_names())], ids=" ".join)
 def test_help_shows_no_value_after_a_flag(cli, words):
     text = cli(*words, "--help").stdout
     assert re.search(r"--help +-h +Show", text)

@@ -53,7 +53,7 @@ class Recipe:
             broadcast=self.name in BROADCASTING and rng.random() < 0.3,
             family=f"{source.pattern} {source.grading}",
         )
-        if trial.operation.needs_lapack and self.path in LANES:
+        if trial.operation.lapack_option and self.path in LANES:
             trial = replace(trial, path="lapack")
         if rng.random() < 0.35:
             trial = replace(trial, only=tuple(x for x in trial.offered() if rng.random() < 0.5))

@@ -3,19 +3,19 @@
 import numpy as np
 import pytest
 
-from lacli.backends import cpu, cuda_routes, open_solver
-from lacli.backends.cutoffs import Cutoff
+from lacli.backends import cpu, open_solver, routes
 from lacli.errors import MachineError
 from lacli.operations import OPERATIONS, bind
+from lacli.operations.tuning import Cutoff, Tuning
 
 ISAS = ("baseline", "avx2", "avx512")
 FORCED = {"narrow": Cutoff(0, 999), "wide": Cutoff(999, 999), "lapack": Cutoff(0, 0)}
 CPU_ROUTES = (*ISAS, *FORCED)
-#: Settings of cuda_routes that send small matrices the way of larger ones.
+#: Settings of `routes` that send small matrices the way of larger ones.
 CUDA_ROUTES = {
     "cuda": {},
     "cuda-batch": {"THREAD_BYTES": 0},
-    "cuda-libraries": {"THREAD_BYTES": 0, "BATCH_ORDER": 0},
+    "cuda-libraries": {"THREAD_BYTES": 0, "BATCH_SHORTER": 0},
 }
 ROUTES = (*CPU_ROUTES, *CUDA_ROUTES)
 
@@ -28,8 +28,8 @@ def take_threaded_path(monkeypatch):
     """Sends matrices of any size and number to threaded LAPACK, whatever the number of cores.
     On a single core lacli gives it one thread, because OpenBLAS crawls with more."""
     take_route("lapack", monkeypatch)
-    monkeypatch.setattr(cpu, "THREADED_FROM", 0)
-    monkeypatch.setattr(cpu, "ALWAYS_THREADED_FROM", 0)
+    monkeypatch.setattr(routes, "THREADED_FROM", 0)
+    monkeypatch.setattr(routes, "ALWAYS_THREADED_FROM", 0)
 
 
 def take_route(route, monkeypatch):
@@ -37,14 +37,14 @@ def take_route(route, monkeypatch):
     monkeypatch.setenv("LACLI_DEVICE", "cuda" if route in CUDA_ROUTES else "cpu")
     monkeypatch.delenv("LACLI_ISA", raising=False)
     if route in FORCED:
-        monkeypatch.setattr(cpu, "cutoff", lambda *_: FORCED[route])
+        monkeypatch.setattr(Tuning, "cutoff", lambda *_: FORCED[route])
     elif route in ISAS:
         if route not in cpu.supported_isas():
             pytest.skip(f"this processor has no {route}")
         monkeypatch.setenv("LACLI_ISA", route)
     else:
         for setting, value in CUDA_ROUTES[route].items():
-            monkeypatch.setattr(cuda_routes, setting, value)
+            monkeypatch.setattr(routes, setting, value)
         try:
             solver_for("lu", np.eye(2))
         except MachineError as error:

@@ -1,7 +1,6 @@
 """What a release promises to keep, read from the lacli that is installed, as JSON values."""
 
 import inspect
-from importlib import import_module
 from typing import Literal, get_args, get_origin
 
 import lacli
@@ -13,7 +12,7 @@ from lacli.operations import OPERATIONS, base
 def surface():
     exported = {name: getattr(lacli, name) for name in lacli.__all__}
     return {
-        "commands": {name: _command(name) for name in app.COMMANDS},
+        "commands": {name: _command(name) for name in app.command_names()},
         "exports": sorted(exported),
         "functions": {name: _function(x) for name, x in exported.items() if inspect.isfunction(x)},
         "arrays": {name: list(kind.array_names) for name, kind in OPERATIONS.items()},
@@ -25,8 +24,7 @@ def surface():
 
 
 def _command(name):
-    module = import_module(f"lacli.cli.{app.COMMANDS[name]}")
-    declared = inspect.signature(getattr(module, name.replace("-", "_"))).parameters
+    declared = inspect.signature(app.function_of(name)).parameters
     arguments, flags = [], {}
     for parameter in app._commands([name]).commands[name].params:
         facts = {

@@ -1,0 +1,40 @@
+"""Loads the native frame of an operation, and holds it against the declaration."""
+
+from collections.abc import Callable
+from typing import Any
+
+from _lacli import host
+
+from lacli.errors import MachineError
+from lacli.operations import Operation
+from lacli.operations.base import NEGATIVE_CODES
+
+_loaded: dict[tuple[str, str], Any] = {}
+
+
+def load_frame(operation: Operation, module: str, load: Callable[[str], Any]) -> Any:
+    """`load` gives the frame of a name from that module."""
+    key = module, operation.frame
+    if key not in _loaded:
+        frame = load(operation.frame)
+        check_frame(operation, frame.describe() | {"codes": set(host.PUBLIC_CODES)})
+        _loaded[key] = frame
+    return _loaded[key]
+
+
+def check_frame(operation: Operation, described: dict[str, Any]) -> None:
+    own = operation.declared_options()
+    declared = {
+        "inputs": len(operation.inputs),
+        "slots": [f"{name}_slot" for name in operation.array_names],
+        "options": {name: list(own[name].takes) for name in operation.frame_options()},
+        "valid_when_singular": operation.valid_when_singular,
+        "has_wide_lanes": bool(operation.tuning.wide),
+        "codes": set(NEGATIVE_CODES),
+    }
+    for key, value in declared.items():
+        if described[key] != value:
+            raise MachineError(
+                f"{operation.name} declares {key} as {value}, and its compiled frame as "
+                f"{described[key]}; install lacli again"
+            )

@@ -1,0 +1,97 @@
+"""Which way a problem takes: a pure function of the problem and the machine."""
+
+from math import prod
+from typing import Literal, NamedTuple
+
+from lacli.operations import Problem
+
+#: From this span on, one LAPACK call can use several cores; from the next, it is best at it.
+THREADED_FROM = 256
+ALWAYS_THREADED_FROM = 2048
+
+#: A GPU thread takes a matrix of its own if the largest array of one has at most so many bytes.
+THREAD_BYTES = 1200
+#: A block of threads takes a matrix whose shorter and longer side are at most these.
+BATCH_SHORTER, BATCH_LONGER = 512, 4096
+#: Above this shorter side, a few matrices leave most blocks idle, and the libraries are faster.
+FEW_FROM, FEW = 256, 8
+
+#: Seconds to start a GPU, and further ones to load cuSOLVER.
+START, LOAD_LIBRARIES = 0.6, 0.3
+#: Bytes per second to and from the GPU, in memory that is not pinned.
+LINK = 8e9
+
+
+class Machine(NamedTuple):
+    isa: str
+    threads: int
+    #: Whether to use a GPU.
+    gpu: Literal["no", "yes", "if faster"] = "no"
+    gpu_started: bool = False
+
+
+class Route(NamedTuple):
+    """docs/architecture.md describes the routes of the CPU, and docs/gpu.md those of a GPU."""
+
+    name: Literal["lanes", "per-matrix", "threaded", "threads", "batch", "libraries"]
+    #: Lanes of two vectors.
+    wide: bool = False
+    #: If the CPU stands in for the GPU, what it is that the GPU cannot do.
+    host_step: str = ""
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.name in ("threads", "batch", "libraries")
+
+
+def choose_route(problem: Problem, machine: Machine) -> Route:
+    on_cpu = _on_cpu(problem, machine)
+    if machine.gpu == "no":
+        return on_cpu
+    shape = problem.operands[0].shape
+    if gap := problem.operation.gpu_gap(shape, problem.count, problem.arrays):
+        return on_cpu._replace(host_step=gap if machine.gpu == "yes" else "")
+    on_gpu = _on_gpu(problem)
+    return on_gpu if machine.gpu == "yes" or _gpu_is_faster(problem, on_gpu, machine) else on_cpu
+
+
+def _on_cpu(problem: Problem, machine: Machine) -> Route:
+    """Only the threaded route depends on the count and the threads, so on the others a matrix gives
+    the same bits in any batch."""
+    operation, span = problem.operation, problem.span
+    cutoff = operation.tuning.cutoff(problem.dtype, machine.isa)
+    if span <= cutoff.lanes and not operation.lapack_option:
+        return Route("lanes", wide=span <= cutoff.wide and machine.isa != "baseline")
+    few = 2 * problem.count <= machine.threads or span >= ALWAYS_THREADED_FROM
+    threaded = few and span >= THREADED_FROM and operation.uses_blas
+    return Route("threaded" if threaded else "per-matrix")
+
+
+def _on_gpu(problem: Problem) -> Route:
+    operation, shape = problem.operation, problem.operands[0].shape
+    if problem.entries * problem.dtype.itemsize <= THREAD_BYTES * operation.tuning.thread_share:
+        return Route("threads")
+    few = min(shape) > FEW_FROM and problem.count <= FEW
+    large = min(shape) > BATCH_SHORTER or max(shape) > BATCH_LONGER
+    has_library = operation.uses_blas and not operation.lacks_gpu_library(problem.arrays)
+    return Route("libraries" if has_library and (few or large) else "batch")
+
+
+def _gpu_is_faster(problem: Problem, route: Route, machine: Machine) -> bool:
+    """An estimate, for data on the host."""
+    # What does not call BLAS does a few steps per entry, and the copies would take longer.
+    if not problem.operation.uses_blas:
+        return False
+    on_core, on_gpu = problem.operation.tuning.nanoseconds
+    work = problem.count * problem.work * 1e-9
+    work *= problem.real_dtype.itemsize / 8 * (3 if problem.dtype.kind == "c" else 1)
+    moved = sum(prod(operand.batch + operand.shape) for operand in problem.operands)
+    moved *= problem.dtype.itemsize
+    moved += problem.count * sum(item.nbytes for item in problem.outputs.values())
+
+    # Cores that share one matrix gain less than cores with a matrix each.
+    cores: float = max(min(machine.threads, problem.count), machine.threads**0.5)
+    seconds = max(moved / LINK, work * on_gpu) + 1e-3
+    if not machine.gpu_started:
+        seconds += START + LOAD_LIBRARIES * (route.name == "libraries")
+    return work * on_core / cores > seconds

@@ -1,0 +1,80 @@
+"""How an option is declared, and the options that several operations share."""
+
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+
+from lacli.errors import InputError
+
+Uplo = Literal["lower", "upper"]
+
+
+class Option(NamedTuple):
+    """Annotates a field of an operation. The field's type and default are those of the option."""
+
+    help: str
+    metavar: str | None = None
+    #: "frame": the frame has a field of this name. "shape": it only decides shapes or the dtype.
+    #: "input": it names a further input, and the field says whether there is one.
+    role: Literal["frame", "shape", "input"] = "frame"
+
+
+class Declared(NamedTuple):
+    """All that is known of one option."""
+
+    kind: Any
+    default: Any
+    option: Option
+    #: The words that it takes, or the name of its type; and "NoneType" if it may be left out.
+    takes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, annotation: Any, default: Any) -> "Declared":
+        kind, option = get_args(annotation)
+        return cls(kind, default, option, _takes(kind))
+
+    def check_choice(self, name: str, value: object) -> None:
+        optional = NoneType.__name__ in self.takes
+        words = self.takes[: -1 if optional else None]
+        if len(words) > 1 and not (optional and value is None) and str(value) not in words:
+            given = value if optional else str(value)
+            raise InputError(f"--{name} is one of {', '.join(words)}, not {given!r}")
+
+
+def _takes(kind: Any) -> tuple[str, ...]:
+    if get_origin(kind) in (Union, UnionType):
+        return tuple(word for part in get_args(kind) for word in _takes(part))
+    return get_args(kind) or (kind.__name__,)
+
+
+Triangle = Annotated[
+    Uplo | None, Option("The triangle to read. Default: lower, with a check of the other.")
+]
+Keep = Annotated[int | None, Option("Write the first K values and their vectors.", "K")]
+Descending = Annotated[bool, Option("Largest first.")]
+Full = Annotated[bool, Option("Square unitary factors, not thin ones.")]
+Vector = Annotated[bool, Option("B is (batch..., n), and so is x.", role="shape")]
+MinRcond = Annotated[
+    float | None,
+    Option(
+        "Fail a matrix to be inverted whose reciprocal condition is below X (info -102). "
+        "Default: only warn of singular ones; 0 does not.",
+        "X",
+    ),
+]
+
+
+def check_min_rcond(value: Any) -> None:
+    if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):
+        raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
+
+
+def kept(keep: int | None, available: int) -> int:
+    """How many of the `available` values `--keep` leaves."""
+    if keep is None:
+        return available
+    if type(keep) is not int or not 1 <= keep <= available:
+        raise InputError(
+            f"--keep {keep} does not fit: these matrices have {available} values, "
+            "so give a whole number from 1 to that"
+        )
+    return keep

@@ -1,0 +1,47 @@
+"""What has been measured of a frame. `backends/routes.py` chooses by it, and no result's value
+depends on it beyond rounding."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Cutoff(NamedTuple):
+    """Spans, as `Problem.span` defines them."""
+
+    #: Up to this, matrices go in lanes of two vectors, which hide each other's latencies.
+    wide: int
+    #: Up to this, matrices go in lanes; larger ones to LAPACK.
+    lanes: int
+
+
+class Spans(NamedTuple):
+    """A cutoff for float32, float64, complex64 and complex128, by LAPACK's letters. The search for
+    one stops at 200: a lone matrix pays for all the lanes, in time and in memory."""
+
+    s: int = 200
+    d: int = 200
+    c: int = 200
+    z: int = 200
+
+
+class Tuning(NamedTuple):
+    """`python -m benchmarks cutoffs` measures `wide` and `lanes`. Most of those for AVX2 come from
+    an AMD EPYC with 512 KiB of second-level cache per core, the rest from a Xeon with 2 MiB."""
+
+    #: For each unit of `Problem.work` in float64: on one core, and on a GPU for data centres.
+    nanoseconds: tuple[float, float]
+    #: In units of the largest array of one matrix: on the CPU, and on a GPU.
+    workspace: tuple[int, int]
+    #: By instruction set. Empty if the frame has no wide lanes; the baseline never has them.
+    wide: Mapping[str, Spans]
+    #: For the instruction sets on which LAPACK wins before the search stops.
+    lanes: Mapping[str, Spans]
+    #: How much of the usual limit in bytes a GPU thread may take. Iterations hold more arrays.
+    thread_share: float = 1
+
+    def cutoff(self, dtype: np.dtype[Any], isa: str) -> Cutoff:
+        place = "fdFD".index(dtype.char)
+        wide = self.wide[isa][place] if self.wide and isa != "baseline" else 0
+        return Cutoff(wide, self.lanes.get(isa, Spans())[place])
