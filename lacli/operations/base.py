@@ -75,7 +75,7 @@ class Operation:
 
     def __post_init__(self) -> None:
         for name, declared in self.declared_options().items():
-            declared.check_choice(name, getattr(self, name))
+            declared.check(name, getattr(self, name))
 
     @classmethod
     @cache

@@ -1,5 +1,6 @@
 """How an option is declared, and the options that several operations share."""
 
+from collections.abc import Callable
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -16,6 +17,8 @@ class Option(NamedTuple):
     #: "frame": the frame has a field of this name. "shape": it only decides shapes or the dtype.
     #: "input": it names a further input, and the field says whether there is one.
     role: Literal["frame", "shape", "input"] = "frame"
+    #: Refuses a value that is wrong for any input.
+    check: Callable[[Any], None] | None = None
 
 
 class Declared(NamedTuple):
@@ -32,7 +35,9 @@ class Declared(NamedTuple):
         kind, option = get_args(annotation)
         return cls(kind, default, option, _takes(kind))
 
-    def check_choice(self, name: str, value: object) -> None:
+    def check(self, name: str, value: object) -> None:
+        if self.option.check and value is not None:
+            self.option.check(value)
         optional = NoneType.__name__ in self.takes
         words = self.takes[: -1 if optional else None]
         if len(words) > 1 and not (optional and value is None) and str(value) not in words:
@@ -44,6 +49,11 @@ def _takes(kind: Any) -> tuple[str, ...]:
     if get_origin(kind) in (Union, UnionType):
         return tuple(word for part in get_args(kind) for word in _takes(part))
     return get_args(kind) or (kind.__name__,)
+
+
+def _check_min_rcond(value: Any) -> None:
+    if not (type(value) in (int, float) and 0 <= value <= 1):
+        raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
 
 
 Triangle = Annotated[
@@ -59,13 +69,9 @@ MinRcond = Annotated[
         "Fail a matrix to be inverted whose reciprocal condition is below X (info -102). "
         "Default: only warn of singular ones; 0 does not.",
         "X",
+        check=_check_min_rcond,
     ),
 ]
-
-
-def check_min_rcond(value: Any) -> None:
-    if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):
-        raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
 
 
 def kept(keep: int | None, available: int) -> int:

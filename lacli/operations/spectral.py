@@ -17,7 +17,6 @@ from lacli.operations.options import (
     MinRcond,
     Option,
     Triangle,
-    check_min_rcond,
     kept,
 )
 from lacli.operations.tuning import Spans, Tuning
@@ -118,7 +117,6 @@ class Eigh(OnTriangle):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_min_rcond(self.min_rcond)
         if self.min_rcond is not None and not self.metric:
             raise InputError("--min-rcond applies to the metric; give --metric, or leave it out")
 

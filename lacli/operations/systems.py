@@ -19,7 +19,7 @@ from lacli.operations.base import (
     singular_warning,
 )
 from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRightHandSide
-from lacli.operations.options import MinRcond, Option, Vector, check_min_rcond
+from lacli.operations.options import MinRcond, Option, Vector
 from lacli.operations.tuning import Spans, Tuning
 from lacli.wording import matrices, matrices_are
 
@@ -79,9 +79,6 @@ class Inv(Operation):
 
     min_rcond: MinRcond = None
 
-    def __post_init__(self) -> None:
-        check_min_rcond(self.min_rcond)
-
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         n = self.order(shapes[0])
         return {"inverse": Output((n, n)), "rcond": RCOND}
@@ -116,10 +113,6 @@ class Solve(WithRightHandSide):
     )
     vector: Vector = False
     min_rcond: MinRcond = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_min_rcond(self.min_rcond)
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         a, b = shapes
