@@ -12,6 +12,7 @@ from lacli.blocks import spans
 from lacli.errors import InputError
 from lacli.formats import Provenance, Stack, StoredResult
 from lacli.operations import OPERATIONS, Operation
+from lacli.operations.base import explain_alone
 from lacli.wording import NAMED
 
 
@@ -69,11 +70,8 @@ class Census:
 
     def _code(self, info: int) -> Code:
         if info not in self.codes:
-            unnamed = self._operation is None and info > 0
-            meaning = (self._operation or Operation()).explain(info)
-            self.codes[info] = Code(
-                "failed; the meaning depends on the command" if unnamed else meaning
-            )
+            explain = self._operation.explain if self._operation else explain_alone
+            self.codes[info] = Code(explain(info))
         return self.codes[info]
 
 

@@ -180,9 +180,7 @@ class Operation:
 
     def explain(self, info: int) -> str:
         """An info code in words."""
-        if info > 0:
-            return self.failure.format(info=info)
-        return NEGATIVE_CODES.get(info, "not a code that lacli writes") if info else "done"
+        return self.failure.format(info=info) if info > 0 else explain_alone(info)
 
     def order(self, shape: Shape) -> int:
         """The order of a matrix that has to be square."""
@@ -193,6 +191,13 @@ class Operation:
                 "the last two axes are the rows and the columns"
             )
         return rows
+
+
+def explain_alone(info: int) -> str:
+    """An info code in words, whichever operation gave it."""
+    if info >= 0:
+        return "failed; the meaning depends on the command" if info else "done"
+    return NEGATIVE_CODES.get(info, "not a code that lacli writes")
 
 
 def singular_warning(subject: str, place: str, result: str) -> str:

@@ -133,7 +133,7 @@ class Run:
             arrays = {name: buffer[: stop - start] for name, buffer in output_buffers.items()}
             with crew.stage("read", number, 1 if inputs.sequential else plan.slots):
                 blocks = inputs.read(start, stop, input_buffers)
-            with crew.stage("solve", number, solver.concurrency):
+            with crew.stage("compute", number, solver.concurrency):
                 caveats = solver.solve(blocks, arrays)
             with crew.stage("write", number):
                 if stop == inputs.count:

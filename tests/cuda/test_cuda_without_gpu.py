@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lacli.backends import cuda_choice, cuda_devices
-from lacli.backends.cuda_routes import choose_route
+from lacli.backends import cuda_devices
+from lacli.backends.routes import Machine, choose_route
 from lacli.errors import MachineError
 from lacli.operations import OPERATIONS, bind
 
@@ -95,9 +95,9 @@ def test_each_obstacle_is_named(monkeypatch, driver, capability, index, words):
     ],
 )
 def test_routes(case, route):
-    chosen, missing = choose_route(case)
-    assert chosen == route
-    assert bool(missing) == (route == "host")
+    chosen = choose_route(case, Machine("avx2", 2, gpu="yes"))
+    assert (chosen.name if chosen.on_gpu else "host") == route
+    assert bool(chosen.host_step) == (route == "host")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,6 @@ def test_routes(case, route):
         (problem("schur", (8000, 8000)), 1, None),
     ],
 )
-def test_auto_counts_the_start_and_the_copies(monkeypatch, case, threads, gpu):
-    monkeypatch.setattr(cuda_choice, "started_gpus", {})
-    monkeypatch.setattr(cuda_choice, "_usable_gpu", lambda: 0)
-    assert cuda_choice.faster_gpu(case, threads) == gpu
+def test_auto_counts_the_start_and_the_copies(case, threads, gpu):
+    chosen = choose_route(case, Machine("avx2", threads, gpu="if faster"))
+    assert (chosen.on_gpu, chosen.host_step) == (gpu is not None, "")

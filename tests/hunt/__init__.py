@@ -6,5 +6,5 @@
 import sys
 from pathlib import Path
 
-# The hunt shares its oracle and routes with the kernel tests, and also runs without pytest's path.
+# The hunt shares its oracle and routes with the kernel tests, and also runs without pytest's route.
 sys.path.append(str(Path(__file__).parents[1] / "kernels"))

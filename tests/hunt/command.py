@@ -19,7 +19,7 @@ from .plan import plan
 from .report import describe, save_examples
 from .stalls import slow_matrices
 from .tally import Tally
-from .trial import PATHS, Trial
+from .trial import ROUTES, Trial
 
 
 def main(argv=None):
@@ -44,7 +44,7 @@ def _parse(argv):
     add("--matrices", type=int, default=1_000_000, help="how many to try (a million)")
     add("--seed", type=int, default=0, help="the same seed gives the same matrices (0)")
     add("--jobs", type=int, default=usable_cores(), help="processes (one for each core)")
-    add("--device", choices=PATHS, default="cpu", help="whose paths to try; only cpu is timed")
+    add("--device", choices=ROUTES, default="cpu", help="whose routes to try; only cpu is timed")
     add("--only", type=lambda text: tuple(text.split(",")), default=tuple(CASES), metavar="A,B")
     add("--save", type=Path, metavar="DIR", help="keep the smallest examples of each finding")
     add("--repeat", type=Path, nargs="+", metavar="FILE", help="examine saved examples instead")
@@ -59,10 +59,10 @@ def _parse(argv):
 
 
 def _in_workers(recipes, jobs):
-    """A trial on the threaded path needs two cores, so those come last, on half as many workers."""
+    """A threaded trial needs two cores, so those come last, on half as many workers."""
     context = multiprocessing.get_context("spawn")
     for threaded, workers in (False, jobs), (True, max(1, jobs // 2)):
-        share = [recipe for recipe in recipes if (recipe.path == "threaded") == threaded]
+        share = [recipe for recipe in recipes if (recipe.route == "threaded") == threaded]
         with ProcessPoolExecutor(workers, context, _prepare_process) as pool:
             yield from pool.map(_follow, share)
 
@@ -83,6 +83,6 @@ def _follow(recipe):
 def _examine(trial):
     tally = Tally()
     tally.examine(trial)
-    if trial.path in PATHS["cpu"]:
+    if trial.route in ROUTES["cpu"]:
         tally.note(trial, "over ten times SciPy's time", slow_matrices(trial))
     return tally

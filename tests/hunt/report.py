@@ -7,10 +7,10 @@ def describe(tally):
     routes = ", ".join(f"{route} {count:,}" for route, count in sorted(tally.matrices.items()))
     parts = [f"{tally.matrices.total():,} matrices: {routes}", _accuracy(tally)]
     rows = [
-        (name, fault, found.count, ",".join(sorted(found.paths)), found.examples[0])
+        (name, fault, found.count, ",".join(sorted(found.routes)), found.examples[0])
         for (name, fault), found in tally.findings().items()
     ]
-    heads = ("operation", "finding", "matrices", "paths", "smallest example")
+    heads = ("operation", "finding", "matrices", "routes", "smallest example")
     return "\n\n".join([*parts, _table(heads, rows) if rows else "No findings."])
 
 
@@ -23,7 +23,7 @@ def save_examples(tally, folder):
 
 
 def _accuracy(tally):
-    """A row for each operation and kind of path, and one for each family with a deficit."""
+    """A row for each operation and kind of route, and one for each family with a deficit."""
     scores = {
         (name, kind, family): score
         for (name, family, kind), score in tally.scores.items()
@@ -35,7 +35,7 @@ def _accuracy(tally):
         if score.compared
     ]
     counts = ("compared", "differ", "arbitrated", "lacli worse", "LAPACK worse")
-    return _table(("operation", "path", "family", *counts), rows)
+    return _table(("operation", "route", "family", *counts), rows)
 
 
 def _table(heads, rows):

@@ -21,7 +21,7 @@ NOISE = 3e-4
 @np.errstate(all="ignore")
 def slow_matrices(trial):
     """Their places. What a call costs anyway, idle lanes included, is measured on ordinary
-    matrices. Every path is timed on one thread: one that waits for another burns CPU time."""
+    matrices. Every route is timed on one thread: one that waits for another burns CPU time."""
     ordinary = _ordinary(trial)
 
     @cache
@@ -39,7 +39,7 @@ def slow_matrices(trial):
             return list(places)
         return [place for half in np.array_split(places, 2) for place in search(half)]
 
-    with trial.on_its_path():
+    with trial.on_its_route():
         chunks = np.split(np.arange(len(trial)), range(CHUNK, len(trial), CHUNK))
         return [place for chunk in chunks for place in search(chunk)]
 

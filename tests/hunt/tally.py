@@ -17,12 +17,14 @@ EXAMPLES = 3
 @dataclass
 class Finding:
     count: int = 0
-    paths: frozenset = frozenset()
+    routes: frozenset = frozenset()
     examples: tuple = ()
 
     def __add__(self, other):
         examples = sorted(self.examples + other.examples, key=lambda trial: trial.order)
-        return Finding(self.count + other.count, self.paths | other.paths, (*examples[:EXAMPLES],))
+        return Finding(
+            self.count + other.count, self.routes | other.routes, (*examples[:EXAMPLES],)
+        )
 
 
 @dataclass
@@ -31,12 +33,12 @@ class Tally:
     matrices: Counter = field(default_factory=Counter)
     #: By operation and fault.
     faults: defaultdict = field(default_factory=lambda: defaultdict(Finding))
-    #: By operation, family and kind of path. A family is a pattern, a grading, both, or "(all)".
+    #: By operation, family and kind of route. A family is a pattern, a grading, both, or "(all)".
     scores: defaultdict = field(default_factory=lambda: defaultdict(Score))
 
     @np.errstate(all="ignore")
     def examine(self, trial, accuracy=True):
-        self.matrices[trial.route] += len(trial)
+        self.matrices[trial.label] += len(trial)
         before = [x.tobytes() for x in trial.inputs]
         arrays, theirs = trial.run(), scipy_values(trial)
         if [x.tobytes() for x in trial.inputs] != before:
@@ -45,7 +47,7 @@ class Tally:
         for fault, places in faults.items():
             self.note(trial, fault, places)
         if accuracy:
-            kind = "lanes" if trial.path in LANES else trial.path
+            kind = "lanes" if trial.route in LANES else trial.route
             score = score_accuracy(trial, arrays, theirs)
             for family in {trial.family, *trial.family.split(), "(all)"}:
                 self.scores[trial.name, family, kind] += score
@@ -53,7 +55,7 @@ class Tally:
     def note(self, trial, fault, places):
         if len(places):
             examples = tuple(trial.part([place]) for place in places[:EXAMPLES])
-            self.faults[trial.name, fault] += Finding(len(places), {trial.path}, examples)
+            self.faults[trial.name, fault] += Finding(len(places), {trial.route}, examples)
 
     def absorb(self, other):
         self.matrices += other.matrices
@@ -67,6 +69,6 @@ class Tally:
         for (name, family, kind), score in self.scores.items():
             if score.is_deficit:
                 what = f"less accurate than LAPACK: {family}, {kind}"
-                found = Finding(len(score.worse), {x.path for x in score.worse}, (*score.worse,))
+                found = Finding(len(score.worse), {x.route for x in score.worse}, (*score.worse,))
                 findings[name, what] = Finding() + found
         return dict(sorted(findings.items()))

@@ -11,7 +11,7 @@ from .exact import true_values
 from .judges import has_result, wrong_results
 from .plan import Recipe, plan
 from .references import scipy_values
-from .trial import PATHS, Trial
+from .trial import ROUTES, Trial
 
 
 def easy_trial(name, seed=0):
@@ -109,10 +109,12 @@ def test_halving_finds_the_slow_matrices(monkeypatch):
 
 
 def test_a_plan_covers_every_operation_on_every_path():
-    for device, paths in PATHS.items():
+    for device, routes in ROUTES.items():
         recipes = list(plan(30_000, 0, device=device))
         assert sum(recipe.count for recipe in recipes) >= 30_000
-        assert {(x.name, x.path) for x in recipes} == {(x, path) for x in CASES for path in paths}
+        assert {(x.name, x.route) for x in recipes} == {
+            (x, route) for x in CASES for route in routes
+        }
 
 
 def test_the_command_reports_saves_and_repeats_a_finding(monkeypatch, tmp_path, capsys):

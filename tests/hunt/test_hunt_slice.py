@@ -23,17 +23,17 @@ def assert_no_findings(trials, accuracy):
 
 @pytest.mark.parametrize("name", CASES)
 def test_no_result_is_wrong_and_no_failure_needless(name):
-    """Any family, dtype and options, on every CPU path."""
+    """Any family, dtype and options, on every CPU route."""
     recipes = islice(plan(10**6, seed=0, names=[name], large=False), 63)
     trials = (replace(recipe, count=min(recipe.count, 19)).trial() for recipe in recipes)
     assert_no_findings(trials, accuracy=False)
 
 
 @pytest.mark.parametrize("name", ["svd", "eigh"])
-@pytest.mark.parametrize("path", ["narrow", "lapack"])
+@pytest.mark.parametrize("route", ["narrow", "lapack"])
 @pytest.mark.parametrize("grading", ["both-shrink", "both-grow"])
-def test_graded_bands_keep_their_small_values_as_in_lapack(name, path, grading):
+def test_graded_bands_keep_their_small_values_as_in_lapack(name, route, grading):
     """Here LAPACK is accurate by design, and not by the luck of one machine's rounding."""
     family = {"pattern": "upper-bidiagonal", "grading": grading, "near_range_ends": False}
-    trials = (Recipe((seed,), name, path, 4, 37).trial(**family) for seed in range(8))
+    trials = (Recipe((seed,), name, route, 4, 37).trial(**family) for seed in range(8))
     assert_no_findings(trials, accuracy=True)

@@ -1,4 +1,4 @@
-"""A trial is one call of lacli: a stack from one family, with its options and its path."""
+"""A trial is one call of lacli: a stack from one family, with its options and its route."""
 
 import ast
 import os
@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from kernel_routes import CUDA_ROUTES, take_route, take_threaded_path
+from kernel_routes import CUDA_ROUTES, take_route, take_threaded_route
 
 import lacli
 from lacli.operations import OPERATIONS, bind
 
 LANES = ("narrow", "wide")
-PATHS = {"cpu": (*LANES, *LANES, "lapack", "lapack", "threaded"), "cuda": tuple(CUDA_ROUTES)}
+ROUTES = {"cpu": (*LANES, *LANES, "lapack", "lapack", "threaded"), "cuda": tuple(CUDA_ROUTES)}
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Trial:
     #: Stacks with one batch axis.
     inputs: tuple
     options: dict
-    path: str = "narrow"
+    route: str = "narrow"
     #: A cap: a machine that lacks this instruction set takes its best.
     isa: str = "avx512"
     #: The arrays to ask for, or None for all.
@@ -41,11 +41,11 @@ class Trial:
         options |= {"only": ",".join(self.only)} if self.only else {}
         words = [f"{key}={value}" for key, value in options.items() if value is not False]
         words += ["broadcast"] * self.broadcast
-        return " ".join([self.name, self.inputs[0].dtype.name, shapes, *words, "on", self.route])
+        return " ".join([self.name, self.inputs[0].dtype.name, shapes, *words, "on", self.label])
 
     @property
-    def route(self):
-        return self.path if self.path in CUDA_ROUTES else f"{self.path}/{self.isa}"
+    def label(self):
+        return self.route if self.route in CUDA_ROUTES else f"{self.route}/{self.isa}"
 
     @property
     def method(self):
@@ -77,13 +77,13 @@ class Trial:
         return replace(self, inputs=tuple(x[places] for x in self.inputs))
 
     @contextmanager
-    def on_its_path(self):
-        """Sends lacli's calls along the path. Warnings of singular matrices are expected."""
+    def on_its_route(self):
+        """Sends lacli's calls along the route. Warnings of singular matrices are expected."""
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
-            if self.path == "threaded":
-                take_threaded_path(patch)
+            if self.route == "threaded":
+                take_threaded_route(patch)
             else:
-                take_route(self.path, patch)
+                take_route(self.route, patch)
             patch.setitem(os.environ, "LACLI_ISA", self.isa)
             yield
 
@@ -100,8 +100,8 @@ class Trial:
 
     def run(self):
         """lacli's arrays by name, with `info`."""
-        with self.on_its_path():
-            arrays = vars(self.call(threads=2 if self.path == "threaded" else 1)())
+        with self.on_its_route():
+            arrays = vars(self.call(threads=2 if self.route == "threaded" else 1)())
         return {key: x[:, 1] if self.broadcast else x for key, x in arrays.items()}
 
     def save(self, file):

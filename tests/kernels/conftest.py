@@ -2,7 +2,7 @@
 
 import pytest
 from kernel_cases import CASES, DTYPES
-from kernel_routes import CPU_ROUTES, ISAS, ROUTES, take_route, take_threaded_path
+from kernel_routes import CPU_ROUTES, ISAS, ROUTES, take_route, take_threaded_route
 from threadpoolctl import ThreadpoolController
 
 
@@ -39,7 +39,7 @@ def lapack(monkeypatch):
 @pytest.fixture
 def threads(monkeypatch):
     """The thread count to ask for. Every call goes along the threaded route."""
-    take_threaded_path(monkeypatch)
+    take_threaded_route(monkeypatch)
     return 2
 
 

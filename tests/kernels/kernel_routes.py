@@ -24,7 +24,7 @@ def solver_for(name, *inputs, threads=None):
     return open_solver(bind(OPERATIONS[name](), inputs), threads=threads)
 
 
-def take_threaded_path(monkeypatch):
+def take_threaded_route(monkeypatch):
     """Sends matrices of any size and number to threaded LAPACK, whatever the number of cores.
     On a single core lacli gives it one thread, because OpenBLAS crawls with more."""
     take_route("lapack", monkeypatch)

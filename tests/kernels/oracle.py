@@ -430,18 +430,22 @@ class Judge:
         b = hermitian_from(b, uplo)
         b_e = self.exponent(b)
         b, a = ldexp(b, -b_e), self.normalize(hermitian_from(a, uplo))
-        condition = np.minimum(np.linalg.cond(b, 1).real, 1e100)
+        condition = np.linalg.cond(b, 1).real
+        # Beyond this the bounds say nothing, and the residuals overflow.
+        judged = (condition < 1e100)[:, None, None]
+        condition = np.minimum(condition, 1e100)
         if eigenvalues is not None:
             w, step = ldexp(eigenvalues, b_e - self.e), -1 if options.get("descending") else 1
-            self.require(np.diff(w[:, ::step]) >= 0, "the eigenvalues are out of order")
+            self.require(np.diff(eigenvalues[:, ::step]) >= 0, "the eigenvalues are out of order")
         if eigenvectors is not None:
             v = ldexp(eigenvectors, b_e // 2)
             self.signs(v, "an eigenvector")
-            self.small(adjoint(v) @ b @ v - np.eye(v.shape[2]), "Vᴴ B V - I", condition)
+            gram = adjoint(v) @ b @ v - np.eye(v.shape[2])
+            self.small(np.where(judged, gram, 0), "Vᴴ B V - I", condition)
             if eigenvalues is not None:
                 floor = np.ldexp(self.tiny, b_e - self.e)
                 norm = (self.norm + _norm(b) * floor) * _norm(v) * condition
-                self.small(a @ v - b @ v * w[:, None], "A V - B V W", norm)
+                self.small(np.where(judged, a @ v - b @ v * w[:, None], 0), "A V - B V W", norm)
 
     def tridiagonal(self, a, d=None, e=None, q=None, reflectors=None, tau=None, uplo=None):
         a = self.normalize(hermitian_from(a, uplo))

@@ -1,4 +1,4 @@
-"""The BLAS under the per-matrix path: its private copies, and the limit on its own threads."""
+"""The BLAS under the per-matrix route: its private copies, and the limit on its own threads."""
 
 import ctypes
 import os
@@ -40,7 +40,7 @@ def copies(lapack, monkeypatch):
 @pytest.fixture
 def on_a_copy(copies, monkeypatch):
     """A function after which the calling thread takes a copy, however the threads are scheduled."""
-    return lambda: monkeypatch.setattr(libraries, "library", lambda _: copies[-1])
+    return lambda: monkeypatch.setattr(libraries, "routine_table", lambda _: copies[-1])
 
 
 def test_each_copy_has_routines_of_its_own(copies):

@@ -17,7 +17,7 @@ from lacli.operations import bind
 
 def test_one_large_matrix_on_one_thread(lapack, name):
     inputs = inputs_for(name, (257, 257), "complex64")
-    assert open_solver(bind(operation_of(name), inputs), threads=1).path == "per-matrix"
+    assert open_solver(bind(operation_of(name), inputs), threads=1).route.name == "per-matrix"
     checked(name, *inputs, only="all", threads=1)
 
 
@@ -25,7 +25,7 @@ def test_one_large_matrix_on_one_thread(lapack, name):
 @pytest.mark.parametrize(("dtype", "only"), [("complex64", "all"), ("float64", None)])
 def test_one_large_matrix_on_the_threaded_route(threads, name, dtype, only):
     inputs = inputs_for(name, (257, 257), dtype)
-    assert open_solver(bind(operation_of(name), inputs), threads=threads).path == "threaded"
+    assert open_solver(bind(operation_of(name), inputs), threads=threads).route.name == "threaded"
     spy = mock.patch.object(lapack_backend, "blas_threads", wraps=lapack_backend.blas_threads)
     with spy as blas_threads:
         checked(name, *inputs, only=only, threads=threads)

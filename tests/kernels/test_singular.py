@@ -161,7 +161,7 @@ def test_a_broadcast_matrix_counts_for_each_of_its_systems(route):
 
 
 @pytest.mark.parametrize("invert", [lacli.inv, solve_positive], ids=lambda f: f.__name__)
-def test_the_threaded_path_warns(threads, invert):
+def test_the_threaded_route_warns(threads, invert):
     a = positive((2, 40, 40), "complex128")
     a[1, 7] *= 1e-10
     a[1, :, 7] *= 1e-10

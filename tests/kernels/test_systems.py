@@ -67,13 +67,13 @@ def test_a_is_factored_once_across_blocks(cpu_route, monkeypatch, name):
     a, b = general((3, 1, 6, 6), "float64"), general((4, 6, 1), "float64")
     problem = bind(OPERATIONS[name](), [a, b], ["x"])
     expected = getattr(lacli, name)(a, b).x.reshape(12, 6, 1)
-    factored, run = [], cpu.CpuSolver._run
+    factored, run = [], cpu.CpuSolver._launch
 
     def spy(solver, inputs, *rest):
         factored.extend([len(inputs[0].items)] * (len(inputs) == 1))
         return run(solver, inputs, *rest)
 
-    monkeypatch.setattr(cpu.CpuSolver, "_run", spy)
+    monkeypatch.setattr(cpu.CpuSolver, "_launch", spy)
     buffer = np.empty((1, 6, 6))
     for whole in True, False:
         solver = open_solver(problem)

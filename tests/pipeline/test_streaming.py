@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import lacli
 from lacli.backends import Solver
+from lacli.backends.base import Tally
 from lacli.errors import InputError
 from lacli.formats import Layout, Reading, Stack
 from lacli.operations import OPERATIONS
@@ -58,12 +59,15 @@ class Recorder(Solver):
     def cancel(self):
         self._together.abort()
 
-    def _solve(self, inputs, outputs):
+    def _open_fallback(self):
+        raise AssertionError("nothing is left over")
+
+    def _launch(self, inputs, outputs, recalled, saved):
         self.blocks.append(inputs)
         self._together.wait()
         for array in outputs.values():
             array.fill(0)
-        return 0
+        return Tally(0, 0, 0)
 
 
 @seeded

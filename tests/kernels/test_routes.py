@@ -1,4 +1,4 @@
-"""The choice among the three CPU paths, and lacli as a guest in someone's process."""
+"""The choice among the three CPU routes, and lacli as a guest in someone's process."""
 
 import ctypes
 import multiprocessing
@@ -22,7 +22,7 @@ from oracle import adjoint, ldexp
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lacli.backends import cpu
-from lacli.backends.cutoffs import cutoff
+from lacli.operations import OPERATIONS
 
 NAMES = ("lu", "qr", "cholesky", "svd", "eigh", "eig", "schur", "hessenberg", "trsm")
 RECTANGULAR = ("lu", "qr", "svd")
@@ -34,17 +34,17 @@ def name(request):
 
 
 def test_both_sides_of_each_cutoff(isa, name, dtype):
-    wide, lanes = cutoff(name, np.dtype(dtype), isa)
+    wide, lanes = OPERATIONS[name]().tuning.cutoff(np.dtype(dtype), isa)
     for n in {wide, wide + 1, lanes, lanes + 1} - {0}:
         inputs = inputs_for(name, (1 if n > 48 else 3, n, n), dtype)
-        assert solver_for(name, *inputs).path == ("lanes" if n <= lanes else "per-matrix")
+        assert solver_for(name, *inputs).route.name == ("lanes" if n <= lanes else "per-matrix")
         checked(name, *inputs)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
-def test_one_large_matrix_on_the_threaded_path(threads, name, dtype):
+def test_one_large_matrix_on_the_threaded_route(threads, name, dtype):
     inputs = inputs_for(name, (257, 257), dtype)
-    assert solver_for(name, *inputs, threads=threads).path == "threaded"
+    assert solver_for(name, *inputs, threads=threads).route.name == "threaded"
     checked(name, *inputs, threads=threads, only=all_arrays(name))
 
 
@@ -59,7 +59,7 @@ def test_large_rectangular_matrices(threads, name, shape):
     )
 
 
-def test_the_threaded_path_screens_and_scales(threads, name):
+def test_the_threaded_route_screens_and_scales(threads, name):
     a, *b = inputs_for(name, (256, 256), "float32")
     options = {"uplo": "lower"} if name in ON_TRIANGLE else {}
     if name in ("eig", "schur"):
@@ -71,12 +71,12 @@ def test_the_threaded_path_screens_and_scales(threads, name):
 
 
 @pytest.mark.parametrize("name", ["cholesky", "eigh"])
-def test_the_threaded_path_reads_the_upper_triangle(threads, name):
+def test_the_threaded_route_reads_the_upper_triangle(threads, name):
     checked(name, np.triu(positive((256, 256), "complex64")), uplo="upper", threads=threads)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
-def test_the_threaded_path_transposes(threads, side):
+def test_the_threaded_route_transposes(threads, side):
     a, b = inputs_for("trsm", (256, 256), "complex64")
     for trans in "ntc":
         options = {"side": side, "uplo": "upper", "trans": trans, "alpha": 2j, "threads": threads}
@@ -85,11 +85,13 @@ def test_the_threaded_path_transposes(threads, side):
 
 def test_one_large_matrix_gets_all_threads(lapack, name):
     inputs = inputs_for(name, (256, 256), "float32")
-    assert solver_for(name, *inputs, threads=2).path == "threaded"
+    assert solver_for(name, *inputs, threads=2).route.name == "threaded"
 
 
 def test_many_large_matrices_go_one_to_a_thread(lapack):
-    assert solver_for("lu", np.broadcast_to(0.0, (64, 256, 256)), threads=2).path == "per-matrix"
+    assert (
+        solver_for("lu", np.broadcast_to(0.0, (64, 256, 256)), threads=2).route.name == "per-matrix"
+    )
 
 
 @pytest.fixture
