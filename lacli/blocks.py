@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import numpy as np
 
-Loaded = TypeVar("Loaded")
 Answer = TypeVar("Answer")
 
 #: Small enough for NumPy's temporaries to stay in the cache, large enough to hide its overhead.
@@ -23,15 +22,12 @@ def spans(count: int, item_bytes: int) -> Iterator[tuple[int, int]]:
 
 
 def map_blocks(
-    count: int,
-    item_bytes: int,
-    load: Callable[[int, int], Loaded],
-    work: Callable[[Loaded], Answer],
-    threads: int,
+    count: int, item_bytes: int, load: Callable[[int, int], Callable[[], Answer]], threads: int
 ) -> Iterator[tuple[int, Answer]]:
-    """Yields `(start, work(load(start, stop)))` in order.
+    """Yields the start and the answer of each block, in order.
 
-    `load` runs in this thread and in order, as a pipe demands; `work` runs on up to `threads`.
+    `load(start, stop)` runs in this thread and in order, as a pipe demands. It gives the work on
+    that block, which runs on one of up to `threads`.
     """
     threads = max(1, min(threads, FLIGHT_BYTES // max(item_bytes, BLOCK_BYTES)))
     # Once glibc has freed an array of this size, it reuses the memory of smaller ones. Otherwise
@@ -41,7 +37,7 @@ def map_blocks(
     running: deque[tuple[int, Future[Answer]]] = deque()
     try:
         for start, stop in spans(count, item_bytes):
-            running.append((start, pool.submit(work, load(start, stop))))
+            running.append((start, pool.submit(load(start, stop))))
             if len(running) > threads:
                 start, future = running.popleft()
                 yield start, future.result()

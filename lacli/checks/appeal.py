@@ -1,9 +1,10 @@
 """A second look at the matrices that `diff` finds different, with their input if it is at hand."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
-from math import prod, sqrt
+from math import sqrt
+from os.path import isdir, isfile
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,23 @@ from lacli.checks.evidence import THRESHOLD
 from lacli.checks.excuse import Excuse, Witness
 from lacli.checks.findings import Findings
 from lacli.checks.ratios import measure_ratios
-from lacli.checks.recorded_inputs import open_recorded_inputs, read_matrices, recorded_shape
 from lacli.checks.results import Claim
 from lacli.checks.rules import rule_for
-from lacli.pipeline import Inputs
+from lacli.errors import InputError
+from lacli.formats import Origin
+from lacli.pipeline import Inputs, open_inputs
 
 
 class Appeal:
     """Opens the input only once there is a difference that it may explain."""
 
-    def __init__(self, claims: Sequence[Claim], dtype: np.dtype[Any], rtol: float) -> None:
-        self._claims, self._dtype, self._rtol = claims, dtype, rtol
+    def __init__(
+        self, claims: Sequence[Claim], dtype: np.dtype[Any], rtol: float, resources: ExitStack
+    ) -> None:
+        self._claims, self._dtype, self._rtol, self._resources = claims, dtype, rtol, resources
         first, second = (claim.operation for claim in claims)
         excuse = rule_for(first).excuse
         self._excuse = excuse if excuse and (excuse.across_options or first == second) else None
-        self._resources = ExitStack()
 
     def hear(self, start: int, outputs: Sequence[Arrays], findings: Findings) -> None:
         """Turns the differences in this block that rounding explains into undetermined matrices."""
@@ -48,7 +51,8 @@ class Appeal:
         if self._inputs:
             excused = _explained(excuse, witnesses, self._inputs, start, disputed)
         else:
-            shape = next(filter(None, map(recorded_shape, self._claims)), None)
+            recorded = (claim.origins[0].shape for claim in self._claims if claim.origins)
+            shape = next((shape[-2:] for shape in recorded if len(shape) >= 2), None)
             excused = disputed & (excuse.presumed(witnesses, shape) if excuse.presumed else False)
             findings.remark(
                 "only with the input, which is not where the results record it, can this "
@@ -59,13 +63,23 @@ class Appeal:
         findings.remarks = {text: where & ~excused for text, where in findings.remarks.items()}
         findings.leave_undecided(excuse.reason, excused)
 
-    def close(self) -> None:
-        self._resources.close()
-
     @cached_property
     def _inputs(self) -> Inputs | None:
-        opened = (self._resources.enter_context(open_recorded_inputs(c)) for c in self._claims)
-        return next(filter(None, opened), None)
+        """The files that a result of lacli names, if they are still there and have not changed."""
+        for claim in self._claims:
+            specs = [origin.spec for origin in claim.origins]
+            if len(specs) == len(claim.operation.inputs) and all(map(_is_stored, claim.origins)):
+                with suppress(InputError):
+                    opening = open_inputs(claim.operation, specs, claim.reading)
+                    inputs = self._resources.enter_context(opening)
+                    if inputs.origins() == claim.origins and inputs.batch == claim.batch:
+                        return inputs
+        return None
+
+
+def _is_stored(origin: Origin) -> bool:
+    """A pipe has no size, and would keep its reader waiting."""
+    return origin.size is not None and (isfile(origin.path) or isdir(origin.path))
 
 
 @np.errstate(all="ignore")
@@ -73,14 +87,13 @@ def _explained(
     excuse: Excuse, witnesses: Sequence[Witness], inputs: Inputs, start: int, disputed: Array
 ) -> Array:
     """The disputed matrices for which both results are right, and to which the excuse applies."""
-    # The inputs of a block can be far larger than its results.
-    entries = sum(prod(operand.shape) for operand in inputs.program.operands)
     least = np.complex64 if inputs.program.dtype.kind == "c" else np.float32
     excused = disputed.copy()
-    for first, last in spans(len(disputed), 16 * entries):
+    # The inputs of a block can be far larger than its results.
+    for first, last in spans(len(disputed), 16 * inputs.entries):
         if not (chosen := first + np.flatnonzero(disputed[first:last])).size:
             continue
-        given = [x[chosen - first] for x in read_matrices(inputs, start + first, start + last)]
+        given = [x[chosen - first] for x in inputs.matrices(start + first, start + last)]
         heard = []
         for operation, outputs, precision in witnesses:
             outputs = {name: x[chosen] for name, x in outputs.items()}

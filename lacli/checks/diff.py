@@ -1,24 +1,23 @@
 """`diff`: whether two stored results are the same decomposition."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
 from math import inf, nextafter, prod, sqrt
 from typing import Any
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.checks.appeal import Appeal
+from lacli.checks.arithmetic import Arrays
 from lacli.checks.distances import measure_distances
 from lacli.checks.findings import Findings
 from lacli.checks.guesses import settle_alone
-from lacli.checks.names import Alias
-from lacli.checks.results import Claim, check_aliases, open_claim
+from lacli.checks.results import Claim
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
-
-Outputs = tuple[dict[str, Array], dict[str, Array]]
 
 
 class Comparison:
@@ -47,43 +46,24 @@ class Comparison:
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         self.rtol = sqrt(np.finfo(self.dtype).eps) if rtol is None else rtol
 
-    def run(self, threads: int, advance: Callable[[int], None]) -> Tally:
+    def run(self, advance: Callable[[int], None]) -> Tally:
         first, second = self.claims
         operations = (first.operation, second.operation)
         tally = Tally(first.batch, limit=nextafter(self.rtol, inf))
 
-        def measure(outputs: Outputs) -> tuple[Outputs, Findings]:
+        def measure(*outputs: Arrays) -> tuple[Sequence[Arrays], Findings]:
             return outputs, measure_distances(operations, outputs, self.dtype, self.rtol)
 
-        with closing(Appeal(self.claims, self.dtype, self.rtol)) as appeal:
-            for start, (outputs, findings) in map_blocks(
-                self.count,
-                first.item_bytes + second.item_bytes,
-                lambda start, stop: (first.read(start, stop), second.read(start, stop)),
-                measure,
-                threads,
-            ):
+        def load(start: int, stop: int) -> Callable[[], tuple[Sequence[Arrays], Findings]]:
+            return partial(measure, first.read(start, stop), second.read(start, stop))
+
+        with ExitStack() as resources:
+            appeal = Appeal(self.claims, self.dtype, self.rtol, resources)
+            size = first.item_bytes + second.item_bytes
+            for start, (outputs, findings) in map_blocks(self.count, size, load, usable_cores()):
                 appeal.hear(start, outputs, findings)
                 tally.add(start, findings)
                 advance(findings.count)
         first.finish()
         second.finish()
         return tally
-
-
-@contextmanager
-def open_comparison(
-    first: str,
-    second: str,
-    command: str | None,
-    options: Mapping[str, Any],
-    rtol: float | None,
-    aliases: Sequence[Alias] = (),
-) -> Iterator[Comparison]:
-    """`command` and `options` stand in for the attributes that another program's result lacks."""
-    with (
-        open_claim(first, command, options, aliases) as one,
-        open_claim(second, command, options, aliases) as other,
-    ):
-        check_aliases(aliases, one, other)
-        yield Comparison(one, other, rtol)

@@ -4,6 +4,7 @@ What all operations share is done here: info codes, non-finite data, and factors
 twice or in one result only. The rest is up to the operation's rule.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from lacli.operations import Operation
 @np.errstate(all="ignore")
 def measure_distances(
     operations: tuple[Operation, Operation],
-    outputs: tuple[Arrays, Arrays],
+    outputs: Sequence[Arrays],
     dtype: np.dtype[Any],
     rtol: float,
 ) -> Findings:

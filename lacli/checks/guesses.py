@@ -12,11 +12,10 @@ from lacli.operations import Operation
 
 def expect_inputs(claim: Claim, count: int) -> None:
     """For another program's result: an input that an option names implies that option."""
-    for flag in () if claim.own else claim.flags:
-        with suppress(InputError):
-            inputs = claim.kind.recorded({flag: True}).inputs
-            if f"--{flag.replace('_', '-')}" in inputs and len(inputs) == count:
-                claim.options.setdefault(flag, True)
+    if not claim.own and count == len(claim.kind.arguments) + 1:
+        for name, declared in claim.kind.declared_options().items():
+            if declared.option.role == "input":
+                claim.options.setdefault(name, True)
 
 
 def likely_operations(claim: Claim, defaults: Mapping[str, Any] | None = None) -> list[Operation]:

@@ -1,6 +1,7 @@
 """Verdicts as JUnit XML, which CI services display."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -17,9 +18,14 @@ class Case(NamedTuple):
     details: Sequence[str] = ()
 
 
-def stage_report(path: str, protected: Iterable[Path]) -> StagedFile:
-    """Claims the file before the work starts. Only an earlier report is replaced."""
-
+@contextmanager
+def junit_cases(path: str | None, suite: str, protected: Iterable[Path]) -> Iterator[list[Case]]:
+    """Yields a list for the cases, and writes them if there is a `path`. It claims that file before
+    the work starts, and replaces only an earlier report."""
+    cases: list[Case] = []
+    if path is None:
+        yield cases
+        return
     if path in ("", "-"):
         raise InputError(f"--junit takes the name of a file, such as report.xml, not {path!r}")
 
@@ -30,10 +36,12 @@ def stage_report(path: str, protected: Iterable[Path]) -> StagedFile:
             raise InputError(f"{path} exists and is not a JUnit report; give --junit another name")
         return True
 
-    return StagedFile(Destination(path, False, tuple(protected)), is_report)
+    with StagedFile(Destination(path, False, tuple(protected)), is_report) as file:
+        yield cases
+        file.publish_bytes(_report(suite, cases))
 
 
-def write_report(file: StagedFile, suite_name: str, cases: Sequence[Case]) -> None:
+def _report(suite_name: str, cases: Sequence[Case]) -> bytes:
     failures = sum(case.failure is not None for case in cases)
     counts = {"tests": str(len(cases)), "failures": str(failures), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)
@@ -46,4 +54,4 @@ def write_report(file: StagedFile, suite_name: str, cases: Sequence[Case]) -> No
         elif text:
             ElementTree.SubElement(case, "system-out").text = text
     ElementTree.indent(root)
-    file.publish_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"

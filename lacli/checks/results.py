@@ -1,15 +1,14 @@
 """A stored result, and the operation that it claims to be the result of."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import fields
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
-from lacli.checks.names import Alias, stored_names
+from lacli.checks.hints import Alias, Hints, stored_names
 from lacli.errors import InputError
 from lacli.formats import Reading, Stack, StoredResult, open_result
 from lacli.operations import OPERATIONS, Operation
@@ -21,13 +20,8 @@ COMMON_OPTIONS = ("only", *Reading().options())
 class Claim:
     """lacli's results name their command and options. For another program's, the user does."""
 
-    def __init__(
-        self,
-        stored: StoredResult,
-        command: str | None,
-        options: Mapping[str, Any],
-        aliases: Sequence[Alias] = (),
-    ) -> None:
+    def __init__(self, stored: StoredResult, hints: Hints) -> None:
+        command, options, aliases = hints
         self.stored = stored
         self.label = stored.label
         provenance = stored.provenance
@@ -46,15 +40,14 @@ class Claim:
         if command not in (None, name):
             raise InputError(f"{self.label} is a result of {name}, not of {command}")
         self.kind = OPERATIONS[name]
-        own_options = [field.name for field in fields(self.kind)]
+        declared = self.kind.declared_options()
         self.options = dict(provenance.options if provenance else options)
-        unknown = [key for key in self.options if key not in (*own_options, *COMMON_OPTIONS)]
-        if unknown and not self.own:
-            known = ", ".join((*own_options, *COMMON_OPTIONS))
-            raise InputError(f"{name} has no option {unknown[0]!r}; --options takes {known}")
-        #: The options of the command that are true or false.
-        self.flags = [own.name for own in fields(self.kind) if own.default is False]
-        for key in ("column_major", *self.flags):
+        known = (*declared, *COMMON_OPTIONS)
+        if not self.own and (unknown := [key for key in self.options if key not in known]):
+            raise InputError(
+                f"{name} has no option {unknown[0]!r}; --options takes {', '.join(known)}"
+            )
+        for key in ("column_major", *(key for key in declared if declared[key].default is False)):
             if not isinstance(self.options.get(key, False), int):
                 raise InputError(f"the option {key} is true or false, not {self.options[key]!r}")
         names = (*self.kind.array_names, "info")
@@ -161,7 +154,7 @@ class Claim:
             return {lone[0]: stored[""]}
         arrays = {name: stored[self.names[name]] for name in names if name in self.names}
         if not arrays and not self.own:
-            check_aliases([alias for alias in aliases if alias.name != "info"], self)
+            _check_aliases([alias for alias in aliases if alias.name != "info"], self)
             raise InputError(
                 f"{self.label} holds none of the arrays of {self.kind.name} ({', '.join(names)}); "
                 f"it has {', '.join(stored) or 'no arrays'}. Name them with --map NAME=THEIRS"
@@ -170,23 +163,24 @@ class Claim:
 
 
 @contextmanager
-def open_claim(
-    path: str,
-    command: str | None,
-    options: Mapping[str, Any],
-    aliases: Sequence[Alias] = (),
-    batch_axes: int | None = None,
-) -> Iterator[Claim]:
-    with open_result(
-        path,
-        column_major=bool(options.get("column_major")),
-        batch_axes=batch_axes,
-        info_names=[theirs for name, theirs in aliases if name == "info"],
-    ) as stored:
-        yield Claim(stored, command, options, aliases)
+def open_claims(
+    paths: Sequence[str], hints: Hints, batch_axes: int | None = None
+) -> Iterator[list[Claim]]:
+    with ExitStack() as resources:
+        claims = []
+        for path in paths:
+            stored = open_result(
+                path,
+                column_major=bool(hints.options.get("column_major")),
+                batch_axes=batch_axes,
+                info_names=[theirs for name, theirs in hints.aliases if name == "info"],
+            )
+            claims.append(Claim(resources.enter_context(stored), hints))
+        _check_aliases(hints.aliases, *claims)
+        yield claims
 
 
-def check_aliases(aliases: Sequence[Alias], *claims: Claim) -> None:
+def _check_aliases(aliases: Sequence[Alias], *claims: Claim) -> None:
     """A slip in --map would leave an array unchecked."""
     for alias in aliases:
         if all(claim.names.get(alias.name) != alias.theirs for claim in claims):

@@ -1,20 +1,19 @@
 """`verify`: a stored result against the inputs that it was computed from."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from math import inf, prod
-from typing import Any
+from functools import partial
+from math import inf
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.checks.findings import Findings
 from lacli.checks.guesses import expect_inputs, likely_operations
-from lacli.checks.names import Alias
+from lacli.checks.hints import Hints
 from lacli.checks.ratios import measure_ratios
-from lacli.checks.recorded_inputs import read_matrices
-from lacli.checks.results import Claim, check_aliases, open_claim
+from lacli.checks.results import Claim, open_claims
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import Stack
@@ -39,28 +38,23 @@ class Verification:
             least = np.complex64 if self.dtype.kind == "c" else np.float32
             self.dtype = np.promote_types(claim.precision, least)
 
-    def run(self, threshold: float, threads: int, advance: Callable[[int], None]) -> Tally:
+    def run(self, threshold: float, advance: Callable[[int], None]) -> Tally:
         if not 0 < threshold < inf:
             raise InputError(f"--threshold is a finite number above 0, not {threshold:g}")
         claim, inputs = self.claim, self.inputs
-        entries = sum(prod(operand.shape) for operand in inputs.program.operands)
         tally = Tally(inputs.batch, limit=threshold)
-        for start, findings in map_blocks(
-            inputs.count,
-            claim.item_bytes + entries * (16 if self.dtype.kind == "c" else 8),
-            lambda start, stop: (read_matrices(inputs, start, stop), claim.read(start, stop)),
-            self._measure,
-            threads,
-        ):
+        measure = partial(measure_ratios, claim.operation, dtype=self.dtype, conventions=claim.own)
+
+        def load(start: int, stop: int) -> Callable[[], Findings]:
+            return partial(measure, inputs.matrices(start, stop), claim.read(start, stop))
+
+        size = claim.item_bytes + inputs.entries * (16 if self.dtype.kind == "c" else 8)
+        for start, findings in map_blocks(inputs.count, size, load, usable_cores()):
             tally.add(start, findings)
             advance(findings.count)
         inputs.finish()
         claim.finish()
         return tally
-
-    def _measure(self, block: tuple[list[Array], dict[str, Array]]) -> Findings:
-        claim = self.claim
-        return measure_ratios(claim.operation, *block, dtype=self.dtype, conventions=claim.own)
 
     def _settle(self) -> None:
         claim, inputs = self.claim, self.inputs
@@ -84,19 +78,11 @@ class Verification:
 
 
 @contextmanager
-def open_verification(
-    specs: Sequence[str],
-    result: str,
-    command: str | None,
-    options: Mapping[str, Any],
-    aliases: Sequence[Alias] = (),
-) -> Iterator[Verification]:
-    """`command` and `options` stand in for the attributes that another program's result lacks."""
+def open_verification(specs: Sequence[str], result: str, hints: Hints) -> Iterator[Verification]:
     if result == "-" and "-" in specs:
         raise InputError("only one file can come from standard input")
     with ExitStack() as resources:
-        claim = resources.enter_context(open_claim(result, command, options, aliases))
-        check_aliases(aliases, claim)
+        [claim] = resources.enter_context(open_claims([result], hints))
         expect_inputs(claim, len(specs))
         operation = likely_operations(claim)[0]
         if len(specs) != len(operation.inputs):
@@ -109,8 +95,8 @@ def open_verification(
         column_major = inputs.reading.layout.column_major
         if column_major and not claim.own and claim.info is None and result != "-":
             # Only the inputs tell which of its arrays are matrices, and so are transposed.
-            reopened = open_claim(result, command, claim.options, aliases, len(inputs.batch))
-            claim = resources.enter_context(reopened)
+            hints = hints._replace(options=claim.options)
+            [claim] = resources.enter_context(open_claims([result], hints, len(inputs.batch)))
         yield Verification(claim, inputs)
 
 

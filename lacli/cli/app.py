@@ -23,22 +23,21 @@ TOOLS = ("check", "verify", "diff", "plot", "generate", "inspect", "show", "merg
 _HELP = ["-h", "--help"]
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+class _BareFlags:
     """Typer's help would show `--force <bool>`, as if a flag took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareFlags, TyperCommand): ...
+
+
+class _Group(_BareFlags, TyperGroup): ...
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -1,38 +1,32 @@
 """`lacli check`."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from collections import Counter
+from typing import Annotated, Any
 
-import typer
-
-from lacli.cli import terminal, tool_options, verdicts
-from lacli.cli.verdicts import index_text
-from lacli.wording import matrices
-
-if TYPE_CHECKING:
-    from lacli.census import Census, Code
+from lacli.census import Census, Code
+from lacli.cli import options, terminal
+from lacli.cli.options import argument, option
+from lacli.formats import open_result
+from lacli.wording import index_text, matrices
 
 
 def check(
     results: Annotated[
-        list[str],
-        typer.Argument(metavar="RESULT...", help=".h5, .npz, DIR/, or the .npy that --info saved."),
+        list[str], argument("RESULT...", ".h5, .npz, DIR/, or the .npy that --info saved.")
     ],
     max_failures: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Pass with up to N failed matrices in all.")
+        int, option("--max-failures N", "Pass with up to N failed matrices in all.", min=0)
     ] = 0,
-    junit: tool_options.Junit = None,
-    json: tool_options.Json = False,
-    quiet: tool_options.NoProgress = False,
+    junit: options.Junit = None,
+    json: options.Json = False,
+    quiet: options.NoProgress = False,
 ) -> int:
     """Count the info codes of results, explain them, and name the matrices that failed.
 
     Example:
       lacli check out.h5 --junit report.xml
     """
-    from lacli.census import Census
-    from lacli.checks.junit import Case
-    from lacli.formats import open_result
+    from lacli.checks.junit import Case, junit_cases
 
     censuses, paths = [], []
     for path in results:
@@ -40,23 +34,21 @@ def check(
         with open_result(path) as stored:
             censuses.append(census := Census(stored))
             paths += stored.paths
-            for warning in stored.warnings:
-                terminal.warn(warning)
+            terminal.warn(*stored.warnings)
             with terminal.progress(census.matrices, "check", quiet) as advance:
                 census.count(advance)
     failed = sum(census.failed for census in censuses)
     total = sum(census.matrices for census in censuses)
     passed = failed <= max_failures
 
-    with verdicts.junit_cases(junit, "lacli check", paths) as cases:
+    with junit_cases(junit, "lacli check", paths) as cases:
         for census in censuses:
             failure = _summary(census.failed, census.matrices) if census.failed else None
-            cases.append(Case(census.label, None if passed else failure, list(_lines(census))))
+            cases.append(Case(census.label, None if passed else failure, _lines(census)))
     if json:
-        codes: dict[str, int] = {}
+        codes: Counter[int] = Counter()
         for census in censuses:
-            for info, code in census.codes.items():
-                codes[str(info)] = codes.get(str(info), 0) + code.count
+            codes.update({info: code.count for info, code in census.codes.items()})
         terminal.print_json(
             {"passed": passed, "matrices": total, "failed": failed, "codes": codes}
             | {"max_failures": max_failures, "results": list(map(_report, censuses))}
@@ -65,7 +57,8 @@ def check(
         for census in censuses:
             _print_table(census)
         allowed = f", {max_failures:,} allowed" if max_failures else ""
-        verdicts.print_verdict(passed, _summary(failed, total) + allowed)
+        word, colour = ("passed", "green") if passed else ("FAILED", "red")
+        terminal.print_line(f"{word}: {_summary(failed, total)}{allowed}", f"bold {colour}")
     return int(not passed)
 
 
@@ -73,18 +66,20 @@ def _summary(failed: int, total: int) -> str:
     return f"{failed:,} of {matrices(total)} failed"
 
 
-def _first(code: "Code") -> str:
+def _first(code: Code) -> str:
     more = " …" if 0 < len(code.first) < code.count else ""
     return " ".join(map(index_text, code.first)) + more
 
 
-def _lines(census: "Census") -> Iterator[str]:
-    for info, code in census.codes.items():
-        if info:
-            yield f"info {info}, {matrices(code.count)}: {code.meaning}: {_first(code)}"
+def _lines(census: Census) -> list[str]:
+    return [
+        f"info {info}, {matrices(code.count)}: {code.meaning}: {_first(code)}"
+        for info, code in census.codes.items()
+        if info
+    ]
 
 
-def _report(census: "Census") -> dict[str, Any]:
+def _report(census: Census) -> dict[str, Any]:
     return {
         "path": census.label,
         "command": census.command,
@@ -98,10 +93,10 @@ def _report(census: "Census") -> dict[str, Any]:
     }
 
 
-def _print_table(census: "Census") -> None:
+def _print_table(census: Census) -> None:
     command = f"{census.command} of " if census.command else ""
-    verdicts.print_line(f"{census.label}: {command}{matrices(census.matrices)}")
-    verdicts.print_table(
+    terminal.print_line(f"{census.label}: {command}{matrices(census.matrices)}")
+    terminal.print_table(
         [">Info", ">Matrices", "Meaning", "First"],
         (
             ((str(info), f"{code.count:,}", code.meaning, _first(code)), info != 0)

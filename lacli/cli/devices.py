@@ -5,15 +5,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from lacli.cli import terminal
+from lacli.cli.options import option
 from lacli.sizes import format_size
 
 
-def devices(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
+def devices(as_json: Annotated[bool, option("--json", "Print one JSON object.")] = False) -> None:
     """Show the processor, LAPACK and the GPUs, or why a GPU cannot be used.
 
     Examples:

@@ -2,30 +2,29 @@
 
 from typing import Annotated
 
-import typer
-
-from lacli.cli import terminal, tool_options, verdicts
+from lacli.cli import options, terminal
+from lacli.cli.options import argument, option
 from lacli.errors import InputError
 from lacli.wording import matrices
 
 
 def diff(
-    first: Annotated[str, typer.Argument(metavar="RESULT", help="A result: .h5, .npz or DIR/.")],
-    second: Annotated[str, typer.Argument(metavar="OTHER", help="The result to compare it with.")],
+    first: Annotated[str, argument("RESULT", "A result: .h5, .npz or DIR/.")],
+    second: Annotated[str, argument("OTHER", "The result to compare it with.")],
     rtol: Annotated[
         float | None,
-        typer.Option(
-            metavar="DISTANCE",
-            help="The largest distance that passes, relative to each matrix's norm.",
+        option(
+            "--rtol DISTANCE",
+            "The largest distance that passes, relative to each matrix's norm.",
             show_default="√eps",
         ),
     ] = None,
-    strict: tool_options.Strict = False,
-    json: tool_options.Json = False,
-    quiet: tool_options.NoProgress = False,
-    command: tool_options.Command = None,
-    options: tool_options.Options = None,
-    names: tool_options.Map = None,
+    strict: options.Strict = False,
+    json: options.Json = False,
+    quiet: options.NoProgress = False,
+    command: options.TheirCommand = None,
+    given: options.TheirOptions = None,
+    names: options.TheirNames = None,
 ) -> int:
     """Tell whether two results are the same decomposition, with the same info codes.
 
@@ -35,36 +34,31 @@ def diff(
       lacli diff before.h5 after.h5
       lacli diff out.h5 numpy.npz --command eigh --map eigenvalues=w --strict
     """
-    from lacli.backends import usable_cores
-    from lacli.checks.diff import open_comparison
-    from lacli.checks.names import parse_aliases
-    from lacli.checks.verdict import Verdict
+    from lacli.checks.diff import Comparison
+    from lacli.checks.hints import parse_hints
+    from lacli.checks.results import open_claims
+    from lacli.cli.verdicts import Verdict, warn_about
 
     if first == second == "-":
         raise InputError("only one result can come from standard input")
-    given = tool_options.parse_options(options)
-    aliases = parse_aliases(names or ())
-    with open_comparison(first, second, command, given, rtol, aliases) as comparison:
-        verdicts.warn_about(comparison.claims, given)
+    hints = parse_hints(command, given, names)
+    with open_claims([first, second], hints) as claims:
+        comparison = Comparison(claims[0], claims[1], rtol)
+        warn_about(claims, hints)
         with terminal.progress(comparison.count, "diff", quiet) as advance:
-            tally = comparison.run(usable_cores(), advance)
+            tally = comparison.run(advance)
 
-    verdict = Verdict(tally, comparison.claims, strict)
-    name = comparison.claims[0].kind.name
+    verdict = Verdict(tally, claims, strict, "distance", "different")
+    name = claims[0].kind.name
     if json:
-        terminal.print_json(
-            {"command": name, "rtol": comparison.rtol, "undetermined": tally.undecided}
-            | verdicts.tally_report(verdict, "distance", "different")
-        )
+        own = {"command": name, "rtol": comparison.rtol, "undetermined": tally.undecided}
+        terminal.print_json(own | verdict.report())
     else:
-        verdicts.print_line(f"{first} against {second}: {name}")
-        verdicts.print_tally(tally, "distance", "different")
-        for text, count in tally.remarks.items():
-            verdicts.print_line(f"in {matrices(count)}: {text}", "yellow")
-        verdicts.print_conclusion(
-            verdict,
+        notes = [f"in {matrices(count)}: {text}" for text, count in tally.remarks.items()]
+        conclusion = verdict.conclusion(
             f"{tally.failed:,} of {matrices(tally.matrices)} different, "
             f"{tally.undecided:,} undetermined; rtol {comparison.rtol:.3g}",
-            "nothing could be decided" if tally.undecided else verdicts.NOTHING_CHECKED,
+            "nothing could be decided" if tally.undecided else None,
         )
+        verdict.print(f"{first} against {second}: {name}", notes, conclusion)
     return int(not verdict.passed)

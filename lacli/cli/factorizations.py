@@ -5,10 +5,8 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
-import typer
-
 from lacli.cli.factorize import factorize
-from lacli.cli.options import SPEC_HELP, Output
+from lacli.cli.options import SPEC_HELP, Output, argument, option
 from lacli.operations import OPERATIONS
 from lacli.operations.options import Declared
 from lacli.pipeline import Request
@@ -27,8 +25,8 @@ def command_for(operation: str) -> Callable[..., int]:
     parameters = []
     for each in kind.arguments:
         metavar = each.name if len(kind.arguments) > 1 else "INPUT"
-        argument = typer.Argument(metavar=metavar, help=each.help.format(SPEC_HELP))
-        parameters.append(_parameter(each.name.lower(), Annotated[str, argument]))
+        shown = argument(metavar, each.help.format(SPEC_HELP))
+        parameters.append(_parameter(each.name.lower(), Annotated[str, shown]))
     parameters.append(_parameter("output", Output))
     parameters += [_option(name, declared) for name, declared in kind.declared_options().items()]
     command.__doc__ = kind.__doc__
@@ -37,14 +35,12 @@ def command_for(operation: str) -> Callable[..., int]:
 
 
 def _option(name: str, declared: Declared) -> Parameter:
-    kind, default, option, _ = declared
-    if option.role == "input":
+    kind, default, own, _ = declared
+    if own.role == "input":
         kind, default = str | None, None
     elif kind is complex:
         kind, default = str, f"{default:g}"  # Typer has no complex numbers.
-    # A flag that is given its name gets no --no-NAME.
-    flags = [f"--{name.replace('_', '-')}"] * (kind is bool)
-    shown = typer.Option(*flags, metavar=option.metavar, help=option.help)
+    shown = option(f"--{name.replace('_', '-')} {own.metavar or ''}", own.help)
     return _parameter(name, Annotated[kind, shown], default)
 
 

@@ -5,10 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from lacli.cli import options, terminal
-from lacli.cli.options import COMPUTING, SPREADING, WRITING
+from lacli.cli.options import computing, reading, spreading, writing
 from lacli.cli.summary import summary
 from lacli.errors import InputError
 from lacli.formats import Layout, Reading
@@ -25,84 +23,54 @@ def factorize(
     axes: options.Axes = None,
     column_major: options.ColumnMajor = False,
     packed: options.Packed = None,
-    select: options.Select = None,
+    select: Annotated[
+        str | None, reading("--select START:STOP", "A slice of the first batch axis.")
+    ] = None,
     device: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="cpu, cuda, cuda:N or auto. Default: LACLI_DEVICE, else cpu.",
-            rich_help_panel=COMPUTING,
-        ),
+        computing("--device NAME", "cpu, cuda, cuda:N or auto. Default: LACLI_DEVICE, else cpu."),
     ] = None,
     threads: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="Default: the cores this process may use.", rich_help_panel=COMPUTING
-        ),
+        int | None, computing("--threads N", "Default: the cores this process may use.")
     ] = None,
     dtype: Annotated[
         Literal["float32", "float64", "complex64", "complex128"] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Compute and write in float32, float64, complex64 or complex128.",
-            rich_help_panel=COMPUTING,
+        computing(
+            "--dtype NAME", "Compute and write in float32, float64, complex64 or complex128."
         ),
     ] = None,
     memory: Annotated[
         str | None,
-        typer.Option(
-            metavar="SIZE",
-            help="Budget for the blocks in flight, such as 2GiB.",
-            rich_help_panel=COMPUTING,
-        ),
+        computing("--memory SIZE", "Budget for the blocks in flight, such as 2GiB."),
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="A,B",
-            help="The arrays to write; work for the others is skipped.",
-            rich_help_panel=WRITING,
-        ),
+        writing("--only A,B", "The arrays to write; work for the others is skipped."),
     ] = None,
     info: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE.npy", help="Save the info codes there too.", rich_help_panel=WRITING
-        ),
+        str | None, writing("--info FILE.npy", "Save the info codes there too.")
     ] = None,
     compress: options.Compress = None,
     force: options.Force = False,
     resume: Annotated[
-        bool,
-        typer.Option(
-            "--resume",
-            help="Continue an interrupted run to an HDF5 output.",
-            rich_help_panel=WRITING,
-        ),
+        bool, writing("--resume", "Continue an interrupted run to an HDF5 output.")
     ] = False,
     shard: Annotated[
         str | None,
-        typer.Option(
-            metavar="I/N",
-            help="Compute part I, from 0, of N of the first batch axis; `lacli merge` joins them.",
-            rich_help_panel=SPREADING,
+        spreading(
+            "--shard I/N",
+            "Compute part I, from 0, of N of the first batch axis; `lacli merge` joins them.",
         ),
     ] = None,
     scheduler: Annotated[
         str | None,
-        typer.Option(
-            metavar="ADDRESS",
-            help="Run on the Dask cluster there, such as tcp://node1:8786.",
-            rich_help_panel=SPREADING,
+        spreading(
+            "--scheduler ADDRESS", "Run on the Dask cluster there, such as tcp://node1:8786."
         ),
     ] = None,
     virtual: Annotated[
         bool,
-        typer.Option(
-            "--virtual",
-            help="Leave the cluster's parts in place, behind virtual HDF5 datasets.",
-            rich_help_panel=SPREADING,
-        ),
+        spreading("--virtual", "Leave the cluster's parts in place, behind virtual HDF5 datasets."),
     ] = False,
     allow_failures: options.AllowFailures = False,
     quiet: options.Quiet = False,
@@ -126,25 +94,18 @@ def factorize(
         resume=resume,
     )
     with _open(request, scheduler, virtual) as run:
-        program = run.inputs.program
-        for text in run.inputs.warnings:
-            terminal.warn(text)
+        inputs, program = run.inputs, run.inputs.program
         notices = run.notices()
-        for text in notices:
-            terminal.warn(text)
+        terminal.warn(*inputs.warnings, *notices)
         if run.resumed_at:
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
-        with terminal.progress(
-            run.inputs.count, program.name, quiet, done=run.resumed_at
-        ) as advance:
+        with terminal.progress(inputs.count, program.name, quiet, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
-    for text in (*run.notices()[len(notices) :], *run.inputs.late_warnings()):
-        terminal.warn(text)
-    for text in program.warnings(outcome.caveats, run.inputs.batch):
-        terminal.warn(text)
+    terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
+    terminal.warn(*program.warnings(outcome.caveats, inputs.batch))
     if not quiet:
         seconds = time.perf_counter() - started
-        terminal.say(summary(request.output, run.inputs, outcome, run.device, seconds))
+        terminal.say(summary(request.output, inputs, outcome, run.device, seconds))
     return 1 if outcome.failed and not allow_failures else 0
 
 

@@ -1,17 +1,17 @@
 """`lacli generate`."""
 
 import re
+from functools import partial
 from math import prod
 from typing import Annotated
 
 import numpy as np
-import typer
 
 from lacli.arrays import Item, Shape
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.cli import terminal
-from lacli.cli.tool_options import NoProgress
+from lacli.cli.options import NoProgress, argument, option
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits
 from lacli.formats.sinks import open_sink
@@ -21,22 +21,16 @@ from lacli.operations import DTYPES
 
 
 def generate(
-    kind: Annotated[
-        Kind,
-        typer.Argument(metavar="KIND", help="general, hermitian, positive, triangular or unitary."),
-    ],
-    output: Annotated[str, typer.Argument(metavar="OUTPUT", help=".h5, .npz, .npy, DIR/ or -.")],
-    shape: Annotated[str, typer.Option(metavar="BATCH...,M,N", help="Such as 1000,8,8.")],
-    dtype: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(DTYPES)}.")] = "float64",
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed, the same stack.")] = 0,
+    kind: Annotated[Kind, argument("KIND", "general, hermitian, positive, triangular or unitary.")],
+    output: Annotated[str, argument("OUTPUT", ".h5, .npz, .npy, DIR/ or -.")],
+    shape: Annotated[str, option("--shape BATCH...,M,N", "Such as 1000,8,8.")],
+    dtype: Annotated[str, option("--dtype NAME", f"{', '.join(DTYPES)}.")] = "float64",
+    seed: Annotated[int, option("--seed N", "The same seed, the same stack.")] = 0,
     cond: Annotated[
-        float | None,
-        typer.Option(metavar="C", help="Singular values fall geometrically from 1 to 1/C."),
+        float | None, option("--cond C", "Singular values fall geometrically from 1 to 1/C.")
     ] = None,
-    rank: Annotated[
-        int | None, typer.Option(metavar="R", help="All but R singular values are zero.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    rank: Annotated[int | None, option("--rank R", "All but R singular values are zero.")] = None,
+    force: Annotated[bool, option("--force", "Replace an existing file.")] = False,
     quiet: NoProgress = False,
 ) -> None:
     """Write a seeded stack of random matrices, as the dataset `a`.
@@ -62,8 +56,7 @@ def generate(
         for start, block in map_blocks(
             count if item.nbytes else 0,
             item.nbytes,
-            lambda start, stop: (start, stop),
-            lambda span: recipe.matrices(*span),
+            lambda start, stop: partial(recipe.matrices, start, stop),
             usable_cores(),
         ):
             sink.write(start, {"a": block})

@@ -3,18 +3,17 @@
 import json
 from typing import Annotated, Any
 
-import typer
-
 from lacli.cli import terminal
+from lacli.cli.options import argument, option
 from lacli.formats.report import describe
 
 
 def inspect(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Any input or result; or FILE:NAME.")],
+    file: Annotated[str, argument("FILE", "Any input or result; or FILE:NAME.")],
     column_major: Annotated[
-        bool, typer.Option("--column-major", help="Give the shapes that this option would read.")
+        bool, option("--column-major", "Give the shapes that this option would read.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Annotated[bool, option("--json", "Print one JSON object.")] = False,
 ) -> None:
     """List the arrays of a file with their shapes, dtypes and conventions.
 
@@ -33,8 +32,7 @@ def inspect(
     if report["result"]:
         lines += ["", *_provenance(report["result"])]
     print("\n".join(lines))
-    for warning in report["warnings"]:
-        terminal.warn(warning)
+    terminal.warn(*report["warnings"])
 
 
 def _table(arrays: list[dict[str, Any]]) -> list[str]:

@@ -3,10 +3,9 @@
 import time
 from typing import Annotated
 
-import typer
-
 from lacli.backends import usable_cores
 from lacli.cli import options, terminal
+from lacli.cli.options import argument, writing
 from lacli.cli.summary import failures, target
 from lacli.operations import OPERATIONS
 from lacli.pipeline.merge import Merge
@@ -14,18 +13,11 @@ from lacli.wording import matrices
 
 
 def merge(
-    shards: Annotated[
-        list[str],
-        typer.Argument(metavar="SHARD...", help="Results of --shard I/N, in any order."),
-    ],
+    shards: Annotated[list[str], argument("SHARD...", "Results of --shard I/N, in any order.")],
     output: options.Output,
     virtual: Annotated[
         bool,
-        typer.Option(
-            "--virtual",
-            help="Copy nothing: write HDF5 datasets that point at the shards.",
-            rich_help_panel=options.WRITING,
-        ),
+        writing("--virtual", "Copy nothing: write HDF5 datasets that point at the shards."),
     ] = False,
     compress: options.Compress = None,
     force: options.Force = False,
@@ -42,8 +34,7 @@ def merge(
     """
     started = time.perf_counter()
     whole = Merge(shards)
-    for text in whole.warnings:
-        terminal.warn(text)
+    terminal.warn(*whole.warnings)
     with whole.open_output(
         output, virtual=virtual, compress=compress, force=force, threads=usable_cores()
     ) as sink:
@@ -51,8 +42,7 @@ def merge(
             outcome = whole.copy(sink, only_info=virtual, advance=advance)
         sink.commit()
     operation = OPERATIONS[whole.provenance.command].recorded(whole.provenance.options)
-    for text in outcome.caveats.warnings(operation, whole.batch):
-        terminal.warn(text)
+    terminal.warn(*outcome.caveats.warnings(operation, whole.batch))
     if not quiet:
         terminal.say(
             f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "

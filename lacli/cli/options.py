@@ -1,76 +1,102 @@
 """Arguments and options that several commands share, and the parsing of their values."""
 
 import re
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import typer
 
 from lacli.errors import InputError
 
-READING, COMPUTING, WRITING = "Reading", "Computing", "Writing"
-SPREADING = "Several machines"
-
 SPEC_HELP = "FILE, FILE:NAME, or - for NPY on standard input."
 
+
+def argument(name: str, help: str) -> Any:
+    return typer.Argument(metavar=name, help=help)
+
+
+def option(usage: str, help: str, **more: Any) -> Any:
+    """`usage` is what the help shows, such as `--threads N` or `--quiet -q`."""
+    names = usage.split()
+    value = None if names[-1].startswith("-") else names.pop()
+    return typer.Option(*names, metavar=value, help=help, **more)
+
+
+# The options in each panel of the help.
+reading = partial(option, rich_help_panel="Reading")
+computing = partial(option, rich_help_panel="Computing")
+writing = partial(option, rich_help_panel="Writing")
+spreading = partial(option, rich_help_panel="Several machines")
+foreign = partial(option, rich_help_panel="Results of other programs")
+
 Output = Annotated[
-    str,
-    typer.Argument(
-        metavar="OUTPUT", help="FILE.h5, FILE.npz, DIR/, or for one array FILE.npy or -."
-    ),
+    str, argument("OUTPUT", "FILE.h5, FILE.npz, DIR/, or for one array FILE.npy or -.")
 ]
 Axes = Annotated[
     str | None,
-    typer.Option(
-        metavar="I,J",
-        help="The row and column axes of the first input; 0,1 reads (m, n, batch).",
-        rich_help_panel=READING,
-    ),
+    reading("--axes I,J", "The row and column axes of the first input; 0,1 reads (m, n, batch)."),
 ]
 ColumnMajor = Annotated[
     bool,
-    typer.Option(
+    reading(
         "--column-major",
-        help="Matrices in unmarked HDF5 inputs, and in an HDF5 output, are stored transposed.",
-        rich_help_panel=READING,
+        "Matrices in unmarked HDF5 inputs, and in an HDF5 output, are stored transposed.",
     ),
 ]
 Packed = Annotated[
     Literal["upper", "lower", "diagonal-first", "voigt"] | None,
-    typer.Option(
-        metavar="ORDER",
-        help="The first input's last axis holds one triangle of a Hermitian matrix, row by row: "
+    reading(
+        "--packed ORDER",
+        "The first input's last axis holds one triangle of a Hermitian matrix, row by row: "
         "upper, lower, diagonal-first or voigt.",
-        rich_help_panel=READING,
-    ),
-]
-Select = Annotated[
-    str | None,
-    typer.Option(
-        metavar="START:STOP", help="A slice of the first batch axis.", rich_help_panel=READING
     ),
 ]
 Compress = Annotated[
-    Literal["gzip", "zstd"] | None,
-    typer.Option(help="Compress an HDF5 output.", rich_help_panel=WRITING),
+    Literal["gzip", "zstd"] | None, writing("--compress", "Compress an HDF5 output.")
 ]
-Force = Annotated[
+Force = Annotated[bool, writing("--force", "Replace an OUTPUT that is not a lacli result.")]
+AllowFailures = Annotated[bool, option("--allow-failures", "Exit 0 although some info is not 0.")]
+Quiet = Annotated[bool, option("--quiet -q", "No progress bar and no summary.")]
+NoProgress = Annotated[bool, option("--quiet -q", "No progress bar.")]
+
+Json = Annotated[bool, option("--json", "Print one JSON object instead of tables.")]
+Junit = Annotated[str | None, option("--junit FILE", "Also write a JUnit XML report.")]
+Strict = Annotated[
     bool,
-    typer.Option(
-        "--force", help="Replace an OUTPUT that is not a lacli result.", rich_help_panel=WRITING
+    option(
+        "--strict",
+        "Also fail an info other than 0, and all that is unchecked, undetermined or unrecognised.",
     ),
 ]
-AllowFailures = Annotated[
-    bool, typer.Option("--allow-failures", help="Exit 0 although some info is not 0.")
+TheirCommand = Annotated[
+    str | None,
+    foreign(
+        "--command NAME",
+        "The factorization whose array names the file uses. A missing info means 0.",
+    ),
 ]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bar and no summary.")]
+TheirOptions = Annotated[
+    str | None,
+    foreign(
+        "--options JSON",
+        'What it was computed with, such as \'{"uplo": "upper", "column_major": true}\'.',
+    ),
+]
+TheirNames = Annotated[
+    list[str] | None,
+    foreign(
+        "--map NAME=THEIRS",
+        "What the file calls one of lacli's arrays, as in eigenvalues=w. Repeatable.",
+    ),
+]
 
-_INTEGER = r"\s*([-+]?[0-9]{1,30})\s*"
+INTEGER = r"\s*([-+]?[0-9]{1,30})\s*"
 
 
 def parse_axes(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    if match := re.fullmatch(f"{_INTEGER},{_INTEGER}", text):
+    if match := re.fullmatch(f"{INTEGER},{INTEGER}", text):
         return int(match[1]), int(match[2])
     raise InputError(f"--axes is two axis numbers such as 0,1, not {text!r}")
 
@@ -78,7 +104,7 @@ def parse_axes(text: str | None) -> tuple[int, int] | None:
 def parse_shard(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    match = re.fullmatch(f"{_INTEGER}/{_INTEGER}", text)
+    match = re.fullmatch(f"{INTEGER}/{INTEGER}", text)
     if match and 0 <= int(match[1]) < int(match[2]):
         return int(match[1]), int(match[2])
     raise InputError(f"--shard is I/N with I from 0 to N - 1, such as 0/8 or 7/8, not {text!r}")
@@ -87,7 +113,7 @@ def parse_shard(text: str | None) -> tuple[int, int] | None:
 def parse_select(text: str | None) -> tuple[int | None, int | None] | None:
     if text is None:
         return None
-    if match := re.fullmatch(f"(?:{_INTEGER})?:(?:{_INTEGER})?", text):
+    if match := re.fullmatch(f"(?:{INTEGER})?:(?:{INTEGER})?", text):
         start, stop = (None if bound is None else int(bound) for bound in match.groups())
         return start, stop
     raise InputError(f"--select is START:STOP, such as 0:1000, 500: or -10:, not {text!r}")

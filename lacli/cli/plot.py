@@ -2,21 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
 from lacli.cli import terminal
-from lacli.cli.tool_options import NoProgress
+from lacli.cli.options import NoProgress, argument, option
+from lacli.formats import open_result
 
 
 def plot(
     result: Annotated[
-        str,
-        typer.Argument(
-            metavar="RESULT", help="A result (.h5, .npz or DIR/), or a .npy of eigenvalues."
-        ),
+        str, argument("RESULT", "A result (.h5, .npz or DIR/), or a .npy of eigenvalues.")
     ],
-    picture: Annotated[str, typer.Argument(metavar="PICTURE", help="A .png, .svg or .pdf file.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace any existing file.")] = False,
+    picture: Annotated[str, argument("PICTURE", "A .png, .svg or .pdf file.")],
+    force: Annotated[bool, option("--force", "Replace any existing file.")] = False,
     quiet: NoProgress = False,
 ) -> None:
     """Draw the spectra in a result, and where its failures lie.
@@ -24,12 +20,10 @@ def plot(
     Example:
       lacli plot out.h5 spectrum.png
     """
-    from lacli.formats import open_result
     from lacli.plot import Picture
 
     with open_result(result) as stored:
         drawing = Picture(stored)
-        for warning in stored.warnings:
-            terminal.warn(warning)
+        terminal.warn(*stored.warnings)
         with terminal.progress(drawing.work, "plot", quiet) as advance:
             drawing.save(picture, force, advance)

@@ -3,31 +3,24 @@
 import re
 from typing import Annotated, Literal
 
-import typer
-
 from lacli.cli import options, terminal
+from lacli.cli.options import argument, option, reading
 from lacli.errors import InputError
 from lacli.formats import Layout, open_stack
 from lacli.formats.as_text import STYLES, Lines
 
 
 def show(
-    array: Annotated[str, typer.Argument(metavar="FILE:NAME", help=options.SPEC_HELP)],
+    array: Annotated[str, argument("FILE:NAME", options.SPEC_HELP)],
     select: Annotated[
         str | None,
-        typer.Option(
-            metavar="I|START:STOP",
-            help="One index, or a slice, of the first axis.",
-            rich_help_panel=options.READING,
-        ),
+        reading("--select I|START:STOP", "One index, or a slice, of the first axis."),
     ] = None,
     style: Annotated[
         Literal["table", "tsv", "json"] | None,
-        typer.Option(
-            "--format", help="table (the default) rounds to 6 digits; tsv and json keep all."
-        ),
+        option("--format", "table (the default) rounds to 6 digits; tsv and json keep all."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    as_json: Annotated[bool, option("--json", "The same as --format json.")] = False,
     axes: options.Axes = None,
     column_major: options.ColumnMajor = False,
     packed: options.Packed = None,
@@ -44,14 +37,13 @@ def show(
     bounds = _parse_select(select)
     with open_stack(array, Layout(options.parse_axes(axes), column_major, packed)) as stack:
         lines = Lines(stack, bounds, whole_matrices=packed is not None)
-        for warning in stack.warnings:
-            terminal.warn(warning)
+        terminal.warn(*stack.warnings)
         for text in STYLES["json" if as_json else style or "table"](lines):
             print(text, end="")
 
 
 def _parse_select(text: str | None) -> int | tuple[int | None, int | None] | None:
-    if text is not None and re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", text):
+    if text is not None and re.fullmatch(options.INTEGER, text):
         return int(text)
     try:
         return options.parse_select(text)

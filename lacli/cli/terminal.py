@@ -1,10 +1,12 @@
-"""What the user sees. Standard output carries data only; all else goes to standard error."""
+"""What the user sees. Data and reports go to standard output, and all else to standard error."""
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from lacli.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -14,8 +16,9 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    say(f"lacli: warning: {text}")
+def warn(*texts: str) -> None:
+    for text in texts:
+        say(f"lacli: warning: {text}")
 
 
 def print_json(report: object) -> None:
@@ -27,6 +30,29 @@ def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool]]) -> None:
+    """Each row comes with whether it is bad news. A column name that starts with > is a number."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in columns:
+        # Lists of indices wrap, so that a sentence beside them does not have to.
+        table.add_column(
+            name.lstrip(">"),
+            justify="right" if ">" in name else "left",
+            overflow="fold",
+            max_width=max(console().width - 64, 16) if name == "First" else None,
+        )
+    for cells, bad in rows:
+        table.add_row(*cells, style="red" if bad else None)
+    console().print(table)
+
+
+def print_line(text: str, style: str | None = None) -> None:
+    console().print(printable(text), style=style, soft_wrap=True)
 
 
 @contextmanager

@@ -1,29 +1,23 @@
-"""The reports of `check`, `verify` and `diff`."""
+"""The verdict of `verify` or `diff`, with and without --strict, and the reports that give it."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from lacli.checks.hints import Hints
+from lacli.checks.results import Claim
+from lacli.checks.tally import Tally
 from lacli.cli import terminal
-from lacli.wording import printable
-
-if TYPE_CHECKING:
-    from lacli.checks.junit import Case
-    from lacli.checks.results import Claim
-    from lacli.checks.tally import Tally
-    from lacli.checks.verdict import Verdict
-
-NOTHING_CHECKED = "nothing was checked"
+from lacli.operations.caveats import first_place
+from lacli.wording import index_text, matrices
 
 
-def warn_about(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
-    if options and all(claim.own for claim in claims):
+def warn_about(claims: Sequence[Claim], hints: Hints) -> None:
+    if hints.options and all(claim.own for claim in claims):
         terminal.warn("--options is ignored: a result of lacli records its own")
     for claim in claims:
-        for warning in claim.stored.warnings:
-            terminal.warn(warning)
+        terminal.warn(*claim.stored.warnings)
         if claim.unrecognised:
             terminal.warn(
                 f"{claim.label} also holds {', '.join(claim.unrecognised)}, which was not looked "
@@ -32,125 +26,103 @@ def warn_about(claims: Sequence["Claim"], options: dict[str, Any]) -> None:
             )
 
 
-@contextmanager
-def junit_cases(path: str | None, suite: str, protected: Iterable[Path]) -> Iterator[list["Case"]]:
-    """Yields a list for the cases, and writes them if --junit was given."""
-    from lacli.checks.junit import stage_report, write_report
-
-    cases: list[Case] = []
-    if path is None:
-        yield cases
-        return
-    with stage_report(path, protected) as file:
-        yield cases
-        write_report(file, suite, cases)
-
-
-def index_text(index: Sequence[int]) -> str:
-    return f"[{','.join(map(str, index))}]" if index else "the only matrix"
-
-
 def score_text(value: float) -> str:
     return "violated" if value >= sys.float_info.max else f"{value:.3g}"
 
 
-def tally_report(verdict: "Verdict", score: str, failed: str) -> dict[str, Any]:
-    """The JSON keys that `verify` and `diff` share, with their own words for two of them.
+@dataclass
+class Verdict:
+    tally: Tally
+    claims: Sequence[Claim]
+    strict: bool
+    #: The command's own words for a score, and for a matrix whose score is too high.
+    score: str
+    failed: str
 
-    JSON has no infinity, and null would compare as small: a broken promise is the largest float.
-    """
-    tally = verdict.tally
+    @property
+    def passed(self) -> bool:
+        return not self.tally.failed and not (self.strict and self._objections())
 
-    def finite(value: float) -> float:
-        return min(value, sys.float_info.max)
+    def report(self) -> dict[str, Any]:
+        """The JSON keys that `verify` and `diff` share."""
+        tally, score, failed = self.tally, self.score, self.failed
 
-    return {
-        "passed": verdict.passed,
-        "strict": verdict.strict,
-        "matrices": tally.matrices,
-        "checked": tally.decided,
-        failed: tally.failed,
-        f"worst_{score}": finite(tally.worst_score),
-        "tests": {
-            test: {f"worst_{score}": finite(worst.value), failed: tally.failures[test]}
-            for test, worst in tally.tests.items()
-        },
-        "worst": [
-            {"index": tally.index(worst), "test": worst.test, score: finite(worst.value)}
-            for worst in tally.worst
-        ],
-        "notes": [{"note": text, "matrices": n} for text, n in tally.remarks.items()],
-        "unrecognised": verdict.unrecognised,
-        "objections": verdict.objections,
-    }
+        def finite(value: float) -> float:
+            """JSON has no infinity, and null would compare as small."""
+            return min(value, sys.float_info.max)
 
+        return {
+            "passed": self.passed,
+            "strict": self.strict,
+            "matrices": tally.matrices,
+            "checked": tally.decided,
+            failed: tally.failed,
+            f"worst_{score}": finite(tally.worst_score),
+            "tests": {
+                test: {f"worst_{score}": finite(worst.value), failed: tally.failures[test]}
+                for test, worst in tally.tests.items()
+            },
+            "worst": [
+                {"index": tally.index(worst), "test": worst.test, score: finite(worst.value)}
+                for worst in tally.worst
+            ],
+            "notes": [{"note": text, "matrices": n} for text, n in tally.remarks.items()],
+            "unrecognised": self._unrecognised(),
+            "objections": self._objections(),
+        }
 
-def print_table(columns: Sequence[str], rows: Iterable[tuple[Sequence[str], bool]]) -> None:
-    """Each row comes with whether it is bad news. A column name that starts with > is a number."""
-    from rich import box
-    from rich.table import Table
+    def print(self, title: str, notes: Sequence[str], conclusion: str) -> None:
+        """With the worst score of each test and, if any fail, the worst matrices."""
+        tally, rows = self.tally, []
+        for test, worst in tally.tests.items():
+            where = index_text(tally.index(worst)) if worst.value else ""
+            count = tally.failures[test]
+            rows.append(((test, score_text(worst.value), where, f"{count:,}"), count > 0))
+        terminal.print_line(title)
+        if rows:
+            columns = ["Test", f">Worst {self.score}", "At", f">{self.failed.capitalize()}"]
+            terminal.print_table(columns, rows)
+        if tally.failed:
+            columns = ["Worst matrices", "Test", f">{self.score.capitalize()}"]
+            terminal.print_table(columns, ((row, False) for row in self.worst_failures()))
+        for note in notes:
+            terminal.print_line(note, "yellow")
+        for line in self.strict_lines():
+            terminal.print_line(line, "red")
+        colour = "red" if not self.passed else "green" if tally.decided else "yellow"
+        terminal.print_line(conclusion, f"bold {colour}")
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in columns:
-        # Lists of indices wrap, so that a sentence beside them does not have to.
-        table.add_column(
-            name.lstrip(">"),
-            justify="right" if ">" in name else "left",
-            overflow="fold",
-            max_width=max(terminal.console().width - 64, 16) if name == "First" else None,
-        )
-    for cells, bad in rows:
-        table.add_row(*cells, style="red" if bad else None)
-    terminal.console().print(table)
+    def conclusion(self, counts: str, nothing: str | None = None) -> str:
+        """The last line of a report. It never says "passed" of a run that has shown nothing."""
+        if names := self._unrecognised():
+            counts += f"; not looked at: {', '.join(names)}"
+        if self.tally.failed:
+            return f"FAILED: {counts}"
+        if not self.tally.decided:
+            counts = f"{nothing or 'nothing was checked'}: {counts}"
+        if not self.passed:
+            return f"FAILED by --strict: {counts}"
+        return f"passed: {counts}" if self.tally.decided else f"{counts}; --strict fails such a run"
 
+    def worst_failures(self) -> list[tuple[str, str, str]]:
+        return [
+            (index_text(self.tally.index(worst)), worst.test, score_text(worst.value))
+            for worst in self.tally.worst[: self.tally.failed]
+        ]
 
-def print_line(text: str, style: str | None = None) -> None:
-    terminal.console().print(printable(text), style=style, soft_wrap=True)
+    def strict_lines(self) -> list[str]:
+        return [f"--strict: {objection}" for objection in self._objections() if self.strict]
 
+    def _unrecognised(self) -> list[str]:
+        return list(dict.fromkeys(name for claim in self.claims for name in claim.unrecognised))
 
-def print_verdict(passed: bool, text: str) -> None:
-    word, style = ("passed", "bold green") if passed else ("FAILED", "bold red")
-    print_line(f"{word}: {text}", style)
-
-
-def strict_lines(verdict: "Verdict") -> list[str]:
-    return [f"--strict: {objection}" for objection in verdict.objections if verdict.strict]
-
-
-def conclusion(verdict: "Verdict", counts: str, nothing: str = NOTHING_CHECKED) -> str:
-    """The last line of a report. It never says "passed" of a run that has shown nothing."""
-    if names := verdict.unrecognised:
-        counts += f"; not looked at: {', '.join(names)}"
-    if verdict.tally.failed:
-        return f"FAILED: {counts}"
-    if not verdict.tally.decided:
-        counts = f"{nothing}: {counts}"
-    if not verdict.passed:
-        return f"FAILED by --strict: {counts}"
-    return f"passed: {counts}" if verdict.tally.decided else f"{counts}; --strict fails such a run"
-
-
-def print_conclusion(verdict: "Verdict", counts: str, nothing: str = NOTHING_CHECKED) -> None:
-    for line in strict_lines(verdict):
-        print_line(line, "red")
-    colour = "red" if not verdict.passed else "green" if verdict.tally.decided else "yellow"
-    print_line(conclusion(verdict, counts, nothing), f"bold {colour}")
-
-
-def print_tally(tally: "Tally", score: str, failed: str) -> None:
-    """The worst score of each test and, if any fail, the worst matrices."""
-    rows = []
-    for test, worst in tally.tests.items():
-        where = index_text(tally.index(worst)) if worst.value else ""
-        count = tally.failures[test]
-        rows.append(((test, score_text(worst.value), where, f"{count:,}"), count > 0))
-    if rows:
-        print_table(["Test", f">Worst {score}", "At", f">{failed.capitalize()}"], rows)
-    if tally.failed:
-        print_table(
-            ["Worst matrices", "Test", f">{score.capitalize()}"],
-            (
-                ((index_text(tally.index(worst)), worst.test, score_text(worst.value)), False)
-                for worst in tally.worst[: tally.failed]
-            ),
-        )
+    def _objections(self) -> list[str]:
+        """What --strict fails, beyond the matrices that fail anyway."""
+        tally = self.tally
+        found = list(dict.fromkeys(text for claim in self.claims for text in claim.objections()))
+        if not tally.matrices:
+            found.append("there are no matrices")
+        for reason, count in tally.objections.items():
+            place = first_place(tally.first_objected[reason], count, tally.batch)
+            found.append(f"{matrices(count)}{place and ', '}{place}: {reason}")
+        return found

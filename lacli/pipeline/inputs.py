@@ -38,6 +38,8 @@ class Inputs:
         if reading.select or reading.shard:
             self._narrow()
         self.count = prod(self.batch)
+        #: How many numbers the inputs of one matrix have.
+        self.entries = sum(prod(operand.shape) for operand in program.operands)
 
     @property
     def sequential(self) -> bool:
@@ -61,6 +63,10 @@ class Inputs:
             if reader.underflows(blocks[-1].items):
                 self._underflowed.add(stack.label)
         return blocks
+
+    def matrices(self, start: int, stop: int) -> list[Array]:
+        """One item of each input for each matrix, so with copies of those that are broadcast."""
+        return [items if index is None else items[index] for items, index in self.read(start, stop)]
 
     def late_warnings(self) -> list[str]:
         """What only reading the matrices has shown."""

@@ -1,7 +1,8 @@
-"""--map: another program's names for the arrays of a result."""
+"""--command, --options and --map: they stand in for what another program's result does not say."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from lacli.errors import InputError
 from lacli.formats import StoredResult
@@ -15,14 +16,27 @@ class Alias(NamedTuple):
         return f"--map {self.name}={self.theirs}"
 
 
-def parse_aliases(texts: Iterable[str]) -> list[Alias]:
+class Hints(NamedTuple):
+    command: str | None
+    options: Mapping[str, Any]
+    aliases: Sequence[Alias]
+
+
+def parse_hints(command: str | None, options: str | None, maps: Iterable[str] | None) -> Hints:
+    try:
+        given = json.loads("{}" if options is None else options)
+    except ValueError:
+        given = None
+    if not isinstance(given, dict):
+        raise InputError(f"""--options is a JSON object such as '{{"keep": 4}}', not {options!r}""")
     aliases = []
-    for text in texts:
+    for text in maps or ():
         name, _, theirs = text.partition("=")
         if not name or not theirs.lstrip("/"):
             raise InputError(f"--map takes NAME=THEIRS, such as eigenvalues=w, not {text!r}")
         aliases.append(Alias(name, theirs.lstrip("/")))
-    return list(dict.fromkeys(aliases))
+    given = {key.replace("-", "_"): value for key, value in given.items()}
+    return Hints(command, given, list(dict.fromkeys(aliases)))
 
 
 def stored_names(
