@@ -1,29 +1,24 @@
 """What the tests of `verify` or `diff` find in one block."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from lacli.arrays import Array
 from lacli.checks.arithmetic import everywhere, largest
 
 
-@dataclass
 class Findings:
-    count: int
-    #: For each test, one score per matrix: 0 is perfect, and infinity a broken promise.
-    scores: dict[str, Array] = field(default_factory=dict)
-    #: For each remark, the mask of the matrices that it applies to.
-    remarks: dict[str, Array] = field(default_factory=dict)
-    #: The mask of the matrices on which the tests cannot decide.
-    undecided: Array = field(init=False)
-    #: The mask of the matrices that have no factors to compare.
-    blank: Array = field(init=False)
-    #: For each reason why --strict fails matrices that pass otherwise, their mask.
-    objections: dict[str, Array] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.undecided, self.blank = np.zeros((2, self.count), dtype=bool)
+    def __init__(self, count: int) -> None:
+        self.count = count
+        #: For each test, one score per matrix: 0 is perfect, and infinity a broken promise.
+        self.scores: dict[str, Array] = {}
+        #: For each remark, the mask of the matrices that it applies to.
+        self.remarks: dict[str, Array] = {}
+        #: The mask of the matrices on which the tests cannot decide.
+        self.undecided: Array = np.zeros(count, dtype=bool)
+        #: The mask of the matrices that have no factors to compare.
+        self.blank: Array = np.zeros(count, dtype=bool)
+        #: For each reason why --strict fails matrices that pass otherwise, their mask.
+        self.objections: dict[str, Array] = {}
 
     @property
     def worst(self) -> Array:

@@ -59,6 +59,7 @@ class Claim:
         if self.own and self.info is None:
             raise InputError(f"{self.label} has lost its info codes; compute it again")
         self.arrays = self._named_arrays(aliases)
+        self._stacks = self.arrays | ({"info": self.info} if self.info else {})
         expected = {*self.names.values(), *stored.auxiliary, ""}
         #: The arrays that it holds besides, and what has an array's name but holds no numbers.
         self.unrecognised = [key for key in stored.arrays if key not in expected]
@@ -106,7 +107,7 @@ class Claim:
                 wanted = "integers" if outputs[name].kind == "index" else "real numbers"
                 raise InputError(f"{stack.label} has dtype {stack.dtype}; it has to hold {wanted}")
         self.operation, self.batch = operation, batches.pop()
-        self._indices = {name for name in self.arrays if outputs[name].kind == "index"}
+        self._indices = {"info", *(name for name in self.arrays if outputs[name].kind == "index")}
         self._defaults = [name for name in outputs if outputs[name].default]
         return True
 
@@ -122,24 +123,20 @@ class Claim:
                 yield f"{stack.label} was not written for every matrix"
 
     def describe(self) -> str:
-        stacks = self.arrays | ({"info": self.info} if self.info else {})
-        return ", ".join(f"{name} {stack.shape} {stack.dtype}" for name, stack in stacks.items())
+        return ", ".join(f"{name} {x.shape} {x.dtype}" for name, x in self._stacks.items())
 
     def read(self, start: int, stop: int) -> dict[str, Array]:
         """A block of each array, and of `info` if there is one."""
         block = {}
-        for name, stack in self.arrays.items():
+        for name, stack in self._stacks.items():
             items = stack.items(self.batch, start, stop)
             whole_numbers = items.dtype.kind in "iu" and name not in self._indices
             block[name] = items.astype(np.float64) if whole_numbers else items
-        if self.info is None:
-            return block
-        return block | {"info": self.info.items(self.batch, start, stop)}
+        return block
 
     def finish(self) -> None:
-        for stack in self.stored.arrays.values():
-            if stack is self.info or stack in self.arrays.values():
-                stack.finish()
+        for stack in self._stacks.values():
+            stack.finish()
 
     def _named_arrays(self, aliases: Sequence[Alias]) -> dict[str, Stack]:
         names, stored = self.kind.array_names, self.stored.arrays

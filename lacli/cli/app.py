@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from lacli.cli import terminal
+from lacli.cli.options import option
 from lacli.cli.plain_values import accept_plain_values
 from lacli.cli.signals import interruption_behind
 from lacli.errors import InputError, LacliError, MachineError
@@ -99,8 +100,7 @@ def _print_version(asked: bool) -> None:
 
 def _root(
     version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        bool, option("--version", "Show the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """Factor stacks of dense matrices, from file to file, with one info code per matrix.

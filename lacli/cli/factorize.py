@@ -12,9 +12,10 @@ from lacli.errors import InputError
 from lacli.formats import Layout, Reading
 from lacli.pipeline import Request, Run, open_run
 from lacli.sizes import parse_size
+from lacli.wording import matrices
 
 if TYPE_CHECKING:
-    from lacli.cluster import ClusterRun
+    from lacli.cluster.run import ClusterRun
 
 
 def factorize(
@@ -82,7 +83,7 @@ def factorize(
         reading=Reading(
             Layout(options.parse_axes(axes), column_major, packed),
             dtype,
-            options.parse_select(select),
+            options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
             options.parse_shard(shard),
         ),
         device=device,
@@ -104,8 +105,12 @@ def factorize(
     terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
     terminal.warn(*program.warnings(outcome.caveats, inputs.batch))
     if not quiet:
-        seconds = time.perf_counter() - started
-        terminal.say(summary(request.output, inputs, outcome, run.device, seconds))
+        shape = "×".join(map(str, program.operands[0].shape))
+        done = (
+            f"{program.name}: {matrices(outcome.matrices)} ({shape} {program.dtype}) "
+            f"in {time.perf_counter() - started:.2f} s on {run.device}"
+        )
+        terminal.say(summary(done, request.output, outcome, inputs.batch, program.explain))
     return 1 if outcome.failed and not allow_failures else 0
 
 
@@ -113,7 +118,7 @@ def _open(
     request: Request, scheduler: str | None, virtual: bool
 ) -> AbstractContextManager["Run | ClusterRun"]:
     if scheduler is not None:
-        from lacli.cluster import open_cluster_run
+        from lacli.cluster.run import open_cluster_run
 
         return open_cluster_run(request, scheduler, virtual)
     if virtual:

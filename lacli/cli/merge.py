@@ -6,7 +6,7 @@ from typing import Annotated
 from lacli.backends import usable_cores
 from lacli.cli import options, terminal
 from lacli.cli.options import argument, writing
-from lacli.cli.summary import failures, target
+from lacli.cli.summary import summary
 from lacli.operations import OPERATIONS
 from lacli.pipeline.merge import Merge
 from lacli.wording import matrices
@@ -44,9 +44,9 @@ def merge(
     operation = OPERATIONS[whole.provenance.command].recorded(whole.provenance.options)
     terminal.warn(*outcome.caveats.warnings(operation, whole.batch))
     if not quiet:
-        terminal.say(
+        done = (
             f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "
-            f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s → "
-            f"{target(output)}{failures(operation.explain, outcome, whole.batch)}"
+            f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s"
         )
+        terminal.say(summary(done, output, outcome, whole.batch, operation.explain))
     return 1 if outcome.failed and not allow_failures else 0

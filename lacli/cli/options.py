@@ -110,10 +110,10 @@ def parse_shard(text: str | None) -> tuple[int, int] | None:
     raise InputError(f"--shard is I/N with I from 0 to N - 1, such as 0/8 or 7/8, not {text!r}")
 
 
-def parse_select(text: str | None) -> tuple[int | None, int | None] | None:
+def parse_select(text: str | None, usage: str) -> tuple[int | None, int | None] | None:
     if text is None:
         return None
     if match := re.fullmatch(f"(?:{INTEGER})?:(?:{INTEGER})?", text):
         start, stop = (None if bound is None else int(bound) for bound in match.groups())
         return start, stop
-    raise InputError(f"--select is START:STOP, such as 0:1000, 500: or -10:, not {text!r}")
+    raise InputError(f"--select is {usage}, not {text!r}")

@@ -45,9 +45,4 @@ def show(
 def _parse_select(text: str | None) -> int | tuple[int | None, int | None] | None:
     if text is not None and re.fullmatch(options.INTEGER, text):
         return int(text)
-    try:
-        return options.parse_select(text)
-    except InputError:
-        raise InputError(
-            f"--select is an index or START:STOP, such as 50, 0:5 or -10:, not {text!r}"
-        ) from None
+    return options.parse_select(text, "an index or START:STOP, such as 50, 0:5 or -10:")

@@ -3,7 +3,3 @@
 `run` directs it, `connection` is all that speaks to Dask on the client, and `worker` is what the
 workers execute. Only paths and counts cross the network.
 """
-
-from lacli.cluster.run import ClusterRun, open_cluster_run
-
-__all__ = ["ClusterRun", "open_cluster_run"]

@@ -8,7 +8,6 @@ from lacli.cluster.worker import Profile
 from lacli.formats.sinks import output_kind
 from lacli.formats.sources import split_spec
 from lacli.pipeline import Inputs, Request
-from lacli.pipeline.memory import bytes_per_matrix
 
 #: Enough to even out workers of different speeds.
 _SHARDS_PER_WORKER = 8
@@ -23,7 +22,7 @@ _MATRICES_PER_THREAD = 4
 def count_shards(inputs: Inputs, workers: int, threads: int) -> int:
     """A multiple of the workers, unless the first batch axis is shorter than that."""
     cores, work = workers * threads, inputs.count * inputs.program.work
-    size = inputs.count * bytes_per_matrix(inputs)
+    size = inputs.count * inputs.bytes_per_matrix
     rounds = max(_SHARDS_PER_WORKER, max(work / _WORK_PER_THREAD, size / _BYTES_PER_THREAD) / cores)
     rounds = min(rounds, _MOST_SHARDS // workers, inputs.count // (cores * _MATRICES_PER_THREAD))
     rows = inputs.batch[0] if inputs.batch else 1

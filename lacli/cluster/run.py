@@ -16,12 +16,11 @@ from lacli.cluster.roster import REFRESH_SECONDS, Roster
 from lacli.cluster.shard_folder import ShardFolder
 from lacli.errors import InputError
 from lacli.formats.reading import shard_rows
-from lacli.formats.sinks import disk, open_sink
+from lacli.formats.sinks import disk
 from lacli.pipeline import Inputs, Outcome, Request
 from lacli.pipeline.crew import ignore
-from lacli.pipeline.memory import output_bytes
 from lacli.pipeline.merge import check_virtual_output, joined_devices
-from lacli.pipeline.run import check_outputs, inputs_of, provenance_of
+from lacli.pipeline.run import check_outputs, inputs_of, provenance_of, sink_of
 
 _NO_PIPES = "workers cannot share a pipe; with --scheduler, the inputs and OUTPUT are files"
 
@@ -57,17 +56,7 @@ class ClusterRun:
         self._protected = [path.resolve() for path in inputs.paths]
         provenance = provenance_of(request, inputs, self.device)
         # Opens the outputs and discards them: what the join would refuse is refused now.
-        with open_sink(
-            request.output,
-            inputs.batch,
-            inputs.program.outputs,
-            provenance,
-            info=request.info,
-            force=request.force,
-            protected=inputs.paths,
-            compress=None if virtual else request.compress,
-            shards=[] if virtual else None,
-        ):
+        with sink_of(request, inputs, provenance, shards=[] if virtual else None):
             pass
 
         #: Only shards that stay are compressed.
@@ -85,9 +74,8 @@ class ClusterRun:
             threads = request.threads or max(profile.threads for profile in profiles)
             shards.start(provenance, self._compress, count_shards(inputs, len(profiles), threads))
             if not self._compress:
-                size = (
-                    inputs.count * output_bytes(inputs) * (1 if virtual or request.compress else 2)
-                )
+                copies = 1 if virtual or request.compress else 2
+                size = copies * inputs.count * inputs.output_bytes
                 disk.check_room(shards.folder, size, f"{request.output} with its parts")
 
         self._paths = shards.paths

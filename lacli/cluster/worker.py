@@ -14,10 +14,10 @@ from typing import Any, NamedTuple, TypeVar
 from lacli.backends import usable_cores
 from lacli.cluster.cancellation import is_cancelled
 from lacli.errors import InputError, MachineError
-from lacli.formats import Origin, open_result
+from lacli.formats import Origin
 from lacli.formats.sinks.staging import OutputInUse
-from lacli.operations import Caveats
 from lacli.pipeline import Outcome, Request, open_run
+from lacli.pipeline.crew import ignore
 from lacli.pipeline.merge import Merge, stream
 from lacli.pipeline.program import Program
 from lacli.pipeline.run import inputs_of
@@ -118,7 +118,8 @@ def join(
 
 def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report:
     if os.path.exists(request.output):
-        return _recount(request.output, check)
+        shard = Shard.at(request.output)
+        return Report(stream(shard, ignore, check, only_info=True), shard.provenance.device)
     with ExitStack() as resources:
         try:
             run = resources.enter_context(open_run(replace(request, resume=True)))
@@ -136,14 +137,6 @@ def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report
                 worker.log_event(PROGRESS, [path.parent.name, int(path.stem), done])
 
         return Report(run.execute(advance, check), run.device, run.inputs.late_warnings())
-
-
-def _recount(path: str, check: Callable[[], None]) -> Report:
-    with open_result(path) as stored:
-        shard = Shard.of(stored)
-    outcome = Outcome(caveats=Caveats(*shard.provenance.caveats))
-    stream(shard, ["info"], lambda arrays: outcome.add(arrays["info"]), check)
-    return Report(outcome, shard.provenance.device)
 
 
 def _program(assignment: Assignment) -> Program:

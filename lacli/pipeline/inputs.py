@@ -30,6 +30,10 @@ class Inputs:
         #: Every file that they read.
         self.paths = [path for stack in stacks for path in stack.paths]
         self.warnings = list(dict.fromkeys(text for stack in stacks for text in stack.warnings))
+        #: Whether blocks have to be read in order.
+        self.sequential = any(stack.sequential for stack in stacks)
+        #: Whether an input can be read only once, and may keep its reader waiting.
+        self.piped = any(stack.path is None or stack.path.is_fifo() for stack in stacks)
         self._underflowed: set[str] = set()
         #: The batch axes of the result.
         self.batch = program.batch
@@ -40,16 +44,10 @@ class Inputs:
         self.count = prod(self.batch)
         #: How many numbers the inputs of one matrix have.
         self.entries = sum(prod(operand.shape) for operand in program.operands)
-
-    @property
-    def sequential(self) -> bool:
-        """Whether blocks have to be read in order."""
-        return any(stack.sequential for stack in self.stacks)
-
-    @property
-    def piped(self) -> bool:
-        """Whether an input can be read only once, and may keep its reader waiting."""
-        return any(stack.path is None or stack.path.is_fifo() for stack in self.stacks)
+        #: What the arrays of one matrix take.
+        self.output_bytes = sum(item.nbytes for item in program.outputs.values())
+        #: What each matrix of a block takes: its inputs and its arrays.
+        self.bytes_per_matrix = self.output_bytes + sum(r.bytes_per_matrix for r in self.readers)
 
     def buffers(self, count: int, allocate: Allocate = np.empty) -> list[Array]:
         return [reader.buffer(count, allocate) for reader in self.readers]

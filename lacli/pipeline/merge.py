@@ -26,11 +26,7 @@ class Merge:
     """Shards that fit together."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        found = []
-        for label in labels:
-            with open_result(label) as stored:
-                found.append(Shard.of(stored))
-        self.shards = in_order(found)
+        self.shards = in_order([Shard.at(label) for label in labels])
         first = self.shards[0]
         #: The batch axes of the result.
         self.batch = first.batch and (sum(s.batch[0] for s in self.shards), *first.batch[1:])
@@ -81,22 +77,19 @@ class Merge:
         self,
         sink: Sink,
         *,
-        only_info: bool = False,
+        only_info: bool,
         advance: Callable[[int], None] = ignore,
         watch: Callable[[], None] = ignore,
     ) -> Outcome:
         """Streams the shards into the sink, and counts their codes."""
         outcome = Outcome()
 
-        def write(arrays: Mapping[str, Array]) -> None:
-            sink.write(outcome.matrices, arrays)
-            outcome.add(arrays["info"])
+        def write(start: int, arrays: Mapping[str, Array]) -> None:
+            sink.write(outcome.matrices + start, arrays)
             advance(len(arrays["info"]))
 
         for shard in self.shards:
-            caveats = Caveats(*shard.provenance.caveats)
-            outcome.caveats = outcome.caveats.followed_by(caveats, outcome.matrices)
-            stream(shard, ["info"] if only_info else list(shard.arrays), write, watch)
+            outcome.extend(stream(shard, write, watch, only_info))
         return outcome
 
 
@@ -107,12 +100,13 @@ def check_virtual_output(output: str) -> None:
 
 def stream(
     shard: Shard,
-    names: Sequence[str],
-    write: Callable[[Mapping[str, Array]], None],
+    write: Callable[[int, Mapping[str, Array]], None],
     watch: Callable[[], None],
-) -> None:
-    """Gives `write` these arrays of the shard, block by block and in order."""
-    count, items = prod(shard.batch), {name: shard.arrays[name] for name in names}
+    only_info: bool,
+) -> Outcome:
+    """Gives `write` the start and the arrays of each block of the shard, and counts its codes."""
+    outcome = Outcome(caveats=Caveats(*shard.provenance.caveats))
+    count, items = prod(shard.batch), {"info": shard.arrays["info"]} if only_info else shard.arrays
     size = max(1, min(count, _BLOCK_BYTES // sum(item.nbytes for item in items.values())))
     crew = Crew(range(0, count, size))
 
@@ -124,14 +118,16 @@ def stream(
                 for name, array in arrays.items():
                     stacks[name].read(start, array)
             with crew.stage("write", number):
-                write(arrays)
+                write(start, arrays)
+                outcome.add(arrays["info"])
 
     with open_result(shard.label) as stored:
         if Shard.of(stored) != shard:
             raise InputError(f"{shard.label} was replaced meanwhile; merge once all are done")
         crew.run(lambda: work(stored.arrays), _SLOTS, ignore, piped=False, watch=watch)
-        for name in names:
+        for name in items:
             stored.arrays[name].finish()
+    return outcome
 
 
 def joined_devices(devices: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""How a run is cut into blocks, and how many of them are in flight."""
+"""How a run fits into memory: the size of its blocks, and how many of them are in flight."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from math import lcm
 from lacli.backends import Solver
 from lacli.errors import InputError
 from lacli.pipeline.inputs import Inputs
-from lacli.pipeline.memory import bytes_per_matrix
 from lacli.sizes import format_size
 
 #: For each thread. Cores idle at the end of each block; beyond this size that no longer shows.
@@ -38,11 +37,24 @@ class Plan:
             start = stop
 
 
+def check_fit(inputs: Inputs, limit: int, workspace: int = 0) -> None:
+    """Refuses a matrix that cannot be held with its arrays and the solver's workspace."""
+    needed = inputs.output_bytes + sum(reader.item.nbytes for reader in inputs.readers) + workspace
+    if inputs.count and needed > limit:
+        shape = "×".join(f"{extent:,}" for extent in inputs.program.operands[0].shape)
+        raise InputError(
+            f"{inputs.program.name} of one {shape} matrix needs "
+            f"{'' if workspace else 'at least '}{format_size(needed)} of memory, and there is "
+            f"{format_size(limit)}; check that the last two axes are the rows and the columns, "
+            f"or need less with {'--threads, ' if workspace else ''}--only or --dtype"
+        )
+
+
 def plan_blocks(
     inputs: Inputs, solver: Solver, threads: int, budget: int | None, spare: int
 ) -> Plan:
     """`budget` is --memory, and `spare` the memory that the solver's workspace leaves."""
-    each = bytes_per_matrix(inputs)
+    each = inputs.bytes_per_matrix
     # One block is being read and one written while the others are solved.
     slots = solver.concurrency + 2
     if budget is None:

@@ -29,20 +29,14 @@ class Reader:
     def __init__(self, stack: Stack, program: Program, position: int) -> None:
         self._stack, self._program, self._position = stack, program, position
         operand = program.operands[position]
-        self._count = prod(operand.batch)
+        self.count = prod(operand.batch)
         # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
         widens = np.can_cast(stack.dtype, program.dtype)
         self.item = Item(operand.shape, program.dtype if widens else stack.dtype)
-
-    @property
-    def bytes_per_matrix(self) -> int:
-        """What each matrix of a block takes in memory, with the solver's narrowed copy."""
-        narrowed = self.item._replace(dtype=self._program.dtype)
-        return self.item.nbytes + (narrowed.nbytes if narrowed != self.item else 0)
-
-    @property
-    def alignment(self) -> int:
-        return self._stack.alignment(len(self.item.shape))
+        narrowed = 0 if widens else self.item._replace(dtype=program.dtype).nbytes
+        #: What each matrix of a block takes in memory, with the solver's narrowed copy.
+        self.bytes_per_matrix = self.item.nbytes + narrowed
+        self.alignment = stack.alignment(len(operand.shape))
 
     def buffer(self, count: int, allocate: Allocate = np.empty) -> Array:
         """Room for the items of `count` matrices."""
@@ -71,9 +65,10 @@ class Reader:
 
 
 class _Broadcast(Reader):
-    @property
-    def alignment(self) -> int:
-        return 1
+    def __init__(self, stack: Stack, program: Program, position: int) -> None:
+        super().__init__(stack, program, position)
+        self.bytes_per_matrix += _INDEX_BYTES
+        self.alignment = 1
 
     def _index(self, start: int, stop: int) -> Array:
         index = self._program.broadcast_index(self._position, start, stop)
@@ -86,12 +81,9 @@ class _Resident(_Broadcast):
 
     def __init__(self, stack: Stack, program: Program, position: int) -> None:
         super().__init__(stack, program, position)
+        self.bytes_per_matrix = _INDEX_BYTES
         self._lock = threading.Lock()
         self._items: Array | None = None
-
-    @property
-    def bytes_per_matrix(self) -> int:
-        return _INDEX_BYTES
 
     def buffer(self, count: int, allocate: Allocate = np.empty) -> Array:
         return super().buffer(0)
@@ -99,7 +91,7 @@ class _Resident(_Broadcast):
     def read(self, start: int, stop: int, buffer: Array) -> Block:
         with self._lock:
             if self._items is None:
-                items = super().buffer(self._count)
+                items = super().buffer(self.count)
                 self._stack.read(0, items)
                 self._items = items
         return Block(self._items, self._index(start, stop))
@@ -109,10 +101,6 @@ class _Gathered(_Broadcast):
     """A large broadcast input. Each block reads the items that it uses, which lie in a few runs."""
 
     _spool: io.BufferedRandom | None = None
-
-    @property
-    def bytes_per_matrix(self) -> int:
-        return super().bytes_per_matrix + _INDEX_BYTES
 
     def read(self, start: int, stop: int, buffer: Array) -> Block:
         used, index = np.unique(self._index(start, stop), return_inverse=True)
@@ -145,8 +133,7 @@ class _Gathered(_Broadcast):
 
 def open_reader(stack: Stack, program: Program, position: int) -> Reader:
     reader = Reader(stack, program, position)
-    count = prod(program.operands[position].batch)
-    if count == prod(program.batch):
+    if reader.count == prod(program.batch):
         return reader
-    small = count == 1 or count * reader.item.nbytes <= _RESIDENT_BYTES
+    small = reader.count == 1 or reader.count * reader.item.nbytes <= _RESIDENT_BYTES
     return (_Resident if small else _Gathered)(stack, program, position)

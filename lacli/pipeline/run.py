@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lacli.arrays import Array
 from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Provenance
-from lacli.formats.sinks import Checkpoint, open_sink, output_kind
+from lacli.formats.sinks import Checkpoint, Sink, open_sink, output_kind
 from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
-from lacli.pipeline.memory import check_fit
 from lacli.pipeline.outcome import Outcome
-from lacli.pipeline.plan import plan_blocks
+from lacli.pipeline.plan import check_fit, plan_blocks
 from lacli.pipeline.request import Request
 from lacli.sizes import memory_limit
 
@@ -53,11 +53,26 @@ def provenance_of(request: Request, inputs: Inputs, device: str) -> Provenance:
     return Provenance(program.name, options, inputs.origins(), device)
 
 
+def sink_of(request: Request, inputs: Inputs, provenance: Provenance, **more: Any) -> Sink:
+    return open_sink(
+        request.output,
+        inputs.batch,
+        inputs.program.outputs,
+        provenance,
+        info=request.info,
+        force=request.force,
+        # Standard input may be a redirected file.
+        protected=inputs.paths + [Path("/dev/stdin")] * request.inputs.count("-"),
+        compress=request.compress,
+        column_major=request.reading.layout.column_major,
+        **more,
+    )
+
+
 class Run:
     def __init__(self, request: Request, inputs: Inputs, resources: ExitStack) -> None:
         self.request, self.inputs = request, inputs
-        self._piped = inputs.piped
-        if request.resume and self._piped:
+        if request.resume and inputs.piped:
             raise InputError("--resume cannot tell that a pipe gives the same data; read a file")
         limit = memory_limit()
         check_fit(inputs, limit)
@@ -71,22 +86,11 @@ class Run:
         spare = limit - self.solver.workspace_bytes
         self._plan = plan_blocks(inputs, self.solver, threads, request.memory, spare)
 
-        self._provenance = provenance_of(request, inputs, self.device)
-        sink = open_sink(
-            request.output,
-            inputs.batch,
-            inputs.program.outputs,
-            self._provenance,
-            info=request.info,
-            force=request.force,
-            # Standard input may be a redirected file.
-            protected=inputs.paths + [Path("/dev/stdin")] * request.inputs.count("-"),
-            compress=request.compress,
-            column_major=request.reading.layout.column_major,
-            resume=request.resume,
-            threads=threads,
-            # A node that goes down must not leave a shard that only looks whole.
-            durable=request.durable or request.reading.shard is not None,
+        self._provenance = made = provenance_of(request, inputs, self.device)
+        # A node that goes down must not leave a shard that only looks whole.
+        durable = request.durable or request.reading.shard is not None
+        sink = sink_of(
+            request, inputs, made, resume=request.resume, threads=threads, durable=durable
         )
         self._sink = resources.enter_context(sink)
         #: How many matrices an interrupted run had done.
@@ -108,7 +112,7 @@ class Run:
             inputs.finish()
         crew = Crew(plan.blocks(self.resumed_at, inputs, self._sink.boundary))
         threads = min(plan.slots, -(-(inputs.count - self.resumed_at) // plan.size))
-        piped = self._piped or self.request.output == "-"
+        piped = inputs.piped or self.request.output == "-"
         crew.run(lambda: self._work(crew, advance), threads, self._cancel, piped=piped, watch=watch)
         provenance = replace(self._provenance, host_steps=tuple(self.solver.host_steps()))
         if self.request.reading.shard:
@@ -147,7 +151,7 @@ class Run:
         self._outcome.add(arrays["info"])
         self._outcome.caveats = self._outcome.caveats.followed_by(caveats, start)
         done = self._outcome.matrices
-        due = time.monotonic() >= self._checkpoint_at and not self._piped
+        due = time.monotonic() >= self._checkpoint_at and not self.inputs.piped
         if due and self._sink.boundary(done) == done:
             self._sink.checkpoint(Checkpoint(done, self._outcome.caveats))
             self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS

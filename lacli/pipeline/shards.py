@@ -9,7 +9,7 @@ from typing import Self
 
 from lacli.arrays import Item, Shape
 from lacli.errors import InputError
-from lacli.formats import Provenance, StoredResult
+from lacli.formats import Provenance, StoredResult, open_result
 from lacli.formats.reading import shard_rows
 from lacli.pipeline.one_step import array_names_of
 
@@ -27,6 +27,11 @@ class Shard:
     paths: frozenset[Path]
     #: Shard i of n. A whole result is shard 0 of 1.
     position: tuple[int, int]
+
+    @classmethod
+    def at(cls, label: str) -> Self:
+        with open_result(label) as stored:
+            return cls.of(stored)
 
     @classmethod
     def of(cls, stored: StoredResult) -> Self:

@@ -33,8 +33,8 @@ def decay(axes: Axes, values: Values, advance: Advance) -> None:
     if not spread.sample.size:
         _say(axes, "no values to show")
         return
-    levels = np.vstack([spread.low, np.percentile(spread.sample, [5, 25, 50, 75, 95], axis=0)])
-    levels = np.vstack([levels, spread.high])
+    percentiles = np.percentile(spread.sample, [5, 25, 50, 75, 95], axis=0)
+    levels = np.vstack([spread.low, percentiles, spread.high])
     positive = levels[levels > 0]
     if not positive.size:
         _say(axes, "all values are zero")
@@ -47,18 +47,10 @@ def decay(axes: Axes, values: Values, advance: Advance) -> None:
     places = np.arange(values.width)
     # One value has no neighbour to draw a band to.
     across = places if values.width > 1 else np.array([-0.25, 0.25])
-    for band, label in enumerate(("all matrices", "5 to 95%", "25 to 75%")):
-        if values.count > 1:
-            alpha = 0.12 + 0.08 * band
-            axes.fill_between(
-                across,
-                heights[band],
-                heights[-1 - band],
-                color=_BLUE,
-                alpha=alpha,
-                lw=0,
-                label=label,
-            )
+    if values.count > 1:
+        for band, label in enumerate(("all matrices", "5 to 95%", "25 to 75%")):
+            low, high, alpha = heights[band], heights[-1 - band], 0.12 + 0.08 * band
+            axes.fill_between(across, low, high, color=_BLUE, alpha=alpha, lw=0, label=label)
     marker = "o" if values.width <= 40 else ""
     axes.plot(places, heights[3], color=_BLUE, marker=marker, markersize=3.5, label="median")
     axes.set_ylim(floor, top + margin)

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Array
 from lacli.blocks import spans
 from lacli.census import Census
 from lacli.formats import Stack, StoredResult
@@ -24,33 +23,22 @@ _FAILURE_COLUMNS = 200
 _FAILURE_ROWS = 6
 
 
-@dataclass
 class Values:
     """The numbers that characterize each matrix of a result."""
 
-    kind: Literal["decay", "bands", "plane"]
-    name: str
-    stack: Stack
-    #: 1 if the stack holds the values, 2 if they are its diagonals.
-    axes: int = 1
-
-    @property
-    def batch(self) -> Shape:
-        return self.stack.shape[: -self.axes]
-
-    @property
-    def count(self) -> int:
-        return prod(self.batch)
-
-    @property
-    def width(self) -> int:
-        return min(self.stack.shape[-self.axes :])
+    def __init__(
+        self, kind: Literal["decay", "bands", "plane"], name: str, stack: Stack, axes: int = 1
+    ) -> None:
+        """`axes` is 1 if the stack holds the values, and 2 if they are its diagonals."""
+        self.kind, self.name, self._stack = kind, name, stack
+        self.batch, self._shape = stack.shape[:-axes], stack.shape[-axes:]
+        self.count, self.width = prod(self.batch), min(self._shape)
 
     def blocks(self, advance: Advance) -> Iterator[tuple[int, Array]]:
         """Each block and its start. What is not finite becomes NaN."""
-        for start, stop in spans(self.count, 16 * prod(self.stack.shape[-self.axes :])):
-            items = self.stack.items(self.batch, start, stop)
-            values = items.diagonal(axis1=1, axis2=2) if self.axes == 2 else items
+        for start, stop in spans(self.count, 16 * prod(self._shape)):
+            items = self._stack.items(self.batch, start, stop)
+            values = items.diagonal(axis1=1, axis2=2) if items.ndim == 3 else items
             values = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
             if self.kind == "decay":
                 values = np.abs(values)
