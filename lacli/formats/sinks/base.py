@@ -91,13 +91,7 @@ class Sink(ABC):
         return
 
     def resumed_info(self) -> Iterator[Array]:
-        """The info codes that the interrupted run wrote, in pieces."""
-        for start, info in self._resumed_info():
-            if self._info_copy:
-                self._info_copy.write(start, {"info": info})
-            yield info
-
-    def _resumed_info(self) -> Iterator[tuple[int, Array]]:
+        """The info codes that the interrupted run wrote, in pieces. They go to the copy too."""
         yield from ()
 
     def _prepare(self) -> None:

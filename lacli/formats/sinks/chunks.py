@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from math import prod
 from typing import Any
 
 import h5py
@@ -10,13 +11,11 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
-from lacli.formats.sinks.grid import Grid
+from lacli.formats.storage.boxes import Box, Slabs, flat_views, run_cell, views, whole
 from lacli.formats.storage.hdf5_filters import GZIP_LEVEL, encode
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20
-
-_Chunk = tuple[tuple[slice, ...], Array]
 
 
 class Chunking:
@@ -26,14 +25,19 @@ class Chunking:
         self, compress: Compression, batch: Shape, items: dict[str, Item], threads: int
     ) -> None:
         self._filters = _filters(compress)
-        #: One grid for all arrays, so that they all end a chunk at the same matrices.
-        self.grid = Grid(batch, _CHUNK_BYTES // max(item.nbytes for item in items.values()))
+        # One cell of the batch for all arrays, so that they all end a chunk at the same matrices.
+        self._cell = _even_cell(batch, max(item.nbytes for item in items.values()))
+        self.batch, self._slabs = batch, Slabs(batch, self._cell)
         self.pool = ThreadPoolExecutor(threads)
 
     def keywords(self, item: Item) -> dict[str, Any]:
         """How h5py is to create the dataset. One that is empty or has no axes cannot be chunked."""
-        chunk = self.grid.box + _pieces(item).box if item.nbytes else ()
+        chunk = self._cell + _even_cell(item.shape, item.dtype.itemsize) if item.nbytes else ()
         return {"chunks": chunk, "shuffle": True, **self._filters} if chunk else {}
+
+    def boundary(self, position: int) -> int:
+        """Where the chunks that hold the item at this flat position begin."""
+        return self._slabs.around(position)[0]
 
     def close(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
@@ -42,14 +46,13 @@ class Chunking:
 class ChunkWriter:
     """Takes the items of a dataset in order, and writes each chunk once, when it is full."""
 
-    def __init__(self, dataset: h5py.Dataset, item: Item, chunking: Chunking) -> None:
-        self._dataset, self._pool = dataset, chunking.pool
-        self._batch, self._pieces = chunking.grid, _pieces(item)
+    def __init__(self, dataset: h5py.Dataset, chunking: Chunking) -> None:
+        self._dataset, self._chunking, self._chunk = dataset, chunking, dataset.chunks
         self._gzip = dataset.compression == "gzip"
         self._waiting: list[Array] = []
 
     def __call__(self, start: int, items: Array) -> None:
-        first, stop = self._batch.floor(start), self._batch.floor(start + len(items))
+        first, stop = map(self._chunking.boundary, (start, start + len(items)))
         if stop > first:
             if self._waiting:
                 items = np.concatenate([*self._waiting, items])
@@ -59,28 +62,27 @@ class ChunkWriter:
         if len(items):
             self._waiting.append(items.copy())
 
-    def _chunks(self, first: int, items: Array) -> Iterator[_Chunk]:
-        """The place of each chunk in the dataset, and its values in flat order."""
-        flat = np.ascontiguousarray(items).reshape(len(items), -1)
-        for start, stop in self._batch.runs(first, first + len(items)):
-            for low, high in self._pieces.runs(0, flat.shape[1]):
-                region = self._batch.region(start) + self._pieces.region(low)
-                yield region, flat[start - first : stop - first, low:high].reshape(-1)
+    def _chunks(self, first: int, items: Array) -> Iterator[tuple[Box, Array]]:
+        """The place of each chunk in the dataset, and its values."""
+        for box, values in flat_views(self._chunking.batch, first, np.ascontiguousarray(items)):
+            yield from views(box + whole(items.shape[1:]), self._chunk, values)
 
-    def _store(self, chunks: list[_Chunk]) -> None:
+    def _store(self, chunks: list[tuple[Box, Array]]) -> None:
         if self._gzip:
-            cells = self._batch.cells * self._pieces.cells
-            encoded = self._pool.map(lambda chunk: encode(chunk[1], cells), chunks)
-            for (region, _), data in zip(chunks, encoded, strict=True):
-                self._dataset.id.write_direct_chunk([span.start for span in region], data)
+            cells = prod(self._chunk)
+            encoded = self._chunking.pool.map(lambda chunk: encode(chunk[1].ravel(), cells), chunks)
+            for (box, _), data in zip(chunks, encoded, strict=True):
+                self._dataset.id.write_direct_chunk([side.start for side in box], data)
         else:
-            for region, values in chunks:
-                self._dataset[region] = values.reshape([span.stop - span.start for span in region])
+            for box, values in chunks:
+                self._dataset[box] = values
 
 
-def _pieces(item: Item) -> Grid:
-    """A single box, unless one matrix alone is larger than a chunk should be."""
-    return Grid(item.shape, _CHUNK_BYTES // item.dtype.itemsize)
+def _even_cell(shape: Shape, element_bytes: int) -> Shape:
+    """A contiguous cell within the size of a chunk, which cuts `shape` into nearly equal parts."""
+    largest = run_cell(shape, _CHUNK_BYTES // element_bytes)
+    parts = (-(-extent // step) for extent, step in zip(shape, largest, strict=True))
+    return tuple(-(-extent // count) for extent, count in zip(shape, parts, strict=True))
 
 
 def _filters(compress: Compression) -> dict[str, Any]:

@@ -18,11 +18,11 @@ from lacli.formats.provenance import FORMAT, UNFINISHED, Provenance, parsed
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.checkpoints import Record
-from lacli.formats.sinks.grid import Grid
 from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.formats.sinks.journal import JournaledFile
 from lacli.formats.sinks.shard_folders import replacing_shards
 from lacli.formats.sinks.staging import Destination, StagedFile
+from lacli.formats.storage.boxes import cells, run_cell, whole
 
 _MOST_AXES = 32
 _INFO_BLOCK = 1 << 18
@@ -61,7 +61,7 @@ class Hdf5Sink(Sink):
             self._writers = {name: self._writer(name) for name in self._items}
 
     def boundary(self, position: int) -> int:
-        return self._chunking.grid.floor(position) if self._chunking else position
+        return self._chunking.boundary(position) if self._chunking else position
 
     def checkpoint(self, reached: Checkpoint) -> None:
         # Chunks change the file's index, which a power cut must not find half written.
@@ -76,13 +76,16 @@ class Hdf5Sink(Sink):
             self._journal.settle(durable=durable)
         self._staged.resumable = True
 
-    def _resumed_info(self) -> Iterator[tuple[int, Array]]:
-        if done := self.resumed.matrices:
-            grid = Grid(self.contents.batch, _INFO_BLOCK)
-            for start, _ in grid.runs(0, done):
-                with signals_deferred():
-                    info = self._file["info"][grid.region(start)]
-                yield start, np.ravel(info)[: done - start]
+    def resumed_info(self) -> Iterator[Array]:
+        batch, start = self.contents.batch, 0
+        boxes = cells(whole(batch), run_cell(batch, _INFO_BLOCK))
+        while start < self.resumed.matrices:
+            with signals_deferred():
+                info = np.ravel(self._file["info"][next(boxes)])[: self.resumed.matrices - start]
+            if self._info_copy:
+                self._info_copy.write(start, {"info": info})
+            yield info
+            start += len(info)
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, write in self._writers.items():
@@ -189,7 +192,7 @@ class Hdf5Sink(Sink):
         if self._chunking and dataset.chunks:
             from lacli.formats.sinks.chunks import ChunkWriter
 
-            return ChunkWriter(dataset, item, self._chunking)
+            return ChunkWriter(dataset, self._chunking)
         descriptor = self._staged.descriptor
         offset = dataset.id.get_offset() if dataset.size else 0
         return lambda start, items: disk.write_at(descriptor, items, offset + start * item.nbytes)

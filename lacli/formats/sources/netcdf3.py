@@ -15,7 +15,7 @@ from lacli.formats.faults import truncated
 from lacli.formats.sources.base import Source
 from lacli.formats.sources.netcdf_variables import ATTRIBUTES, Group, Variable
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, extents, part, relative
+from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
 
@@ -83,10 +83,10 @@ class _Stored(Storage):
         self._variable = variable
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        for piece in self.pieces(box):
+        for piece, target in self.pieces(box, out):
             with _LIBRARY:
                 values = self._variable[piece or ...]
-            place(part(out, relative(piece, box)), np.reshape(values, extents(piece)))
+            place(target, np.reshape(values, target.shape))
 
 
 def _needed_length(file: IO[bytes]) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lacli.arrays import Array, Shape
-from lacli.formats.storage.boxes import Box, cells, grown, part
+from lacli.formats.storage.boxes import Box, grown, views
 from lacli.formats.storage.elements import DType, complex_of, number_dtype, place
 
 _PIECE_BYTES = 8 << 20
@@ -41,12 +41,12 @@ class Storage(ABC):
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         """Fills `out`, which has the extents of `box`, any strides, and `dtype` or a wider one."""
 
-    def pieces(self, box: Box) -> Iterator[Box]:
-        """`box` cut between chunks, into pieces that a library reads with little memory."""
+    def pieces(self, box: Box, out: Array) -> Iterator[tuple[Box, Array]]:
+        """`box` and `out` cut between chunks, so that a library reads each with little memory."""
         size = _PIECE_BYTES // self.dtype.itemsize
         if self.chunks:
             size = min(size, _PIECE_CHUNKS * prod(self.chunks))
-        return cells(box, grown(self.chunks or (1,) * len(box), self.shape, size))
+        return views(box, grown(self.chunks or (1,) * len(box), self.shape, size), out)
 
     def finish(self) -> None:  # noqa: B027 (most storage has nothing to check)
         """Checks what can be checked only after the last read."""
@@ -60,7 +60,7 @@ class InMemory(Storage):
         self._values = values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        place(out, part(self._values, box))
+        place(out, self._values[box])
 
 
 class Derived(Storage):

@@ -17,11 +17,6 @@ def extents(box: Box) -> Shape:
     return tuple(side.stop - side.start for side in box)
 
 
-def part(array: Array, box: Box) -> Array:
-    """A view of `box`, even of an array without axes."""
-    return array[box] if box else array
-
-
 def relative(box: Box, outer: Box) -> Box:
     """`box`, counted from the corner of `outer`."""
     return tuple(
@@ -54,6 +49,12 @@ def cells(box: Box, cell: Shape) -> Iterator[Box]:
         first = slice(max(edge, side.start), min(edge + step, side.stop))
         for rest in cells(box[1:], cell[1:]):
             yield (first, *rest)
+
+
+def views(box: Box, cell: Shape, array: Array) -> Iterator[tuple[Box, Array]]:
+    """Each of those pieces, with its part of `array`, which holds `box`."""
+    for piece in cells(box, cell):
+        yield piece, array[relative(piece, box)] if box else array
 
 
 def cell_of(piece: Box, cell: Shape) -> Box:
@@ -100,3 +101,26 @@ def flat_boxes(shape: Shape, start: int, stop: int) -> Iterator[Box]:
             for box in flat_boxes(shape[1:], offset, end):
                 yield (slice(row, row + 1), *box)
             start += end - offset
+
+
+def flat_views(shape: Shape, start: int, flat: Array) -> Iterator[tuple[Box, Array]]:
+    """Each of those boxes with its part of `flat`, whose first axis counts from `start` on."""
+    for box in flat_boxes(shape, start, start + len(flat)):
+        size = prod(extents(box))
+        yield box, flat[:size].reshape(extents(box) + flat.shape[1:])
+        flat = flat[size:]
+
+
+class Slabs:
+    """The shortest stretches of a C-ordered array that are made of whole cells of a grid."""
+
+    def __init__(self, shape: Shape, cell: Shape) -> None:
+        axis = next((axis for axis, extent in enumerate(cell) if extent > 1), len(cell))
+        self._row = prod(shape[axis:])
+        #: The elements in one. The last along its axis may be cut short.
+        self.size = prod(cell[axis : axis + 1] + shape[axis + 1 :])
+
+    def around(self, position: int) -> tuple[int, int]:
+        """The start and the stop of the one that holds this flat position."""
+        first = position - position % self._row % self.size
+        return first, min(first + self.size, (position // self._row + 1) * self._row)

@@ -12,7 +12,7 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.storage.base import Derived, Storage
-from lacli.formats.storage.boxes import Box, extents, part, relative
+from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import DType, floating, number_dtype, place
 
 ATTRIBUTES = (
@@ -54,10 +54,9 @@ class Unpacked(Derived):
         self._lowest, self._highest = self._valid_range()
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        for piece in self.pieces(box):
-            target = part(out, relative(piece, box))
+        for piece, target in self.pieces(box, out):
             in_place = target.dtype == self.inner.dtype and not self._packed
-            stored = target if in_place else np.empty(extents(piece), self.inner.dtype)
+            stored = target if in_place else np.empty(target.shape, self.inner.dtype)
             self.inner.read(piece, stored, threads)
             values = self.unpack(stored)
             if values is not target:

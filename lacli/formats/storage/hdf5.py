@@ -12,7 +12,7 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, part, relative
+from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import place, simplified
 from lacli.formats.storage.unwritten import Blank, MissingChunks
 
@@ -125,6 +125,10 @@ class H5pyStorage(Storage):
         return bool(in_file == h5py.h5t.py_create(self.dataset.dtype, logical=True))
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        for piece in self.pieces(box):
-            values = self.dataset[(*piece[: self._rank], ...)][(..., *piece[self._rank :])]
-            place(part(out, relative(piece, box)), values.view(simplified(values.dtype)))
+        for piece, target in self.pieces(box, out):
+            values = self._values(piece[: self._rank])[..., *piece[self._rank :]]
+            place(target, values.view(simplified(values.dtype)))
+
+    def _values(self, outer: Box) -> Any:
+        """A box of the dataspace, with any axes of the datatype whole."""
+        return self.dataset[*outer, ...]

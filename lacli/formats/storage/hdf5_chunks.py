@@ -2,7 +2,7 @@
 
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from math import prod
 
 import h5py
@@ -12,7 +12,7 @@ from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, cell_of, cells, extents, grown, inverse, relative
+from lacli.formats.storage.boxes import Box, cell_of, extents, grown, inverse, relative, views
 from lacli.formats.storage.elements import fastest_first, place, simplified
 from lacli.formats.storage.hdf5 import H5pyStorage
 from lacli.formats.storage.hdf5_filters import can_decode, decode
@@ -70,14 +70,13 @@ class Chunks(Storage):
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         axes = fastest_first(out)
         size = _GROUP_BYTES // self.dtype.itemsize
-        for group in cells(box, grown(self._chunk, self.shape, size, axes)):
-            target = out[relative(group, box)]
+        for group, target in views(box, grown(self._chunk, self.shape, size, axes), out):
             gathered = self._gathering_array(target, axes)
-            pieces = list(cells(group, self._chunk))
+            pieces = list(views(group, self._chunk, gathered))
             # One task for each thread: handing over a chunk costs a good part of decoding it.
             shares = [pieces[first::threads] for first in range(min(threads, len(pieces)))]
             run = self._pool(threads).map if len(shares) > 1 else map
-            list(run(partial(self._read_pieces, group, gathered), shares))
+            list(run(self._read_pieces, shares))
             if gathered is not target:
                 place(target, gathered)
 
@@ -95,9 +94,9 @@ class Chunks(Storage):
         axes = sorted(range(target.ndim), key=self._chunk.__getitem__)
         return np.empty([target.shape[a] for a in axes], self.dtype).transpose(inverse(axes))
 
-    def _read_pieces(self, box: Box, out: Array, pieces: list[Box]) -> None:
-        for piece in pieces:
-            chunk, target = cell_of(piece, self._chunk), out[relative(piece, box)]
+    def _read_pieces(self, pieces: list[tuple[Box, Array]]) -> None:
+        for piece, target in pieces:
+            chunk = cell_of(piece, self._chunk)
             try:
                 values = self._decode(chunk)
             except (RuntimeError, OSError, ValueError, zlib.error):

@@ -21,8 +21,8 @@ from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.provenance import UNFINISHED, fingerprint
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, extents, part, relative
-from lacli.formats.storage.elements import DType, floating, place, simplified
+from lacli.formats.storage.boxes import Box, extents
+from lacli.formats.storage.elements import DType, floating
 from lacli.formats.storage.hdf5 import H5pyStorage, check_unlocked, open_file
 from lacli.formats.storage.hdf5_parts import (
     FINGERPRINTS,
@@ -89,26 +89,22 @@ class Virtual(H5pyStorage):
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         try:
-            if self.background is None:
-                super().read(box, out, threads)
-            else:
-                self._read_over_background(box, out)
+            super().read(box, out, threads)
         finally:
             self._check_still_there(box)
 
-    def _read_over_background(self, box: Box, out: Array) -> None:
-        for piece in self.pieces(box):
-            outer, inner = piece[: self._rank], piece[self._rank :]
-            element = np.dtype((self.background.dtype, self.shape[self._rank :]))
-            values: Any = np.empty(extents(outer), element)
-            values[...] = self.background
-            selected = self.dataset.id.get_space()
-            if outer:
-                selected.select_hyperslab(tuple(side.start for side in outer), extents(outer))
-            buffer = h5py.h5s.create_simple(extents(outer))
-            self.dataset.id.read(buffer, selected, values, h5py.h5t.py_create(element))
-            values = values[(..., *inner)]
-            place(part(out, relative(piece, box)), values.view(simplified(values.dtype)))
+    def _values(self, outer: Box) -> Any:
+        if self.background is None:
+            return super()._values(outer)
+        element = np.dtype((self.background.dtype, self.shape[self._rank :]))
+        values: Any = np.empty(extents(outer), element)
+        values[...] = self.background
+        selected = self.dataset.id.get_space()
+        if outer:
+            selected.select_hyperslab(tuple(side.start for side in outer), extents(outer))
+        buffer = h5py.h5s.create_simple(extents(outer))
+        self.dataset.id.read(buffer, selected, values, h5py.h5t.py_create(element))
+        return values
 
     def _check_still_there(self, box: Box) -> None:
         """The library opens a part at its first read, which may come hours after the check."""

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack
-from math import prod
 from pathlib import Path
 from threading import Lock
 from typing import IO, Protocol
@@ -13,7 +12,7 @@ from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import trailing, truncated
 from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box, cells, extents, grown, part, run_cell, shifted, whole
+from lacli.formats.storage.boxes import Box, grown, run_cell, shifted, views, whole
 from lacli.formats.storage.elements import DType, fastest_first, place, simplified
 
 #: Runs of this length make the cost of a system call vanish beside that of the copy.
@@ -131,14 +130,14 @@ class Raw(Storage):
         run = run_cell(out.shape, LONG_RUN_BYTES // itemsize)
         axes = None if self.sequential else fastest_first(out)
         cell = grown(run, out.shape, _PIECE_BYTES // itemsize, axes)
-        for piece in cells(whole(out.shape), cell):
+        for piece, target in views(whole(out.shape), cell, out):
             offsets = self._run_offsets(shifted(piece, box))
-            length = prod(extents(piece)) // len(offsets)
+            length = target.size // len(offsets)
             # Rows a power of two apart would all fall into the same sets of the cache.
             padding = _CACHE_LINE // itemsize if length * itemsize % (2 * _CACHE_LINE) == 0 else 0
             rows = np.empty((len(offsets), length + padding), self._stored)[:, :length]
             self._fill(offsets, rows)
-            place(part(out, piece), rows.reshape(extents(piece)))
+            place(target, rows.reshape(target.shape))
 
     def _run_offsets(self, box: Box) -> list[int]:
         """Where the contiguous runs of `box` begin, in bytes."""

@@ -19,15 +19,18 @@ from lacli.errors import MachineError
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import (
     Box,
+    Slabs,
     cell_of,
     cells,
     extents,
     flat_boxes,
+    flat_views,
     grown,
     inverse,
     relative,
     run_cell,
     shifted,
+    views,
     whole,
 )
 from lacli.formats.storage.elements import place
@@ -51,22 +54,23 @@ class SlabReader:
         self.shape = tuple(storage.shape[axis] for axis in permutation)
         self._stored_permutation = inverse(permutation)
         self.grain = self._choose_grain()
-        self._axis, self.slab_size = self._slab_of(self.grain)
+        self._slabs = Slabs(self.shape, self.grain)
+        self._slab_bytes = self._slabs.size * storage.dtype.itemsize
         self._kept: dict[int, _Slab] = {}
         self._lock = Lock()
 
     @property
     def alignment(self) -> int:
         """The elements of a slab; 1 if blocks of that size would cost more than keeping it does."""
-        return self.slab_size if self.slab_size * self.storage.dtype.itemsize <= TILE_BYTES else 1
+        return self._slabs.size if self._slab_bytes <= TILE_BYTES else 1
 
     def read(self, start: int, out: Array, threads: int) -> None:
         """Fills the one-axis `out` with the elements from `start` on."""
         position, stop = start, start + out.size
         while position < stop:
-            first, last = self._slab_around(position)
+            first, last = self._slabs.around(position)
             if position == first and last <= stop:
-                end = stop if stop == prod(self.shape) else self._slab_around(stop)[0]
+                end = stop if stop == prod(self.shape) else self._slabs.around(stop)[0]
                 self.read_through(position, out[position - start : end - start], threads)
             else:
                 end = min(stop, last)
@@ -76,10 +80,8 @@ class SlabReader:
 
     def read_through(self, start: int, out: Array, threads: int) -> None:
         """As `read`, but keeps nothing."""
-        for box in flat_boxes(self.shape, start, start + out.size):
-            size = prod(extents(box))
-            self.read_box(box, out[:size].reshape(extents(box)), threads)
-            out = out[size:]
+        for box, target in flat_views(self.shape, start, out):
+            self.read_box(box, target, threads)
 
     def read_box(self, box: Box, out: Array, threads: int) -> None:
         if self.cancelled.is_set():
@@ -109,22 +111,10 @@ class SlabReader:
         length = LONG_RUN_BYTES
         while length >= SHORT_RUN_BYTES:
             limit = TILE_BYTES if length > SHORT_RUN_BYTES else SLAB_BYTES
-            if self._slab_of(runs_of(length))[1] * itemsize <= limit:
+            if Slabs(self.shape, runs_of(length)).size * itemsize <= limit:
                 return runs_of(length)
             length //= 2
         return runs_of(LONG_RUN_BYTES)
-
-    def _slab_of(self, grain: Shape) -> tuple[int, int]:
-        """The axis along which slabs are cut, and the number of elements in one."""
-        for axis, extent in enumerate(grain):
-            if extent > 1:
-                return axis, extent * prod(self.shape[axis + 1 :])
-        return len(grain), 1
-
-    def _slab_around(self, position: int) -> tuple[int, int]:
-        row = prod(self.shape[self._axis :])
-        first = position - position % row % self.slab_size
-        return first, min(first + self.slab_size, (position // row + 1) * row)
 
     def _slab(self, first: int, last: int, taken: int) -> "_Slab":
         """The slab from `first` to `last`, which is kept until all its elements are taken."""
@@ -133,8 +123,7 @@ class SlabReader:
             slab.untaken -= taken
             if slab.untaken > 0:
                 self._kept[first] = slab
-            fitting = SLAB_BYTES // (self.slab_size * self.storage.dtype.itemsize)
-            if len(self._kept) > min(max(fitting, _FEWEST_KEPT), _MOST_KEPT):
+            if len(self._kept) > min(max(SLAB_BYTES // self._slab_bytes, _FEWEST_KEPT), _MOST_KEPT):
                 del self._kept[next(iter(self._kept))]
         return slab
 
@@ -205,10 +194,10 @@ class _Spool(Storage):
             yield tuple(tile[axis] for axis in permutation)
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        for piece in cells(box, self._tile):
+        for piece, target in views(box, self._tile, out):
             tile = cell_of(piece, self._tile)
             raw = self._tiles[tuple(side.start for side in tile)]
-            raw.read(relative(piece, tile), out[relative(piece, box)])
+            raw.read(relative(piece, tile), target)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.formats.storage.base import Derived, Storage
-from lacli.formats.storage.boxes import Box, extents, part, relative
+from lacli.formats.storage.boxes import Box, extents, relative
 from lacli.formats.storage.elements import floating
 
 
@@ -30,8 +30,7 @@ class MissingChunks(Derived):
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         assert self.chunks is not None
-        for piece in self.pieces(box):
-            target = out[relative(piece, box)]
+        for piece, target in self.pieces(box, out):
             sides = list(zip(piece, self.chunks, strict=True))
             edges = [range(side.start - side.start % step, side.stop, step) for side, step in sides]
             written = np.reshape([*map(self._is_written, product(*edges))], [*map(len, edges)])
@@ -59,4 +58,4 @@ class Padded(Derived):
         if written != box:
             out[...] = np.nan
         if 0 not in extents(written):
-            self.inner.read(written, part(out, relative(written, box)), threads)
+            self.inner.read(written, out[relative(written, box)], threads)
