@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import h5py
+import hdf5plugin  # noqa: F401 (before netCDF4, whose filters h5py would take in later tests)
 import netCDF4
 import numpy as np
 import pytest
