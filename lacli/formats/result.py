@@ -15,7 +15,7 @@ from lacli.formats.provenance import Provenance, check_readable
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.stack import Stack
-from lacli.formats.storage.base import Derived, Storage
+from lacli.formats.storage.base import Derived
 from lacli.formats.storage.boxes import Box
 
 
@@ -109,14 +109,11 @@ def _with_integers(entry: Entry) -> Entry:
     """Info codes and indices have to stay the integers that a NetCDF file stores."""
     if not entry.masked_integers or (opener := entry.open) is None:
         return entry
-    return replace(entry, open=lambda: _Integers(opener()))
+    return replace(entry, open=lambda: _Integers(opener(), np.dtype(np.int64)))
 
 
 class _Integers(Derived):
     """A missing entry is -1, as in the indices of a failed matrix. As info, that is a failure."""
-
-    def __init__(self, inner: Storage) -> None:
-        super().__init__(inner, inner.shape, np.dtype(np.int64), inner.chunks)
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         self.inner.read(box, values := np.empty(out.shape, self.inner.dtype), threads)

@@ -1,6 +1,5 @@
 """NPY: one array in a file or on standard output, or several in a folder."""
 
-import fcntl
 import json
 import os
 import struct
@@ -15,11 +14,11 @@ from lacli.formats.provenance import ATTRIBUTES_FILE
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
+from lacli.formats.storage.raw import widen_pipe
 
 _MAGIC = b"\x93NUMPY\x01\x00"
 #: NPY has no room for attributes. These spaces, which no reader minds, mark a file as a result.
 _RESULT_MARK = "),    }"
-_PIPE_SIZE = 1 << 20
 
 
 def header(contents: Contents, name: str) -> bytes:
@@ -126,8 +125,7 @@ class StdoutSink(Sink):
             raise InputError("- writes binary NPY, and this is a terminal; redirect or pipe it")
         self._descriptor = sys.stdout.fileno()
         self._unsent_header = header(contents, self._name)
-        with suppress(OSError, AttributeError):  # only a Linux pipe has this size
-            fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        widen_pipe(sys.stdout)
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         self._send(arrays[self._name])

@@ -13,6 +13,7 @@ from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.sources.base import Source
 from lacli.formats.sources.npy import MAGIC, NpyFile, NpyStream
+from lacli.formats.storage.raw import widen_pipe
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 #: How a file begins, and the module and class that read it; imported only when needed.
@@ -138,10 +139,5 @@ def _standard_input() -> Source:
 def _open_stream(label: str, path: Path | None, stream: IO[bytes]) -> Source:
     if stream.isatty():
         raise InputError(f"{label} is a terminal; pipe an NPY array in, or give a file")
-    if sys.platform == "linux":
-        import fcntl
-
-        # The default pipe of 64 KiB makes the writer and the reader take turns.
-        with suppress(OSError):
-            fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
+    widen_pipe(stream)
     return NpyStream(label, path, stream)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from lacli.errors import InputError
 from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
 from lacli.formats.sources.base import Entry
 from lacli.formats.sources.npy import NpyFile, is_array_file
-from lacli.formats.storage.base import Storage
 
 
 class Folder(NpyFile):
@@ -33,20 +31,9 @@ class Folder(NpyFile):
             )
 
     def scan(self) -> Iterator[Entry]:
-        return (self.member_entry(f.stem, partial(self._member, f)) for f in self._members)
+        for file in self._members:
+            yield self.member_entry(file.stem, partial(self.entry_of, file.stem, file))
 
     def find(self, name: str) -> Entry | None:
         found = (file for file in self._members if name.lstrip("/") in (file.stem, file.name))
-        return next(map(self._member, found), None)
-
-    def _member(self, file: Path) -> Entry:
-        entry = self.entry_of(file.stem, self.label_of(file.stem), file)
-        if (open_file := entry.open) is None:
-            return entry
-
-        def opener() -> Storage:
-            storage = open_file()
-            storage.paths.append(file)
-            return storage
-
-        return replace(entry, open=opener)
+        return next((self.entry_of(file.stem, file) for file in found), None)

@@ -52,11 +52,12 @@ class Header(NamedTuple):
         if found > self.nbytes:
             raise trailing(label)
 
-    def entry(self, name: str, data: Callable[[], Bytes]) -> Entry:
+    def entry(self, name: str, data: Callable[[], Bytes], *paths: Path) -> Entry:
+        def opener() -> Raw:
+            return Raw(data(), self.shape, self.dtype, paths)
+
         arrangement = Arrangement.FORTRAN if self.fortran_order else Arrangement.ROW_MAJOR
-        entry = array_entry(
-            name, self.shape, self.dtype, lambda: Raw(data(), self.shape, self.dtype), arrangement
-        )
+        entry = array_entry(name, self.shape, self.dtype, opener, arrangement)
         if self.fortran_order:
             entry.conventions.append("Fortran order")
         return entry
@@ -116,9 +117,10 @@ class NpyFile(Source):
 
     def scan(self) -> Iterator[Entry]:
         assert self.path is not None
-        yield self.entry_of("", self.label, self.path)
+        yield self.entry_of("", self.path)
 
-    def entry_of(self, name: str, label: str, path: Path) -> Entry:
+    def entry_of(self, name: str, path: Path) -> Entry:
+        label = self.label_of(name)
         with path.open("rb") as file:
             header = read_header(label, file)
 
@@ -127,7 +129,7 @@ class NpyFile(Source):
             header.check_size(label, os.fstat(descriptor).st_size - header.length)
             return FileBytes(label, descriptor, header.length, header.nbytes)
 
-        return header.entry(name, data)
+        return header.entry(name, data, path)
 
 
 class NpyStream(Source):

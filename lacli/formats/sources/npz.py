@@ -74,22 +74,20 @@ class Npz(Source):
                 return unpacked
             local = os.pread(self._descriptor, _LOCAL_HEADER.size, member.header_offset)
             start = member.header_offset + len(local) + sum(_LOCAL_HEADER.unpack(local))
-            in_place = FileBytes(label, self._descriptor, start + header.length, header.nbytes)
-            return _StoredMember(in_place, unpacked, header.nbytes)
+            return _StoredMember(label, self._descriptor, start + header.length, unpacked)
 
         return header.entry(name, data)
 
 
-class _StoredMember:
+class _StoredMember(FileBytes):
     """An uncompressed member is read in place, in any order; zipfile checks its CRC afterwards."""
 
-    sequential = False
-
-    def __init__(self, in_place: Bytes, checked: Bytes, size: int) -> None:
-        self._in_place, self._checked, self._unread = in_place, checked, size
+    def __init__(self, label: str, descriptor: int, start: int, checked: StreamBytes) -> None:
+        super().__init__(label, descriptor, start, checked.size)
+        self._checked, self._unread = checked, checked.size
 
     def fill(self, offset: int, buffer: memoryview) -> None:
-        self._in_place.fill(offset, buffer)
+        super().fill(offset, buffer)
         self._unread -= len(buffer)
 
     def finish(self) -> None:

@@ -66,8 +66,8 @@ class InMemory(Storage):
 class Derived(Storage):
     """Another view of `inner`, with all that is known of it."""
 
-    def __init__(self, inner: Storage, shape: Shape, dtype: DType, chunks: Shape | None) -> None:
-        super().__init__(shape, dtype, chunks)
+    def __init__(self, inner: Storage, dtype: DType) -> None:
+        super().__init__(inner.shape, dtype, inner.chunks)
         self.inner = inner
         self.paths, self.warnings, self.description = inner.paths, inner.warnings, inner.description
         self.has_gaps = inner.has_gaps
@@ -80,8 +80,8 @@ class ComplexAxis(Derived):
     """Real storage whose last axis is (real, imaginary)."""
 
     def __init__(self, parts: Storage) -> None:
-        chunks = parts.chunks and parts.chunks[:-1]
-        super().__init__(parts, parts.shape[:-1], complex_of(parts.dtype), chunks)
+        super().__init__(parts, complex_of(parts.dtype))
+        self.shape, self.chunks = parts.shape[:-1], parts.chunks and parts.chunks[:-1]
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         self.inner.read((*box, slice(0, 2)), out[..., np.newaxis].view(out.real.dtype), threads)

@@ -42,7 +42,7 @@ class Unpacked(Derived):
     """Missing entries become NaN, so integers are read as floats."""
 
     def __init__(self, label: str, inner: Storage, attributes: Mapping[str, Any]) -> None:
-        super().__init__(inner, inner.shape, inner.dtype, inner.chunks)
+        super().__init__(inner, inner.dtype)
         self._attributes = attributes
         self._meant = _meant_dtype(inner.dtype, attributes)
         self._scale = self._coefficient(label, "scale_factor", 1)

@@ -14,7 +14,7 @@ from lacli.errors import InputError
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import place, simplified
-from lacli.formats.storage.unwritten import Blank, MissingChunks
+from lacli.formats.storage.unwritten import Unwritten
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)
@@ -99,11 +99,8 @@ class H5pyStorage(Storage):
 
     def with_nan_in_gaps(self, storage: Storage, unwritten: str) -> Storage:
         """`storage`, which reads this dataset, with NaN for the data that `unwritten` tells of."""
-        storage.has_gaps = True
         storage.warnings.append(unwritten.format("NaN"))
-        if self.dataset.id.get_storage_size():
-            return MissingChunks(storage, self._has_chunk)
-        return Blank(storage)
+        return Unwritten(storage, self._has_chunk if self.dataset.id.get_storage_size() else None)
 
     def _has_chunk(self, corner: Shape) -> bool:
         # HDF5's lists of chunks (chunk_iter, get_chunk_info) give wrong corners if the one

@@ -17,7 +17,7 @@ from lacli.errors import InputError
 from lacli.formats.faults import truncated
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.hdf5 import H5pyStorage, open_file
-from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
+from lacli.formats.storage.raw import Bytes, FileBytes, Raw, open_descriptor
 
 #: The file and the dataset of a part of a virtual dataset. The file "." is its own.
 PartName = tuple[str, str]
@@ -121,24 +121,20 @@ def external(label: str, general: H5pyStorage, resources: ExitStack) -> Storage:
         part_label = f"{path} (the data of {label})"
         if (found := path.stat().st_size - offset) < size:
             raise truncated(part_label, max(found, 0), size)
-        segments.append(
-            (FileBytes(part_label, open_descriptor(path, resources), offset, size), size)
-        )
+        segments.append(FileBytes(part_label, open_descriptor(path, resources), offset, size))
         paths.append(path)
         left -= size
-    storage = Raw(_Segments(segments), general.shape, general.stored)
-    storage.paths, storage.description = paths, "external storage"
+    storage = Raw(_Segments(segments), general.shape, general.stored, paths)
+    storage.description = "external storage"
     return storage
 
 
-class _Segments:
+class _Segments(Bytes):
     """Stretches of several files, one after the other."""
 
-    sequential = False
-
-    def __init__(self, segments: list[tuple[FileBytes, int]]) -> None:
-        self._files = [file for file, _ in segments]
-        self._edges = [0, *accumulate(size for _, size in segments)]
+    def __init__(self, files: list[FileBytes]) -> None:
+        self._files = files
+        self._edges = [0, *accumulate(file.size for file in files)]
 
     def fill(self, offset: int, buffer: memoryview) -> None:
         while buffer:
@@ -146,6 +142,3 @@ class _Segments:
             count = min(len(buffer), self._edges[index + 1] - offset)
             self._files[index].fill(offset - self._edges[index], buffer[:count])
             offset, buffer = offset + count, buffer[count:]
-
-    def finish(self) -> None:
-        pass

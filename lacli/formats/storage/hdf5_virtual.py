@@ -40,7 +40,7 @@ from lacli.formats.storage.selections import (
     union_size,
     unlimited_run,
 )
-from lacli.formats.storage.unwritten import Blank, MissingChunks
+from lacli.formats.storage.unwritten import Unwritten
 
 _SPARE_DESCRIPTORS = 64
 #: Virtual datasets of virtual datasets go no deeper, unless they lead back to themselves.
@@ -243,7 +243,7 @@ class Virtual(H5pyStorage):
         self.has_gaps |= storage.has_gaps
         for warning in storage.warnings:
             self._warn(f"reads {label}, which {warning}")
-        if isinstance(storage, Blank | MissingChunks):
+        if isinstance(storage, Unwritten):
             self._set_background(None)
         elif isinstance(storage, Virtual) and storage.background is not None:
             self._set_background(storage.background)

@@ -1,10 +1,13 @@
 """Contiguous C-ordered data, read without any library: from a file at offsets, or from a stream."""
 
+import fcntl
 import os
-from contextlib import ExitStack
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Lock
-from typing import IO, Protocol
+from typing import IO, Any
 
 import numpy as np
 
@@ -21,11 +24,17 @@ _PIECE_BYTES = 2 << 20
 _CACHE_LINE = 64
 
 
-class Bytes(Protocol):
-    sequential: bool
+class Bytes(ABC):
+    """The data of one array, wherever they lie."""
 
+    #: Offsets have to ascend.
+    sequential = False
+
+    @abstractmethod
     def fill(self, offset: int, buffer: memoryview) -> None: ...
-    def finish(self) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027 (a file has nothing to check)
+        """Checks what can be checked only after the last read."""
 
 
 def open_descriptor(path: Path, resources: ExitStack) -> int:
@@ -35,24 +44,25 @@ def open_descriptor(path: Path, resources: ExitStack) -> int:
     return descriptor
 
 
-class FileBytes:
+class FileBytes(Bytes):
     """A file from some offset on. Threads read it side by side, with no lock."""
 
-    sequential = False
-
     def __init__(self, label: str, descriptor: int, start: int, size: int) -> None:
-        self._label, self._descriptor, self._start, self._size = label, descriptor, start, size
+        self._label, self._descriptor, self._start, self.size = label, descriptor, start, size
 
     def fill(self, offset: int, buffer: memoryview) -> None:
         while buffer:
             count = os.preadv(self._descriptor, [buffer], self._start + offset)
             if not count:
-                raise truncated(self._label, offset, self._size)
+                raise truncated(self._label, offset, self.size)
             offset += count
             buffer = buffer[count:]
 
-    def finish(self) -> None:
-        pass
+
+def widen_pipe(stream: IO[Any]) -> None:
+    """The default pipe of 64 KiB makes the writer and the reader take turns."""
+    with suppress(OSError, AttributeError):  # Only a Linux pipe has this size.
+        fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def fill_from(stream: IO[bytes], buffer: memoryview) -> int:
@@ -72,13 +82,13 @@ def fill_from(stream: IO[bytes], buffer: memoryview) -> int:
     return filled
 
 
-class StreamBytes:
+class StreamBytes(Bytes):
     """The next `size` bytes of a pipe or of a compressed member, after which it has to end."""
 
     sequential = True
 
     def __init__(self, label: str, stream: IO[bytes], size: int) -> None:
-        self._label, self._stream, self._size = label, stream, size
+        self._label, self._stream, self.size = label, stream, size
         self._position = 0
         self._lock = Lock()
 
@@ -89,7 +99,7 @@ class StreamBytes:
 
     def finish(self) -> None:
         with self._lock:
-            self._go_to(self._size)
+            self._go_to(self.size)
             if fill_from(self._stream, memoryview(bytearray(1))):
                 raise trailing(self._label)
 
@@ -97,7 +107,7 @@ class StreamBytes:
         count = fill_from(self._stream, buffer)
         self._position += count
         if count < len(buffer):
-            raise truncated(self._label, self._position, self._size)
+            raise truncated(self._label, self._position, self.size)
 
     def _go_to(self, offset: int) -> None:
         if offset < self._position:
@@ -112,9 +122,11 @@ class StreamBytes:
 class Raw(Storage):
     """Reads straight into the caller's buffer if it can, else through a piece that stays cached."""
 
-    def __init__(self, data: Bytes, shape: Shape, stored: DType) -> None:
+    def __init__(
+        self, data: Bytes, shape: Shape, stored: DType, paths: Iterable[Path] = ()
+    ) -> None:
         super().__init__(shape, stored)
-        self.sequential = data.sequential
+        self.sequential, self.paths = data.sequential, list(paths)
         self._data = data
         self._stored = simplified(stored)
 

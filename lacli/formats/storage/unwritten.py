@@ -11,29 +11,21 @@ from lacli.formats.storage.boxes import Box, extents, relative
 from lacli.formats.storage.elements import floating
 
 
-class Blank(Derived):
-    """An array of which nothing was written."""
+class Unwritten(Derived):
+    """`has_chunk` tells by its corner whether a chunk is in the file; without it, nothing is."""
 
-    def __init__(self, inner: Storage) -> None:
-        super().__init__(inner, inner.shape, floating(inner.dtype), inner.chunks)
-
-    def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        out[...] = np.nan
-
-
-class MissingChunks(Derived):
-    """`is_written` tells of a chunk, given its corner, whether it is in the file."""
-
-    def __init__(self, inner: Storage, is_written: Callable[[Shape], bool]) -> None:
-        super().__init__(inner, inner.shape, floating(inner.dtype), inner.chunks)
-        self._is_written = is_written
+    def __init__(self, inner: Storage, has_chunk: Callable[[Shape], bool] | None) -> None:
+        super().__init__(inner, floating(inner.dtype))
+        self._has_chunk, self.has_gaps = has_chunk, True
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        assert self.chunks is not None
+        if not self._has_chunk or not self.chunks:
+            out[...] = np.nan
+            return
         for piece, target in self.pieces(box, out):
             sides = list(zip(piece, self.chunks, strict=True))
             edges = [range(side.start - side.start % step, side.stop, step) for side, step in sides]
-            written = np.reshape([*map(self._is_written, product(*edges))], [*map(len, edges)])
+            written = np.reshape([*map(self._has_chunk, product(*edges))], [*map(len, edges)])
             if not written.any():
                 target[...] = np.nan
                 continue
@@ -47,8 +39,8 @@ class Padded(Derived):
     """An array of floats that ends short of `shape`."""
 
     def __init__(self, inner: Storage, shape: Shape) -> None:
-        super().__init__(inner, shape, inner.dtype, inner.chunks)
-        self.has_gaps = True
+        super().__init__(inner, inner.dtype)
+        self.shape, self.has_gaps = shape, True
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         written = tuple(
