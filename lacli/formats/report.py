@@ -25,17 +25,18 @@ def describe(spec: str, *, column_major: bool = False) -> dict[str, Any]:
             check_readable(source.label, source.attributes)
         except InputError as error:
             warnings.append(str(error))
-        return {
-            "file": source.label,
-            "format": source.format,
-            "arrays": [
-                _array(entry, column_major, entry.name in picked)
-                | _opened(source, entry, column_major, sound)
-                for entry in entries
-            ],
-            "result": source.attributes or None,
-            "warnings": warnings,
-        }
+        with source.resources.pop_all():  # What the file itself needs outlasts each array.
+            return {
+                "file": source.label,
+                "format": source.format,
+                "arrays": [
+                    _array(entry, column_major, entry.name in picked)
+                    | _opened(source, entry, column_major, sound)
+                    for entry in entries
+                ],
+                "result": source.attributes or None,
+                "warnings": warnings,
+            }
 
 
 def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
@@ -63,11 +64,11 @@ def _opened(
     if entry.likeness in sound:
         return sound[entry.likeness]
     # What one array opens is closed at once: a file may hold more than a process has descriptors.
-    with source.scratch_resources():
-        try:
+    try:
+        with source.resources:
             stack = Stack(source, entry, entry.permutation(column_major))
-        except InputError as error:
-            return {"refused": str(error)}
+    except InputError as error:
+        return {"refused": str(error)}
     found = {"dtype": stack.dtype.name, "storage": stack.storage}
     own = stack.warnings[len(source.warnings) :]
     if entry.likeness is not None and not own:

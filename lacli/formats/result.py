@@ -1,9 +1,9 @@
 """A result on disk, from lacli or from another program, for the tools that judge results."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from lacli.formats.storage.base import Derived
 from lacli.formats.storage.boxes import Box
 
 
-class StoredResult:
+class StoredResult(ExitStack):
     def __init__(self, source: Source, arrays: dict[str, Stack], entries: Sequence[Entry]) -> None:
-        self._source = source
+        super().__init__()
         self.label = source.label
         with reading(self.label):
             #: None for another program's file.
@@ -32,6 +32,9 @@ class StoredResult:
         self.refused = {e.name.lstrip("/"): e.refusal or "" for e in entries if not e.open}
         #: The arrays that only describe others, as coordinates do.
         self.auxiliary = {e.name.lstrip("/") for e in entries if e.auxiliary}
+        self.push(source)
+        for stack in arrays.values():
+            self.push(stack)
 
     @property
     def warnings(self) -> list[str]:
@@ -56,17 +59,6 @@ class StoredResult:
                 "run the program that made it again, and have it write every code"
             )
         return info
-
-    def close(self) -> None:
-        for stack in self.arrays.values():
-            stack.close()
-        self._source.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def open_result(

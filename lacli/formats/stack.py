@@ -1,11 +1,10 @@
 """An array of a file as the rest of lacli sees it: (batch..., rows, columns), read in blocks."""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from math import prod
 from pathlib import Path
 from threading import Event
-from typing import Self
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from lacli.formats.storage.slabs import SlabReader
 MOST_AXES = 32
 
 
-class Stack:
+class Stack(ExitStack):
     """The shape and the dtype are those after all conventions and layout options."""
 
     def __init__(
@@ -33,6 +32,7 @@ class Stack:
         *,
         owns_source: bool = False,
     ) -> None:
+        super().__init__()
         self.name = entry.name
         self.label = source.label_of(entry.name)
         self.path = source.path
@@ -53,12 +53,15 @@ class Stack:
         self.sequential = storage.sequential
         #: Cores for decompression.
         self.threads = 1
-        self._source = source if owns_source else None
         self._reader = SlabReader(storage, permutation, Event())
         self.shape = self._reader.shape
         self._packing = None if packed is None else Packing(packed, self.label, self.shape)
         if self._packing:
             self.shape = (*self.shape[:-1], self._packing.order, self._packing.order)
+        if owns_source:
+            self.push(source)
+        self.callback(self._reader.drop)
+        self.callback(self._reader.cancelled.set)
 
     def origin(self) -> Origin:
         """Changes whenever the data may have."""
@@ -120,18 +123,6 @@ class Stack:
     def cancel(self) -> None:
         """Makes a long read in another thread give up soon."""
         self._reader.cancelled.set()
-
-    def close(self) -> None:
-        self.cancel()
-        self._reader.drop()
-        if self._source:
-            self._source.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def _rewritten(path: Path, before: os.stat_result) -> bool:

@@ -1,12 +1,12 @@
 """What every sink offers, and what all of them share."""
 
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 from lacli.arrays import Array, Item, Shape
 from lacli.formats.provenance import Provenance
@@ -45,21 +45,21 @@ class Checkpoint(NamedTuple):
     caveats: tuple[int, ...] = (0, 0, 0)
 
 
-class Sink(ABC):
+class Sink(ExitStack):
     """Takes the items of every array in order. Closing it without `commit` discards them."""
 
     #: Where an interrupted run left off; writing goes on from there.
     resumed = Checkpoint()
 
     def __init__(self, label: str, contents: Contents) -> None:
+        super().__init__()
         self.label = label
         self.contents = contents
-        self._resources = ExitStack()
         self._info_copy: Sink | None = None
 
     def copy_info_to(self, other: "Sink") -> None:
         """`other` gets the info codes too, and is committed and closed with this sink."""
-        self._info_copy = self._resources.enter_context(other)
+        self._info_copy = self.enter_context(other)
 
     def write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """Writes flat items from `start` on; each array is `(count, *shape)`."""
@@ -107,13 +107,7 @@ class Sink(ABC):
     @contextmanager
     def _opening(self) -> Iterator[None]:
         """Around a constructor's work: if that fails, it leaves nothing behind."""
-        with disk.writing(self.label), self._resources:
+        with disk.writing(self.label), ExitStack() as undo:
+            undo.push(self)
             yield
-            opened = self._resources.pop_all()
-        self._resources = opened
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: Any) -> None:
-        self._resources.__exit__(*exception)
+            undo.pop_all()

@@ -52,10 +52,9 @@ class Hdf5Sink(Sink):
                 from lacli.formats.sinks.chunks import Chunking
 
                 self._chunking = Chunking(compress, contents.batch, self._items, threads)
-                self._resources.callback(self._chunking.close)
-            self._staged = StagedFile(destination, is_result, reuse=resume)
-            self._resources.enter_context(self._staged)
-            self._resources.push(self._leave)
+                self.callback(self._chunking.close)
+            self._staged = self.enter_context(StagedFile(destination, is_result, reuse=resume))
+            self.push(self._leave)
             if not (resume and self._reopen()):
                 self._create()
             self._writers = {name: self._writer(name) for name in self._items}
@@ -127,8 +126,8 @@ class Hdf5Sink(Sink):
     def _open(self, mode: str) -> None:
         journal = JournaledFile(self._staged.descriptor)
         self._file, self._journal = h5py.File(journal, mode, **_FILE_OPTIONS), journal
-        self._resources.callback(self._file.close)
-        self._resources.callback(journal.freeze)
+        self.callback(self._file.close)
+        self.callback(journal.freeze)
         self._record = Record(self._file)
 
     def _create(self) -> None:

@@ -55,7 +55,7 @@ class NpySink(Sink):
         super().__init__(destination.label, contents)
         name = _single_array(contents, self.label)
         with self._opening():
-            self._staged = self._resources.enter_context(StagedFile(destination, _is_result))
+            self._staged = self.enter_context(StagedFile(destination, _is_result))
             disk.check_room(self._staged.path, contents.nbytes(name), self.label)
             self._file = _ArrayFile(self._staged.descriptor, contents, name)
         self._prepared = False
@@ -79,10 +79,10 @@ class FolderSink(Sink):
         super().__init__(destination.label, contents)
         with self._opening():
             staged = StagedFolder(destination, _is_result_folder, self._members)
-            self._staged = self._resources.enter_context(staged)
+            self._staged = self.enter_context(staged)
             disk.check_room(staged.path, contents.nbytes(), self.label)
             self._unclosed: list[int] = []
-            self._resources.callback(self._abandon)
+            self.callback(self._abandon)
             self._files = [self._create(name) for name in contents.arrays]
 
     def _create(self, name: str) -> _ArrayFile:

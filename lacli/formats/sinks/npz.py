@@ -17,7 +17,7 @@ class NpzSink(Sink):
     def __init__(self, destination: Destination, contents: Contents) -> None:
         super().__init__(destination.label, contents)
         with self._opening():
-            self._staged = self._resources.enter_context(StagedFile(destination, _is_result))
+            self._staged = self.enter_context(StagedFile(destination, _is_result))
             disk.check_room(self._staged.path, contents.nbytes(), self.label)
             #: Each member with the bytes that it begins with, and the offset of the rest.
             self._members: dict[str, tuple[Member, bytes, int]] = {}

@@ -5,9 +5,9 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from lacli.errors import InputError, MachineError
 from lacli.formats.sinks import disk
@@ -33,8 +33,10 @@ class OutputInUse(InputError):
         )
 
 
-class StagedFile:
+class StagedFile(AbstractContextManager["StagedFile", None]):
     """OUTPUT.lacli-partial, open and locked: whoever holds the lock owns the output."""
+
+    descriptor: int
 
     def __init__(
         self, destination: Destination, is_result: Callable[[Path], bool], *, reuse: bool = False
@@ -49,11 +51,11 @@ class StagedFile:
         self.resumable = reuse
         try:
             self.replaces()
-            self.descriptor = self._claim()
+            self._claim()
             if not reuse and not self._is_empty():
                 # A new inode: without locks, another run may still be writing to the old one.
                 self.close()
-                self.descriptor = self._claim()
+                self._claim()
         except OSError as error:
             if error.errno not in _BAD_PLACE:
                 raise
@@ -117,20 +119,17 @@ class StagedFile:
             with suppress(OSError):
                 os.close(self.descriptor)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _claim(self) -> int:
+    def _claim(self) -> None:
         while True:
             self.descriptor = self._open()
             if not disk.lock(self.descriptor):  # Without locks, `publish` notices a second run.
                 os.close(self.descriptor)
                 raise OutputInUse(self.label)
             if self._is_ours():
-                return self.descriptor
+                return
             os.close(self.descriptor)  # its owner renamed it just before we got the lock
 
     def _is_ours(self) -> bool:

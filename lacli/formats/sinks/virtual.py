@@ -33,7 +33,7 @@ class VirtualSink(Sink):
         super().__init__(destination.label, contents)
         self._shards = [(path, batch) for path, batch in shards if 0 not in batch]
         with self._opening():
-            self._staged = self._resources.enter_context(StagedFile(destination, is_result))
+            self._staged = self.enter_context(StagedFile(destination, is_result))
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """The shards hold the items already."""

@@ -1,14 +1,14 @@
 """The interface of a format: a file is a list of entries, and an entry opens as storage."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, Self
+from typing import Any
 
 from lacli.arrays import Shape
 from lacli.errors import InputError
@@ -88,7 +88,7 @@ def array_entry(
     return entry
 
 
-class Source(ABC):
+class Source(AbstractContextManager["Source", None]):
     """An open file of some format."""
 
     format: str
@@ -137,21 +137,8 @@ class Source(ABC):
         assert self.path is not None
         return f"/dev/fd/{open_descriptor(self.path, self.resources)}"
 
-    @contextmanager
-    def scratch_resources(self) -> Iterator[None]:
-        """What is opened meanwhile is closed at its end, not with the source."""
-        lasting = self.resources
-        try:
-            with ExitStack() as self.resources:
-                yield
-        finally:
-            self.resources = lasting
-
     def close(self) -> None:
         self.resources.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
