@@ -19,7 +19,7 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 #: How a file begins, and the module and class that read it; imported only when needed.
 _FORMATS = {
     (b"PK\x03\x04", b"PK\x05\x06"): ("npz", "Npz"),
-    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): ("netcdf", "NetCdf"),
+    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): ("netcdf3", "Classic"),
 }
 #: An editor may put a byte-order mark or blank space before the banner.
 _MATRIX_MARKET = rb"(?i)(?:\xef\xbb\xbf)?\s*%%?MatrixMarket"

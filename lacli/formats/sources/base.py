@@ -15,7 +15,6 @@ from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import DType, complex_fields, number_dtype
-from lacli.formats.storage.raw import open_descriptor
 
 
 class Arrangement(Enum):
@@ -131,11 +130,6 @@ class Source(AbstractContextManager["Source", None]):
         except InputError as error:
             refusal = str(error).replace(f"cannot read {label}:", "cannot be read:")
             return self.unknown_entry(name, refusal.removeprefix(f"{label} "))
-
-    def library_name(self) -> str:
-        """A name for the file that no library takes for a URL or an archive, or fails to encode."""
-        assert self.path is not None
-        return f"/dev/fd/{open_descriptor(self.path, self.resources)}"
 
     def close(self) -> None:
         self.resources.close()

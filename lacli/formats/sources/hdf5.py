@@ -1,10 +1,10 @@
-"""HDF5: the walk over groups and links. What a writer's marks mean is in that writer's module."""
+"""HDF5: the walk over groups and links. What a writer's marks mean is in `hdf5_dialects`."""
 
 import json
 import os
 import re
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import islice
 from math import prod
@@ -14,14 +14,13 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lacli.formats.faults import cause_of
 from lacli.formats.provenance import FORMAT, UNFINISHED, parsed
-from lacli.formats.sources import jld2, matlab73, octave
+from lacli.formats.sources import hdf5_dialects as dialects
 from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.sources.hdf5_family import open_family
 from lacli.formats.sources.hdf5_wide_chunks import NarrowedView
 from lacli.formats.storage.base import ComplexAxis, Storage
-from lacli.formats.storage.hdf5 import attribute, open_file
+from lacli.formats.storage.hdf5 import FAILURES, attribute, objection, open_file
 from lacli.formats.storage.hdf5_datasets import open_dataset
 
 #: Where MATLAB keeps the insides of other variables.
@@ -33,8 +32,6 @@ _PACKING = {
     "add_offset": ("None", "0", "0.0"),
     "_FillValue": ("None", "nan"),
 }
-#: What h5py raises of an object that it cannot open or make out.
-_FAILURES = (KeyError, ValueError, TypeError, RuntimeError, OSError)
 #: What HDF5 says of bytes that no writer can have meant.
 _DAMAGE = "checksum|signature|bad object header|truncated|overflow|corrupt"
 #: The walk counts the written chunks of a dataset only if that is quick.
@@ -42,17 +39,15 @@ _FEW_CHUNKS = 64
 
 
 def open_hdf5(label: str, path: Path) -> Source:
-    source = Hdf5(label, path)
-    try:
+    with ExitStack() as unless_kept:
+        source = Hdf5(label, path)
+        unless_kept.push(source)
         if not source.is_netcdf():
+            unless_kept.pop_all()
             return source
-    except BaseException:
-        source.close()
-        raise
-    source.close()
-    from lacli.formats.sources.netcdf import NetCdf
+    from lacli.formats.sources.netcdf4 import Enhanced
 
-    return NetCdf(label, path)
+    return Enhanced(label, path)
 
 
 class Hdf5(Source):
@@ -72,7 +67,7 @@ class Hdf5(Source):
         self._number = self._file.id.fileno
         with path.open("rb") as file:
             user_block = file.read(64)
-        self._julia = jld2.wrote(user_block)
+        self._julia = dialects.is_julia(user_block)
         self._seen: set[tuple[int, ...]] = set()
         if self._julia:
             self.format = "JLD2"
@@ -92,7 +87,7 @@ class Hdf5(Source):
         # that breaks the standard, and there float16 crashes the library.
         root, dimensions = self._file.id, False
         for key in islice(root, 64):
-            with suppress(*_FAILURES):
+            with suppress(*FAILURES):
                 hard = root.links.get_info(key).type == h5py.h5l.TYPE_HARD
                 dimensions |= hard and h5py.h5a.exists(root, b"_Netcdf4Dimid", obj_name=key)
         return dimensions and all(entry.stored != "float16" for entry in self.entries)
@@ -107,14 +102,14 @@ class Hdf5(Source):
         try:
             node = self._file[os.fsencode(path)]
             parent = self._file[os.fsencode(path.rpartition("/")[0] or "/")]
-        except _FAILURES:
+        except FAILURES:
             # A field of a struct, an object that does not open, or nothing.
             fields = path.replace(".", "/")
             named = (
                 e for e in self.entries if f"/{e.name.lstrip('/')}".replace(".", "/") == fields
             )
             return next(named, None)
-        if octave.is_variable(parent) and path.endswith("/value"):
+        if dialects.is_octave(parent) and path.endswith("/value"):
             path, node = path.removesuffix("/value"), parent
         found = self._variable(path, node)
         return found if isinstance(found, Entry) else None
@@ -123,7 +118,7 @@ class Hdf5(Source):
         """Everything under `group`. What several links lead to comes once."""
         for key in _keys(group):
             short = os.fsdecode(key)
-            if short in _INTERNAL_GROUPS or (self._julia and short in jld2.INTERNAL_GROUPS):
+            if short in _INTERNAL_GROUPS or (self._julia and short in dialects.JULIA_INTERNALS):
                 continue
             try:
                 node, address = self._member(group, key)
@@ -131,10 +126,8 @@ class Hdf5(Source):
                     self._seen.add(address)
                     found = self._variable(prefix + short, node)
                     yield from [found] if isinstance(found, Entry) else found
-            except _FAILURES as error:
-                if isinstance(error, OSError) and error.errno:
-                    raise
-                yield self._unopened(prefix + short, group, key, cause_of(error))
+            except FAILURES as error:
+                yield self._unopened(prefix + short, group, key, objection(error))
 
     def _member(self, group: Any, key: bytes) -> tuple[Any, tuple[int, ...]]:
         """An object and its address. `group[key]` would take twice as long."""
@@ -147,7 +140,9 @@ class Hdf5(Source):
             if not state.fileno == group.id.fileno == self._number:
                 raise
             path = h5py.h5i.get_name(group.id) + b"/" + key
-            return self._narrowed.dataset(path, state.objno[0]), state.objno
+            return self._narrowed.dataset(
+                path, self._file.userblock_size + state.objno[0]
+            ), state.objno
         if isinstance(found, h5py.h5d.DatasetID):
             return h5py.Dataset(found, readonly=True), self._address(found)
         kind = h5py.Group if isinstance(found, h5py.h5g.GroupID) else h5py.Datatype
@@ -156,7 +151,7 @@ class Hdf5(Source):
     @cached_property
     def _narrowed(self) -> NarrowedView:
         assert self.path is not None
-        return NarrowedView(self.path, self._file.userblock_size, self.resources)
+        return NarrowedView(self.path, self.resources)
 
     def _address(self, identifier: Any) -> tuple[int, ...]:
         """The same for every link to an object, through other files too."""
@@ -169,14 +164,14 @@ class Hdf5(Source):
     def _variable(self, name: str, node: Any) -> Entry | Iterator[Entry]:
         if isinstance(node, h5py.Datatype):
             return iter(())
-        if matlab73.is_variable(node):
-            return matlab73.variable(self, name.lstrip("/"), node)
-        if octave.is_variable(node):
-            return octave.variable(self, name.lstrip("/"), node)
+        if dialects.is_matlab(node):
+            return dialects.matlab_variable(self, name.lstrip("/"), node)
+        if dialects.is_octave(node):
+            return dialects.octave_variable(self, name.lstrip("/"), node)
         if isinstance(node, h5py.Group):
             return self.members(f"{name}/", node)
         if self._julia:
-            return jld2.variable(self, name.lstrip("/"), node)
+            return dialects.julia_variable(self, name.lstrip("/"), node)
         return self.array(name, node, Arrangement.UNMARKED)
 
     def array(self, name: str, dataset: Any, arrangement: Arrangement) -> Entry:

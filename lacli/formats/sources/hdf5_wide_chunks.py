@@ -18,28 +18,18 @@ _LAYOUT_MESSAGE = 8
 _WORD = 0xFFFFFFFF
 
 
-class NarrowedView:
-    def __init__(self, path: Path, user_block: int, resources: ExitStack) -> None:
-        self._bytes = resources.enter_context(_Overlaid(path))
-        self._file = resources.enter_context(h5py.File(self._bytes, "r"))
-        self._user_block = user_block
-
-    def dataset(self, name: bytes, address: int) -> Any:
-        """The dataset at the path `name`, whose header is at `address`."""
-        self._bytes.narrow(self._user_block + address)
-        return self._file[name]
-
-
-class _Overlaid(io.FileIO):
+class NarrowedView(io.FileIO):
     """A file that reads as if some of its object headers had been rewritten."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, resources: ExitStack) -> None:
         super().__init__(path)
         #: Where the rewritten headers begin, in order, and their bytes.
         self._starts: list[int] = []
         self._headers: dict[int, bytearray] = {}
+        self._file = resources.enter_context(h5py.File(resources.enter_context(self), "r"))
 
-    def narrow(self, start: int) -> None:
+    def dataset(self, name: bytes, start: int) -> Any:
+        """The dataset at the path `name`, whose header begins at the byte `start`."""
         self.seek(start)
         prefix = self.read(34)
         if not prefix.startswith(b"OHDR\x02"):
@@ -54,6 +44,7 @@ class _Overlaid(io.FileIO):
         header += checksum(bytes(header)).to_bytes(4, "little")
         insort(self._starts, start)
         self._headers[start] = header
+        return self._file[name]
 
     def readinto(self, buffer: Any) -> int:
         view, position, filled = memoryview(buffer), self.tell(), 0

@@ -1,13 +1,13 @@
 """What the formats of MATLAB and Octave share: their classes, and why some are refused."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Callable
 
 import numpy as np
 
-from lacli.arrays import Shape
-from lacli.formats.sources.base import Arrangement, Entry, array_entry
-from lacli.formats.storage.base import InMemory
+from lacli.arrays import Array, Shape
+from lacli.formats.sources.base import Arrangement, Entry
+from lacli.formats.storage.base import Storage
+from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import DType
 
 NUMERIC_CLASSES: dict[str, DType] = {
@@ -29,25 +29,26 @@ _WAYS_OUT = {
 }
 
 
-class Hdf5Walk(Protocol):
-    """What a writer's module asks of the HDF5 file that holds its variables."""
+class Parts(Storage):
+    """Up to version 7, all the real parts lie together, and after them any imaginary ones."""
 
-    def members(self, prefix: str, group: Any) -> Iterator[Entry]: ...
-    def array(self, name: str, dataset: Any, arrangement: Arrangement) -> Entry: ...
+    def __init__(self, parts: list[Storage], dtype: DType) -> None:
+        super().__init__(parts[0].shape, dtype, parts[0].chunks)
+        self._parts = parts
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        targets = [out] if len(self._parts) == 1 else [out.real, out.imag]
+        for part, target in zip(self._parts, targets, strict=True):
+            part.read(box, target)
+
+
+def numeric(name: str, kind: str, shape: Shape | None, opener: Callable[[], Storage]) -> Entry:
+    return marked(Entry(name, shape, kind, opener, arrangement=Arrangement.COLUMN_MAJOR), "MATLAB")
 
 
 def refused(name: str, kind: str, shape: Shape | None = None) -> Entry:
     refusal = _WAYS_OUT.get(kind, f"is of class {kind}, not numeric; save it as an array of double")
     return Entry(name, shape, kind, refusal=refusal, arrangement=Arrangement.COLUMN_MAJOR)
-
-
-def empty(name: str, shape: Shape, dtype: DType) -> Entry:
-    """An empty array, of which column-major writers save only the shape (here already reversed)."""
-    if all(shape):
-        raise ValueError(f"{name} is marked as empty but has shape {shape}")
-    return array_entry(
-        name, shape, dtype, lambda: InMemory(np.empty(shape, dtype)), Arrangement.COLUMN_MAJOR
-    )
 
 
 def marked(entry: Entry, writer: str) -> Entry:

@@ -4,18 +4,15 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from functools import partial
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Shape
 from lacli.formats.faults import truncated
 from lacli.formats.sources import matlab
-from lacli.formats.sources.base import Arrangement, Entry, Source
-from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import Box
+from lacli.formats.sources.base import Entry, Source
 from lacli.formats.storage.elements import DType
 from lacli.formats.storage.raw import FileBytes, Raw, open_descriptor
 
@@ -31,7 +28,8 @@ class Header(NamedTuple):
     #: Columns, then rows.
     shape: Shape
     stored: DType
-    is_complex: bool
+    #: Two if it is complex.
+    parts: int
     length: int
 
     @property
@@ -50,7 +48,7 @@ def header_at(descriptor: int, offset: int) -> Header | None:
         if 0 <= stored < len(_STORED) and kind < len(_KINDS) and imaginary < 2 and name:
             dtype, size = np.dtype(endian + _STORED[stored]), _FIXED_BYTES + length
             shape = (columns, rows)
-            return Header(name[1].decode(), _KINDS[kind], shape, dtype, bool(imaginary), size)
+            return Header(name[1].decode(), _KINDS[kind], shape, dtype, 1 + imaginary, size)
     return None
 
 
@@ -66,7 +64,7 @@ class Matlab4(Source):
             if (header := header_at(descriptor, end)) is None:
                 raise ValueError(f"no variable begins at byte {end:,}")
             start = end + header.length
-            if (end := start + header.part_bytes * (1 + header.is_complex)) > size:
+            if (end := start + header.part_bytes * header.parts) > size:
                 raise truncated(self.label, size, end)
             entries[header.name] = self._entry(header, descriptor, start)
         return iter(entries.values())
@@ -74,25 +72,10 @@ class Matlab4(Source):
     def _entry(self, header: Header, descriptor: int, start: int) -> Entry:
         if header.kind != "double":
             return matlab.refused(header.name, header.kind)
-        opener = partial(_Parts, self.label_of(header.name), header, descriptor, start)
-        entry = Entry(
-            header.name, header.shape, header.kind, opener, arrangement=Arrangement.COLUMN_MAJOR
+        label, size = self.label_of(header.name), header.part_bytes
+        data = [FileBytes(label, descriptor, start + i * size, size) for i in range(header.parts)]
+        storage = matlab.Parts(
+            [Raw(part, header.shape, header.stored) for part in data],
+            np.dtype(complex if header.parts == 2 else float),
         )
-        return matlab.marked(entry, "MATLAB")
-
-
-class _Parts(Storage):
-    """All the real parts, and after them any imaginary ones."""
-
-    def __init__(self, label: str, header: Header, descriptor: int, start: int) -> None:
-        super().__init__(header.shape, np.dtype(complex if header.is_complex else float))
-        size = header.part_bytes
-        self._parts = [
-            Raw(FileBytes(label, descriptor, start + index * size, size), self.shape, header.stored)
-            for index in range(1 + header.is_complex)
-        ]
-
-    def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        targets = [out] if len(self._parts) == 1 else [out.real, out.imag]
-        for part, target in zip(self._parts, targets, strict=True):
-            part.read(box, target)
+        return matlab.numeric(header.name, header.kind, header.shape, lambda: storage)

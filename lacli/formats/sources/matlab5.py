@@ -13,7 +13,7 @@ import numpy as np
 
 from lacli.formats.faults import check_fits, reading, truncated
 from lacli.formats.sources import matlab
-from lacli.formats.sources.base import Arrangement, Entry, Source
+from lacli.formats.sources.base import Entry, Source
 from lacli.formats.sources.matlab5_elements import COMPRESSED, MATRIX, Variable
 from lacli.formats.storage.base import InMemory, Storage
 from lacli.formats.storage.raw import FileBytes, open_descriptor
@@ -85,12 +85,9 @@ class Matlab5(Source):
             def opener() -> Storage:
                 size = prod(variable.shape or ()) * variable.dtype.itemsize
                 check_fits(self.label_of(name), size, _WAY_OUT)
-                return InMemory(load().values(), variable.dtype)
+                return matlab.Parts([*map(InMemory, load().parts())], variable.dtype)
 
-            entry = Entry(
-                name, variable.shape, variable.kind, opener, arrangement=Arrangement.COLUMN_MAJOR
-            )
-            yield matlab.marked(entry, "MATLAB")
+            yield matlab.numeric(name, variable.kind, variable.shape, opener)
         else:
             yield matlab.refused(name, variable.kind, variable.shape)
 

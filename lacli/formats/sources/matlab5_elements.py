@@ -13,7 +13,7 @@ import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.formats.sources.matlab import NUMERIC_CLASSES
-from lacli.formats.storage.elements import complex_of, place
+from lacli.formats.storage.elements import complex_of
 
 MATRIX, COMPRESSED = 14, 15
 #: The types of elements that hold numbers.
@@ -103,19 +103,13 @@ class Variable:
         real = NUMERIC_CLASSES[self.kind]
         return complex_of(real) if self._is_complex else real
 
-    def values(self) -> Array:
-        """In a type that converts to `dtype` without loss."""
+    def parts(self) -> list[Array]:
+        """The real and any imaginary part, in types that convert to `dtype` without loss."""
         assert self.shape is not None
         if not prod(self.shape):
-            return np.empty(self.shape, self.dtype)
-        parts = self._contents()
-        real = parts.numbers().reshape(self.shape)
-        if not self._is_complex:
-            return real
-        values: Array = np.empty(self.shape, self.dtype)
-        place(values.real, real)
-        place(values.imag, parts.numbers().reshape(self.shape))
-        return values
+            return [np.empty(self.shape, self.dtype)]
+        contents = self._contents()
+        return [contents.numbers().reshape(self.shape) for _ in range(1 + self._is_complex)]
 
     def fields(self) -> Iterator[tuple[str, "Variable"]]:
         parts = self._contents()

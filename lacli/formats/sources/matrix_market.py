@@ -79,18 +79,22 @@ def _coordinates(text: Text) -> Storage:
         starts = np.flatnonzero(np.append(True, ~repeats))
         with np.errstate(all="ignore"):
             places, values, sorter = places[starts], np.add.reduceat(values, starts), sorter[starts]
-    mirror = None
     if text.symmetry != "general":
-        mirror = _MIRRORED[text.symmetry]
         rows, columns = np.divmod(places, max(n, 1))
         upper = np.flatnonzero(rows <= columns)
         wanted = columns[upper] * n + rows[upper]
         across = np.searchsorted(places, wanted).clip(max=len(places) - 1)
         upper, across = (part[places[across] == wanted] for part in (upper, across))
         _check_mirrored(text, values[upper], values[across], sorter[upper], sorter[across])
-        twice = upper[upper != across]
-        places, values = np.delete(places, twice), np.delete(values, twice)
-    storage = _Sparse((text.rows, n), places, values, mirror)
+        # Of a pair that is listed in both triangles, the lower entry counts.
+        kept = np.ones(len(places), bool)
+        kept[upper[upper != across]] = False
+        mirrored = kept & (rows != columns)
+        places = np.append(places[kept], (columns * n + rows)[mirrored])
+        sorter = np.argsort(places, kind="stable")
+        values = np.append(values[kept], _MIRRORED[text.symmetry](values[mirrored]))
+        places, values = places[sorter], values[sorter]
+    storage = _Sparse((text.rows, n), places, values)
     storage.warnings = notes
     return storage
 
@@ -143,17 +147,9 @@ def _check_mirrored(
 class _Sparse(Storage):
     """Made dense in the caller's buffer, so that a matrix too large to factor costs nothing."""
 
-    def __init__(
-        self, shape: Shape, places: Array, values: Array, mirror: Callable[[Array], Array] | None
-    ) -> None:
-        """`places` count row by row, and ascend. With `mirror`, each stands for two entries."""
+    def __init__(self, shape: Shape, places: Array, values: Array) -> None:
+        """`places` count row by row, and ascend."""
         super().__init__(shape, values.dtype)
-        if mirror:
-            rows, columns = np.divmod(places, max(shape[1], 1))
-            off = rows != columns
-            places = np.append(places, (columns * shape[1] + rows)[off])
-            sorter = np.argsort(places, kind="stable")
-            places, values = places[sorter], np.append(values, mirror(values[off]))[sorter]
         self._places, self._values = places, values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:

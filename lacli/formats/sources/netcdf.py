@@ -1,17 +1,45 @@
 """NetCDF: what its variables mean. `netcdf3` and `netcdf4` find them in the two kinds of file."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from lacli.arrays import Shape
 from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
-from lacli.formats.sources.netcdf_variables import DESCRIBED_BY, Variable
 from lacli.formats.storage import cf
-from lacli.formats.storage.base import ComplexAxis
+from lacli.formats.storage.base import ComplexAxis, Storage
+from lacli.formats.storage.elements import DType
 
 #: The names of a last dimension that is (real, imaginary), as netCDF4 and xarray know them.
 _COMPLEX_DIMENSIONS = ("complex", "ri", "_pfnc_complex")
+#: Attributes by which the CF conventions name the variables that describe another.
+_DESCRIBED_BY = ("coordinates", "bounds", "climatology", "grid_mapping")
+#: All that lacli looks at.
+ATTRIBUTES = (*cf.ATTRIBUTES, *_DESCRIBED_BY)
+
+
+@dataclass
+class Variable:
+    name: str
+    shape: Shape
+    stored: DType
+    dimensions: tuple[str, ...]
+    attributes: dict[str, Any]
+    #: Gives its numbers unpacked, with NaN for those that are missing.
+    open: Callable[[], Storage]
+
+
+@dataclass
+class Group:
+    #: What the names of its entries begin with.
+    prefix: str
+    attributes: dict[str, Any]
+    variables: list[Variable] = field(default_factory=list)
+    #: Members that cannot be opened.
+    refused: list[Entry] = field(default_factory=list)
 
 
 class NetCdf(Source):
@@ -21,24 +49,15 @@ class NetCdf(Source):
         "to transpose its matrices, give --axes=-1,-2"
     )
 
-    def __init__(self, label: str, path: Path) -> None:
-        super().__init__(label, path)
-        with path.open("rb") as file:
-            if file.peek().startswith(b"CDF"):
-                from lacli.formats.sources.netcdf3 import Classic
-
-                self._groups = Classic(self, file).groups
-            else:
-                from lacli.formats.sources.netcdf4 import Enhanced
-
-                self._groups = Enhanced(self, path).groups
+    @abstractmethod
+    def groups(self) -> list[Group]: ...
 
     def scan(self) -> Iterator[Entry]:
-        for group in self._groups():
+        for group in self.groups():
             describing = {
                 name
                 for attributes in (group.attributes, *(v.attributes for v in group.variables))
-                for key in DESCRIBED_BY
+                for key in _DESCRIBED_BY
                 if key in attributes
                 for text in np.ravel(attributes[key])
                 for name in str(text).split()

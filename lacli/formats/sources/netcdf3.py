@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from math import prod
+from pathlib import Path
 from threading import RLock
 from typing import IO, Any
 
@@ -12,12 +12,12 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.faults import truncated
-from lacli.formats.sources.base import Source
-from lacli.formats.sources.netcdf_variables import ATTRIBUTES, Group, Variable
+from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
+from lacli.formats.storage.raw import open_descriptor
 
 #: The C library is not thread-safe, even across files, and netCDF4 releases the GIL around it.
 _LIBRARY = RLock()
@@ -25,16 +25,18 @@ _LIBRARY = RLock()
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), start=1))
 
 
-class Classic:
-    def __init__(self, source: Source, file: IO[bytes]) -> None:
-        self._source = source
-        library = _import_library(source.label)
-        # Past the end of the file the library reads zeros, with no error.
-        if (needed := _needed_length(file)) > (found := os.fstat(file.fileno()).st_size):
-            raise truncated(source.label, found, needed)
+class Classic(NetCdf):
+    def __init__(self, label: str, path: Path) -> None:
+        super().__init__(label, path)
+        library = _import_library(label)
+        with path.open("rb") as file:
+            # Past the end of the file the library reads zeros, with no error.
+            if (needed := _needed_length(file)) > (found := os.fstat(file.fileno()).st_size):
+                raise truncated(label, found, needed)
         with _LIBRARY:
-            self._root = library.Dataset(source.library_name())
-            source.resources.callback(self._close)
+            # A name that the library does not take for a URL or an archive, or fail to encode.
+            self._root = library.Dataset(f"/dev/fd/{open_descriptor(path, self.resources)}")
+            self.resources.callback(self._close)
             self._root.set_auto_maskandscale(False)
 
     def _close(self) -> None:
@@ -48,7 +50,10 @@ class Classic:
 
     def _variable(self, name: str, variable: Any) -> Variable:
         attributes = _attributes(variable)
-        opener = partial(_open, self._source.label_of(name), variable, attributes)
+
+        def opener() -> Storage:
+            return Unpacked(self.label_of(name), _Stored(variable), attributes)
+
         return Variable(
             name, variable.shape, variable.dtype, variable.dimensions, attributes, opener
         )
@@ -70,10 +75,6 @@ def _import_library(label: str) -> Any:
 
 def _attributes(owner: Any) -> dict[str, Any]:
     return {key: owner.getncattr(key) for key in owner.ncattrs() if key in ATTRIBUTES}
-
-
-def _open(label: str, variable: Any, attributes: dict[str, Any]) -> Storage:
-    return Unpacked(label, _Stored(variable), attributes)
 
 
 class _Stored(Storage):

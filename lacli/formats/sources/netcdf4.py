@@ -7,20 +7,18 @@ also lacks filters that h5netcdf writes, such as LZF, and fails on a file system
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from lacli.formats.faults import cause_of
-from lacli.formats.sources.base import Source
-from lacli.formats.sources.netcdf_variables import ATTRIBUTES, Group, Variable
+from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
-from lacli.formats.storage.hdf5 import H5pyStorage, attribute, open_file
+from lacli.formats.storage.hdf5 import FAILURES, H5pyStorage, attribute, objection, open_file
 from lacli.formats.storage.hdf5_datasets import open_stored
 from lacli.formats.storage.unwritten import Padded
 
@@ -41,44 +39,36 @@ class _Dimension:
     length: int = 0
 
 
-@dataclass
-class _Walk:
-    """What has been found in a file. Objects are known by their `_identity`."""
-
-    groups: list[Group] = field(default_factory=list)
-    seen: set[tuple[int, ...]] = field(default_factory=set)
-    scales: dict[tuple[int, ...], _Dimension] = field(default_factory=dict)
-    numbered: dict[int, list[_Dimension]] = field(default_factory=dict)
-    #: Each variable with the path of its dataset, and the numbers of its dimensions.
-    variables: list[tuple[Variable, bytes, list[int]]] = field(default_factory=list)
-
-
-class Enhanced:
-    def __init__(self, source: Source, path: Path) -> None:
-        self._source = source
-        file = open_file(source.label, path, rdcc_nbytes=_CHUNK_CACHE_BYTES)
-        self._file = source.resources.enter_context(file)
+class Enhanced(NetCdf):
+    def __init__(self, label: str, path: Path) -> None:
+        super().__init__(label, path)
+        file = open_file(label, path, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+        self._file = self.resources.enter_context(file)
+        # What the walk has found. Objects are known by their `_identity`.
+        self._groups: dict[tuple[int, ...], Group] = {}
+        self._scales: dict[tuple[int, ...], _Dimension] = {}
+        self._numbered: dict[int, list[_Dimension]] = {}
+        #: Each variable with the path of its dataset, and the numbers of its dimensions.
+        self._variables: list[tuple[Variable, bytes, list[int]]] = []
 
     def groups(self) -> list[Group]:
-        walk = _Walk()
-        self._add_group(walk, "", self._file)
-        used = [self._dimensions(walk, *found) for found in walk.variables]
-        for (variable, *_), dimensions in zip(walk.variables, used, strict=True):
+        self._add_group("", self._file)
+        used = [self._dimensions(*found) for found in self._variables]
+        for (variable, *_), dimensions in zip(self._variables, used, strict=True):
             for dimension, extent in zip(dimensions, variable.shape, strict=True):
                 dimension.length = max(dimension.length, extent)
-        for (variable, *_), dimensions in zip(walk.variables, used, strict=True):
+        for (variable, *_), dimensions in zip(self._variables, used, strict=True):
             variable.dimensions = tuple(dimension.name for dimension in dimensions)
             variable.shape = tuple(
                 dimension.length if dimension.unlimited else extent
                 for dimension, extent in zip(dimensions, variable.shape, strict=True)
             )
-        return walk.groups
+        return list(self._groups.values())
 
-    def _add_group(self, walk: _Walk, prefix: str, node: Any) -> None:
-        if (identity := _identity(node)) in walk.seen:
+    def _add_group(self, prefix: str, node: Any) -> None:
+        if (identity := _identity(node)) in self._groups:
             return
-        walk.seen.add(identity)
-        walk.groups.append(group := Group(prefix, _attributes(node, _attribute_names(node))))
+        group = self._groups[identity] = Group(prefix, _attributes(node, _attribute_names(node)))
         inner = []
         for key in list(node.id):
             name = os.fsdecode(key)
@@ -87,28 +77,26 @@ class Enhanced:
                 if isinstance(member, h5py.Group):
                     inner.append((f"{prefix}{name}/", member))
                 elif isinstance(member, h5py.Dataset):
-                    self._add_dataset(walk, group, name, member)
-            except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
-                if isinstance(error, OSError) and error.errno:
-                    raise
-                refusal = f"cannot be opened by HDF5 ({cause_of(error)}); save it again"
-                group.refused.append(self._source.unknown_entry(prefix + name, refusal))
+                    self._add_dataset(group, name, member)
+            except FAILURES as error:
+                refusal = f"cannot be opened by HDF5 ({objection(error)}); save it again"
+                group.refused.append(self.unknown_entry(prefix + name, refusal))
         for arguments in inner:
-            self._add_group(walk, *arguments)
+            self._add_group(*arguments)
 
-    def _add_dataset(self, walk: _Walk, group: Group, name: str, dataset: Any) -> None:
+    def _add_dataset(self, group: Group, name: str, dataset: Any) -> None:
         names, outer = _attribute_names(dataset), dataset.shape
         if outer and "CLASS" in names and attribute(dataset, "CLASS") == "DIMENSION_SCALE":
             dimension = _Dimension(name, dataset.maxshape[0] is None)
-            walk.scales[_identity(dataset)] = dimension
+            self._scales[_identity(dataset)] = dimension
             if (number := attribute(dataset, "_Netcdf4Dimid")) is not None:
-                walk.numbered.setdefault(number, []).append(dimension)
+                self._numbered.setdefault(number, []).append(dimension)
             if str(attribute(dataset, "NAME")).startswith(_NO_VARIABLE):
                 return
         if outer is None:
             return
         path, name = os.fsencode(group.prefix + name), name.removeprefix(_NO_COORDINATE)
-        label = self._source.label_of(group.prefix + name)
+        label = self.label_of(group.prefix + name)
         element = np.empty(0, dataset.dtype)  # An array datatype adds its axes.
         shape = outer + element.shape[1:]
         variable = Variable(
@@ -121,28 +109,26 @@ class Enhanced:
         )
         group.variables.append(variable)
         numbers = dataset.attrs[_DIMENSION_NUMBERS] if _DIMENSION_NUMBERS in names else ()
-        walk.variables.append((variable, path, np.ravel(numbers).tolist()))
+        self._variables.append((variable, path, np.ravel(numbers).tolist()))
 
-    def _dimensions(
-        self, walk: _Walk, variable: Variable, path: bytes, numbers: list[int]
-    ) -> list[_Dimension]:
+    def _dimensions(self, variable: Variable, path: bytes, numbers: list[int]) -> list[_Dimension]:
         """The dimension of each axis: by its number or, in older files, by the scale attached."""
         rank = len(variable.shape)
-        numbered = [walk.numbered.get(number, []) for number in numbers]
+        numbered = [self._numbered.get(number, []) for number in numbers]
         if len(numbered) == rank and all(len(found) == 1 for found in numbered):
             return [found[0] for found in numbered]
         dataset = self._file[path]
         scales: list[Any] = [None] * rank
-        if _identity(dataset) in walk.scales:
+        if _identity(dataset) in self._scales:
             scales[0] = _identity(dataset)
         for axis, references in enumerate(dataset.attrs.get("DIMENSION_LIST", ())[:rank]):
             # Copying a dataset to another file leaves references that lead nowhere.
             with suppress(IndexError, KeyError, ValueError):
                 scales[axis] = _identity(dataset.file[references[-1]])
-        return [walk.scales.get(scale) or _Dimension("", False) for scale in scales]
+        return [self._scales.get(scale) or _Dimension("", False) for scale in scales]
 
     def _open(self, label: str, path: bytes, variable: Variable) -> Storage:
-        general, stored = open_stored(label, self._file[path], self._source.resources)
+        general, stored = open_stored(label, self._file[path], self.resources)
         unpacked = Unpacked(label, stored, variable.attributes)
         storage: Storage = unpacked
         unwritten, short = general.unwritten(), unpacked.shape != variable.shape

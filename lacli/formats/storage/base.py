@@ -55,8 +55,8 @@ class Storage(ABC):
 class InMemory(Storage):
     """An array that its library loads whole."""
 
-    def __init__(self, values: Array, dtype: DType | None = None) -> None:
-        super().__init__(values.shape, dtype or values.dtype, (1,) * values.ndim)
+    def __init__(self, values: Array) -> None:
+        super().__init__(values.shape, values.dtype, (1,) * values.ndim)
         self._values = values
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:

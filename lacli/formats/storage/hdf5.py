@@ -11,6 +11,7 @@ import numpy as np
 
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
+from lacli.formats.faults import cause_of
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import place, simplified
@@ -18,6 +19,15 @@ from lacli.formats.storage.unwritten import Unwritten
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)
+#: What h5py raises of an object that it cannot open or make out.
+FAILURES = (KeyError, ValueError, TypeError, RuntimeError, OSError)
+
+
+def objection(error: Exception) -> str:
+    """What h5py says of an object. A failure of the system is not the object's, and is raised."""
+    if isinstance(error, OSError) and error.errno:
+        raise error
+    return cause_of(error)
 
 
 def open_file(label: str, path: Path, **options: Any) -> Any:
