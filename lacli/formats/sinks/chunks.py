@@ -1,6 +1,5 @@
 """Compressed HDF5 datasets: how a stack is cut into chunks, and how those are written."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from typing import Any
@@ -11,24 +10,25 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
-from lacli.formats.storage.boxes import Box, Slabs, flat_views, run_cell, views, whole
+from lacli.formats.storage.boxes import Slabs, flat_views, run_cell, views, whole
 from lacli.formats.storage.hdf5_filters import GZIP_LEVEL, encode
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20
 
 
-class Chunking:
-    """What the compressed datasets of one file share."""
+class ChunkWriter:
+    """Takes the items of each dataset in order, and writes each chunk once, when it is full."""
 
     def __init__(
         self, compress: Compression, batch: Shape, items: dict[str, Item], threads: int
     ) -> None:
-        self._filters = _filters(compress)
+        self._filters, self._gzip = _filters(compress), compress == "gzip"
         # One cell of the batch for all arrays, so that they all end a chunk at the same matrices.
         self._cell = _even_cell(batch, max(item.nbytes for item in items.values()))
-        self.batch, self._slabs = batch, Slabs(batch, self._cell)
-        self.pool = ThreadPoolExecutor(threads)
+        self._batch, self._slabs = batch, Slabs(batch, self._cell)
+        self._pool = ThreadPoolExecutor(threads)
+        self._waiting: dict[h5py.Dataset, list[Array]] = {}
 
     def keywords(self, item: Item) -> dict[str, Any]:
         """How h5py is to create the dataset. One that is empty or has no axes cannot be chunked."""
@@ -39,43 +39,34 @@ class Chunking:
         """Where the chunks that hold the item at this flat position begin."""
         return self._slabs.around(position)[0]
 
-    def close(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
-
-
-class ChunkWriter:
-    """Takes the items of a dataset in order, and writes each chunk once, when it is full."""
-
-    def __init__(self, dataset: h5py.Dataset, chunking: Chunking) -> None:
-        self._dataset, self._chunking, self._chunk = dataset, chunking, dataset.chunks
-        self._gzip = dataset.compression == "gzip"
-        self._waiting: list[Array] = []
-
-    def __call__(self, start: int, items: Array) -> None:
-        first, stop = map(self._chunking.boundary, (start, start + len(items)))
+    def write(self, dataset: h5py.Dataset, start: int, items: Array) -> None:
+        first, stop = self.boundary(start), self.boundary(start + len(items))
         if stop > first:
-            if self._waiting:
-                items = np.concatenate([*self._waiting, items])
-                self._waiting.clear()
-            self._store(list(self._chunks(first, items[: stop - first])))
+            if waiting := self._waiting.pop(dataset, None):
+                items = np.concatenate([*waiting, items])
+                waiting.clear()
+            self._store(dataset, first, np.ascontiguousarray(items[: stop - first]))
             items = items[stop - first :]
         if len(items):
-            self._waiting.append(items.copy())
+            self._waiting.setdefault(dataset, []).append(items.copy())
 
-    def _chunks(self, first: int, items: Array) -> Iterator[tuple[Box, Array]]:
-        """The place of each chunk in the dataset, and its values."""
-        for box, values in flat_views(self._chunking.batch, first, np.ascontiguousarray(items)):
-            yield from views(box + whole(items.shape[1:]), self._chunk, values)
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _store(self, chunks: list[tuple[Box, Array]]) -> None:
+    def _store(self, dataset: h5py.Dataset, first: int, items: Array) -> None:
+        cell = dataset.chunks
+        chunks = [
+            chunk
+            for box, values in flat_views(self._batch, first, items)
+            for chunk in views(box + whole(items.shape[1:]), cell, values)
+        ]
         if self._gzip:
-            cells = prod(self._chunk)
-            encoded = self._chunking.pool.map(lambda chunk: encode(chunk[1].ravel(), cells), chunks)
+            encoded = self._pool.map(lambda chunk: encode(chunk[1].ravel(), prod(cell)), chunks)
             for (box, _), data in zip(chunks, encoded, strict=True):
-                self._dataset.id.write_direct_chunk([side.start for side in box], data)
+                dataset.id.write_direct_chunk([side.start for side in box], data)
         else:
             for box, values in chunks:
-                self._dataset[box] = values
+                dataset[box] = values
 
 
 def _even_cell(shape: Shape, element_bytes: int) -> Shape:

@@ -6,6 +6,7 @@ h5py lays the file out. Uncompressed data are then written at their offsets, out
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,9 @@ class Hdf5Sink(Sink):
         self._inherited = resume
         with self._opening(), signals_deferred():
             if compress and contents.nbytes():
-                from lacli.formats.sinks.chunks import Chunking
+                from lacli.formats.sinks.chunks import ChunkWriter
 
-                self._chunking = Chunking(compress, contents.batch, self._items, threads)
+                self._chunking = ChunkWriter(compress, contents.batch, self._items, threads)
                 self.callback(self._chunking.close)
             self._staged = self.enter_context(StagedFile(destination, is_result, reuse=resume))
             self.push(self._leave)
@@ -189,9 +190,7 @@ class Hdf5Sink(Sink):
     def _writer(self, name: str) -> Callable[[int, Array], None]:
         dataset, item = self._file[name], self._items[name]
         if self._chunking and dataset.chunks:
-            from lacli.formats.sinks.chunks import ChunkWriter
-
-            return ChunkWriter(dataset, self._chunking)
+            return partial(self._chunking.write, dataset)
         descriptor = self._staged.descriptor
         offset = dataset.id.get_offset() if dataset.size else 0
         return lambda start, items: disk.write_at(descriptor, items, offset + start * item.nbytes)

@@ -32,49 +32,49 @@ def header(contents: Contents, name: str) -> bytes:
     return _MAGIC + struct.pack("<H", len(text)) + text.encode()
 
 
-class _ArrayFile:
-    """One array in an open, empty file."""
+class _ArrayFiles(Sink):
+    """Each array in a file of its own."""
 
-    def __init__(self, descriptor: int, contents: Contents, name: str) -> None:
-        self._descriptor, self._name = descriptor, name
-        self._header = header(contents, name)
-        self._item_size = contents.arrays[name].nbytes
-        disk.reserve(descriptor, len(self._header) + contents.nbytes(name))
+    def __init__(self, label: str, contents: Contents) -> None:
+        super().__init__(label, contents)
+        #: The descriptor and the header of each.
+        self._files: dict[str, tuple[int, bytes]] = {}
 
-    def write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        offset = len(self._header) + start * self._item_size
-        disk.write_at(self._descriptor, arrays[self._name], offset)
+    def _add(self, name: str, descriptor: int) -> None:
+        self._files[name] = descriptor, (beginning := header(self.contents, name))
+        disk.reserve(descriptor, len(beginning) + self.contents.nbytes(name))
 
-    def finish(self) -> None:
-        """The header comes last, so that nothing loads half an array."""
-        disk.write_at(self._descriptor, self._header, 0)
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        for name, (descriptor, beginning) in self._files.items():
+            offset = len(beginning) + start * self.contents.arrays[name].nbytes
+            disk.write_at(descriptor, arrays[name], offset)
+
+    def _finish(self) -> None:
+        """The headers come last, so that nothing loads half an array. Each is written once."""
+        while self._files:
+            descriptor, beginning = self._files.popitem()[1]
+            disk.write_at(descriptor, beginning, 0)
 
 
-class NpySink(Sink):
+class NpySink(_ArrayFiles):
     def __init__(self, destination: Destination, contents: Contents) -> None:
         super().__init__(destination.label, contents)
         name = _single_array(contents, self.label)
         with self._opening():
             self._staged = self.enter_context(StagedFile(destination, _is_result))
             disk.check_room(self._staged.path, contents.nbytes(name), self.label)
-            self._file = _ArrayFile(self._staged.descriptor, contents, name)
-        self._prepared = False
+            self._add(name, self._staged.descriptor)
 
     def _prepare(self) -> None:
-        self._file.finish()
+        self._finish()
         self._staged.seal()
-        self._prepared = True
-
-    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        self._file.write(start, arrays)
 
     def _commit(self) -> None:
-        if not self._prepared:
-            self._file.finish()
+        self._finish()
         self._staged.publish()
 
 
-class FolderSink(Sink):
+class FolderSink(_ArrayFiles):
     def __init__(self, destination: Destination, contents: Contents) -> None:
         super().__init__(destination.label, contents)
         with self._opening():
@@ -83,12 +83,10 @@ class FolderSink(Sink):
             disk.check_room(staged.path, contents.nbytes(), self.label)
             self._unclosed: list[int] = []
             self.callback(self._abandon)
-            self._files = [self._create(name) for name in contents.arrays]
-
-    def _create(self, name: str) -> _ArrayFile:
-        path = self._staged.path / f"{name}.npy"
-        self._unclosed.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
-        return _ArrayFile(self._unclosed[-1], self.contents, name)
+            for name in contents.arrays:
+                path = staged.path / f"{name}.npy"
+                self._unclosed.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
+                self._add(name, self._unclosed[-1])
 
     def _abandon(self) -> None:
         for descriptor in self._unclosed:
@@ -100,13 +98,8 @@ class FolderSink(Sink):
         names = {f"{name}.npy" for name in listed or self.contents.arrays}
         return names | {ATTRIBUTES_FILE} if listed else names
 
-    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        for file in self._files:
-            file.write(start, arrays)
-
     def _commit(self) -> None:
-        for file in self._files:
-            file.finish()
+        self._finish()
         while self._unclosed:
             os.close(self._unclosed.pop())  # where NFS reports a full quota
         if self.contents.provenance:
