@@ -39,14 +39,6 @@ def listed_entries(source: Source) -> list[Entry]:
     return [with_result_layout(source, entry) for entry in source.entries]
 
 
-def all_entries(source: Source) -> list[Entry]:
-    """For reading a file whole, where an array that is passed over would go unchecked."""
-    entries = listed_entries(source)
-    if unknown := next((entry for entry in entries if entry.unknown), None):
-        raise InputError(f"{source.label_of(unknown.name)} {unknown.refusal}")
-    return entries
-
-
 def candidates(entries: Sequence[Entry], least_axes: int = 2) -> list[Entry]:
     """The arrays that can be meant when none is named."""
     numeric = [entry for entry in entries if entry.open and not entry.auxiliary]

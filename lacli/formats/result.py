@@ -9,7 +9,7 @@ import numpy as np
 
 from lacli.arrays import Array
 from lacli.errors import InputError
-from lacli.formats.candidates import all_entries
+from lacli.formats.candidates import listed_entries
 from lacli.formats.faults import reading
 from lacli.formats.provenance import Provenance, check_readable
 from lacli.formats.sources import open_source, split_spec
@@ -80,7 +80,10 @@ def open_result(
     source = open_source(file)
     try:
         check_readable(source.label, source.attributes)
-        listed = all_entries(source)
+        listed = listed_entries(source)
+        # A result is read whole: an array that is passed over would go unchecked.
+        if unknown := next((entry for entry in listed if entry.unknown), None):
+            raise InputError(f"{source.label_of(unknown.name)} {unknown.refusal}")
         entries = {entry.name.lstrip("/"): entry for entry in listed if entry.open}
         ranks = {name: len(entry.shape or ()) for name, entry in entries.items()}
         if batch_axes is None:

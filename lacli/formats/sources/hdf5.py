@@ -197,7 +197,9 @@ class Hdf5(Source):
 
         def opener() -> Storage:
             dataset = h5py.Dataset(h5py.h5r.dereference(reference, file), readonly=True)
-            storage = self._storage(name, dataset)
+            storage = open_dataset(self.label_of(name), dataset, self.resources)
+            # HDF5's name for a family, or for the narrowed view, is not that of a file.
+            storage.paths = [*self._family, *filter(os.path.exists, storage.paths)]
             storage.warnings += _unapplied_packing(dataset)
             return ComplexAxis(storage) if paired else storage
 
@@ -215,12 +217,6 @@ class Hdf5(Source):
         }
         entry.conventions += [words for words, applies in seen.items() if applies]
         return entry
-
-    def _storage(self, name: str, dataset: Any) -> Storage:
-        storage = open_dataset(self.label_of(name), dataset, self.resources)
-        # HDF5's name for a family, or for the narrowed view, is not that of a file.
-        storage.paths = [*self._family, *filter(os.path.exists, storage.paths)]
-        return storage
 
     def _unopened(self, name: str, group: Any, key: bytes, cause: str) -> Entry:
         if self._julia:

@@ -84,8 +84,6 @@ def run_cell(shape: Shape, size: int) -> Shape:
 
 def flat_boxes(shape: Shape, start: int, stop: int) -> Iterator[Box]:
     """The boxes, at most two per axis, that hold the elements start..stop of a C-ordered array."""
-    if start >= stop:
-        return
     if not shape:
         yield ()
         return

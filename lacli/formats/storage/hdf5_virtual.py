@@ -34,6 +34,7 @@ from lacli.formats.storage.hdf5_parts import (
 )
 from lacli.formats.storage.selections import (
     Hyperslab,
+    Run,
     bounds,
     hyperslabs,
     total_size,
@@ -143,18 +144,17 @@ class Virtual(H5pyStorage):
                 f"({':'.join(pattern)}) hold only {self._extents}"
             )
         if growth and not unlimited_run(selection):
-            self._add_series(pattern, selection, region)
+            self._add_series(pattern, selection, region, *growth)
             return slabs
         found = self._part(numbered(pattern, 0), mark)
         if slabs:
             self._place(found, numbered(pattern, 0), selection, total_size(slabs), bounds(slabs))
         return slabs
 
-    def _add_series(self, pattern: PartName, selection: Any, region: Any) -> None:
+    def _add_series(
+        self, pattern: PartName, selection: Any, region: Any, axis: int, run: Run
+    ) -> None:
         """A mapping with a part for each block of the region; %b in `pattern` counts them."""
-        growth = unlimited_run(region)
-        assert growth is not None
-        axis, run = growth
         starts = range(run.start, self._extents[axis], run.stride)
         # The library ends the series at the first number that is missing.
         if later := later_in_series(pattern, len(starts), self.dataset.file):
