@@ -11,7 +11,7 @@ from lacli.arrays import Array, coordinates
 from lacli.blocks import spans
 from lacli.errors import InputError
 from lacli.formats import Provenance, Stack, StoredResult
-from lacli.operations import OPERATIONS, Operation
+from lacli.operations import OPERATIONS
 from lacli.operations.base import explain_alone
 from lacli.wording import NAMED
 
@@ -30,7 +30,7 @@ class Census:
     def __init__(self, stored: StoredResult) -> None:
         self.label = stored.label
         self.command = stored.provenance.command if stored.provenance else None
-        self._operation = _recorded_operation(stored.provenance)
+        self._explain = _explainer(stored.provenance)
         info = stored.info()
         if info is None:
             raise InputError(
@@ -70,15 +70,14 @@ class Census:
 
     def _code(self, info: int) -> Code:
         if info not in self.codes:
-            explain = self._operation.explain if self._operation else explain_alone
-            self.codes[info] = Code(explain(info))
+            self.codes[info] = Code(self._explain(info))
         return self.codes[info]
 
 
-def _recorded_operation(provenance: Provenance | None) -> Operation | None:
-    """With its options, on which the meaning of a code may depend."""
+def _explainer(provenance: Provenance | None) -> Callable[[int], str]:
+    """The meaning of a code may depend on the options too."""
     if provenance is None or (kind := OPERATIONS.get(provenance.command)) is None:
-        return None
+        return explain_alone
     with suppress(InputError):
-        return kind.recorded(provenance.options)
-    return kind()
+        return kind.recorded(provenance.options).explain
+    return kind().explain

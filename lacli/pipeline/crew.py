@@ -6,6 +6,7 @@ blocks are at different stages, so the stages overlap; writing always goes in or
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
@@ -33,8 +34,8 @@ class Crew(Generic[T]):
     def __init__(self, tasks: Iterable[T]) -> None:
         self._tasks = enumerate(tasks)
         self._changed = threading.Condition()
-        self._entered: dict[str, int] = {}
-        self._inside: dict[str, int] = {}
+        self._entered: Counter[str] = Counter()
+        self._inside: Counter[str] = Counter()
         self._working = 0
         self._error: BaseException | None = None
 
@@ -50,16 +51,12 @@ class Crew(Generic[T]):
     def stage(self, name: str, number: int, width: int = 1) -> Iterator[None]:
         """Waits until all earlier tasks have entered, and fewer than `width` are still inside."""
         with self._changed:
-            self._changed.wait_for(
-                lambda: (
-                    self._error
-                    or (self._entered.get(name, 0) == number and self._inside.get(name, 0) < width)
-                )
-            )
+            while not self._error and (self._entered[name] < number or self._inside[name] >= width):
+                self._changed.wait()
             if self._error:
                 raise _Stopped
-            self._entered[name] = number + 1
-            self._inside[name] = self._inside.get(name, 0) + 1
+            self._entered[name] += 1
+            self._inside[name] += 1
             self._changed.notify_all()
         # A task that fails never leaves, so that none can pass it.
         yield
