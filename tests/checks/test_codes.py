@@ -38,7 +38,7 @@ def tame_inputs(name, options, a):
         return [a, np.full(n, 0.01, a.dtype)]
     if name in ("solve", "trsm", "tridiagonal-solve", "lstsq"):
         return [a, np.ones((n, 2), a.dtype)]
-    return [a, a] if options.get("metric") else [a]
+    return [a] * len(OPERATIONS[name](**options).inputs)
 
 
 @pytest.mark.parametrize(("name", "options"), EVERY_COMMAND)
