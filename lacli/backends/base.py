@@ -89,10 +89,8 @@ class Solver(ABC):
                 array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])
             return Caveats()
         dtype = self.problem.dtype
-        with host.DefaultFloatMode(), np.errstate(over="ignore"):
-            cast = [Block(np.require(items, dtype, ("C", "A")), index) for items, index in inputs]
-        tally = self._solve(cast, outputs)
-        if not all(np.can_cast(block.items.dtype, dtype) for block in inputs):
+        tally = self._solve([Block(_cast(items, dtype), index) for items, index in inputs], outputs)
+        if any(x.dtype != dtype and not np.can_cast(x.dtype, dtype) for x, _ in inputs):
             self._mark_overflow(inputs, outputs["info"])
         return tally.caveats(outputs["info"])
 
@@ -190,3 +188,10 @@ class Solver(ABC):
                 entries = items[suspects if index is None else index[suspects]][:, read]
                 suspects = suspects[np.isfinite(entries).all(axis=1)]
         info[suspects] = INFO_OVERFLOW
+
+
+def _cast(items: Array, dtype: np.dtype[Any]) -> Array:
+    if items.dtype == dtype and items.flags.c_contiguous and items.flags.aligned:
+        return items
+    with host.DefaultFloatMode(), np.errstate(over="ignore"):
+        return np.require(items, dtype, ("C", "A"))

@@ -59,18 +59,18 @@ class CpuSolver(Solver):
 
     def __init__(self, problem: Problem, route: Route, threads: int) -> None:
         super().__init__(problem, route, threads)
-        operation, isa, in_lanes = problem.operation, chosen_isa(), route.name == "lanes"
+        operation, isa, in_lanes = problem.operation, route.isa, route.name == "lanes"
         module = f"lanes_{isa}" if in_lanes else "lapack"
         frame = load_frame(operation, module, partial(host.Frame, module))
         lanes = VECTOR_BYTES[isa] * (1 + route.wide) // problem.real_dtype.itemsize
         width = lanes if in_lanes else 1
 
-        self._runner = host.Runner(frame, operation.frame_options(), problem.dtype.name)
+        self._runner = host.Runner(frame, operation.frame_options(), problem.dtype.char)
         self._runner.wide, self._runner.in_place = route.wide, route.name == "threaded"
         self._runner.threads = 1 if route.name == "threaded" else min(threads, MOST_THREADS)
         self._runner.chunk = width * max(1, CHUNK_WORK // problem.work)
         if not in_lanes:
-            self._load_lapack(isa)
+            self._load_lapack()
 
         self._saved = SavedFactors(problem, frame)
         self.granule = 1 if route.name == "threaded" else width * threads
@@ -78,7 +78,7 @@ class CpuSolver(Solver):
         each = operation.tuning.workspace[0] * problem.entries * problem.dtype.itemsize
         self.workspace_bytes = at_once * each + self._saved.record_bytes
 
-    def _load_lapack(self, isa: str) -> None:
+    def _load_lapack(self) -> None:
         from lacli.backends import lapack
 
         problem, runner = self.problem, self._runner
@@ -93,10 +93,10 @@ class CpuSolver(Solver):
                 runner.threads = granted
         runner.prepare_thread = lapack.thread_preparation()
         runner.libraries = self._tables
-        runner.own_routines = _own_routines(isa)
+        runner.own_routines = _own_routines(self.route.isa)
 
     def _open_fallback(self) -> Solver:
-        return open_fallback(self.problem, Route("per-matrix"), self.threads)
+        return open_fallback(self.problem, Route("per-matrix", self.route.isa), self.threads)
 
     def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Any]) -> Tally:
         try:

@@ -46,7 +46,7 @@ class CudaSolver(Solver):
         with cuda_errors():
             frame = load_frame(operation, "cuda", native().Frame)
             options = operation.frame_options()
-            self._runner = native().Runner(gpu, frame, options, problem.dtype.name, route.name)
+            self._runner = native().Runner(gpu, frame, options, problem.dtype.char, route.name)
         # Too low a guess only costs a second start with fewer matrices.
         each = operation.tuning.workspace[1] * size
         self._runner.chunk = max(1, min(memory // 5 // each, MOST_AT_ONCE))

@@ -34,6 +34,8 @@ class Route(NamedTuple):
     """docs/architecture.md describes the routes of the CPU, and docs/gpu.md those of a GPU."""
 
     name: Literal["lanes", "per-matrix", "threaded", "threads", "batch", "libraries"]
+    #: The instruction set, on the CPU.
+    isa: str = ""
     #: Lanes of two vectors.
     wide: bool = False
     #: If the CPU stands in for the GPU, what it is that the GPU cannot do.
@@ -61,10 +63,10 @@ def _on_cpu(problem: Problem, machine: Machine) -> Route:
     operation, span = problem.operation, problem.span
     cutoff = operation.tuning.cutoff(problem.dtype, machine.isa)
     if span <= cutoff.lanes and not operation.lapack_option:
-        return Route("lanes", wide=span <= cutoff.wide and machine.isa != "baseline")
+        return Route("lanes", machine.isa, wide=span <= cutoff.wide and machine.isa != "baseline")
     few = 2 * problem.count <= machine.threads or span >= ALWAYS_THREADED_FROM
     threaded = few and span >= THREADED_FROM and operation.uses_blas
-    return Route("threaded" if threaded else "per-matrix")
+    return Route("threaded" if threaded else "per-matrix", machine.isa)
 
 
 def _on_gpu(problem: Problem) -> Route:

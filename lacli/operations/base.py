@@ -75,7 +75,8 @@ class Operation:
 
     def __post_init__(self) -> None:
         for name, declared in self.declared_options().items():
-            declared.check(name, getattr(self, name))
+            if (value := getattr(self, name)) is not declared.default:
+                declared.check(name, value)
 
     @classmethod
     @cache

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import isqrt, prod
 from typing import Any, NamedTuple, Protocol
 
@@ -43,16 +42,12 @@ class Problem:
     operands: tuple[Operand, ...]
     #: The arrays to write, without `info`.
     arrays: dict[str, Item]
+    #: How many numbers the largest input or array of one matrix has.
+    entries: int
 
     @property
     def count(self) -> int:
         return prod(self.batch)
-
-    @cached_property
-    def entries(self) -> int:
-        """How many numbers the largest input or array of one matrix has."""
-        shapes = [each.shape for each in self.operands] + [x.shape for x in self.arrays.values()]
-        return max(1, *map(prod, shapes))
 
     @property
     def span(self) -> int:
@@ -126,7 +121,9 @@ def bind(
         if name in names
     }
     _check_extents(operation, operands, arrays, scalar)
-    return Problem(operation, scalar, _broadcast(operands), operands, arrays)
+    shapes = [each.shape for each in operands] + [each.shape for each in arrays.values()]
+    entries = max(1, *map(prod, shapes))
+    return Problem(operation, scalar, _broadcast(operands), operands, arrays, entries)
 
 
 def _operand(name: str, axes: int, shape: Shape) -> Operand:

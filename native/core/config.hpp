@@ -2,7 +2,8 @@
 #pragma once
 
 #if defined(__CUDACC__)
-#define LACLI_FN __host__ __device__ inline
+// A call that is not inlined would move the group, and all else that it is given, to slow memory.
+#define LACLI_FN __host__ __device__ __forceinline__
 #define LACLI_INLINE __host__ __device__ __forceinline__
 #define LACLI_KERNEL __host__ __device__ __forceinline__
 #define LACLI_RARE __host__ __device__ __forceinline__

@@ -99,7 +99,7 @@ struct CurrentDevice {
 };
 
 struct BoundRunner : Runner {
-  BoundRunner(int device, const Entry& frame, nb::dict options, nb::handle dtype, nb::handle route)
+  BoundRunner(int device, const Entry& frame, nb::dict options, char dtype, nb::handle route)
       : Runner(device, frame, host::enumerator<Route>(route, "threads, batch, libraries")),
         job(host::make_job(frame.description, options, dtype)) {}
 
@@ -178,7 +178,7 @@ NB_MODULE(cuda, module) {
   });
 
   nb::class_<BoundRunner>(module, "Runner")
-      .def(nb::init<int, const Entry&, nb::dict, nb::handle, nb::handle>())
+      .def(nb::init<int, const Entry&, nb::dict, char, nb::handle>())
       .def_prop_rw(
           "chunk", [](const BoundRunner& self) { return self.chunk.load(); },
           [](BoundRunner& self, std::int64_t chunk) { self.chunk = chunk; })

@@ -62,7 +62,7 @@ class DeterminantSieve {
   LACLI_INLINE void measure(Matrix<S> a, bool positive, R size) {
     const T n = T(a.rows), eps = LimitsOf<S>::eps;
     if (!is_useful(a.rows, positive)) return;
-    if (a.rows <= (sizeof(T) == 8 ? 6 : 3)) {
+    if (a.rows <= (sizeof(T) == 8 ? 8 : 3)) {
       // The smallest matrices have digits to spare for a mere bound on the trace.
       const R inverse = unit_scale(size);
       unit_ = inverse * (positive ? R(0.5) : inverse * R(1 / ((is_complex<S> ? 8 : 4) * n)));

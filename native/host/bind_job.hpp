@@ -52,11 +52,12 @@ nb::class_<Loaded> bind_frame(nb::module_& module) {
       });
 }
 
-// A job without arrays. `options` holds just those that the frame describes.
-inline Job make_job(const Description& frame, nb::dict options, nb::handle dtype) {
+// A job without arrays. `options` holds just those that the frame describes, and `dtype` is
+// NumPy's letter.
+inline Job make_job(const Description& frame, nb::dict options, char dtype) {
   using Field = Description::Field;
   Job job;
-  job.dtype = enumerator<Dtype>(dtype, "float32, float64, complex64, complex128");
+  job.dtype = Dtype(std::string("fdFD").find(dtype));
   const auto put = [&](int offset, auto x) { std::memcpy(job.options + offset, &x, sizeof x); };
   const nb::list names = words_of(frame.option_names);
   if (options.size() != names.size()) throw nb::value_error("the frame has other options");

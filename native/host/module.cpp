@@ -79,7 +79,7 @@ class ThreadWorker final : public Worker {
 // One operation, with its options, on one route.
 class Runner {
  public:
-  Runner(const CpuFrame& frame, nb::dict options, nb::handle dtype)
+  Runner(const CpuFrame& frame, nb::dict options, char dtype)
       : driver_(frame.driver), job_(make_job(frame.description, options, dtype)) {}
 
   bool wide = false, in_place = false;
@@ -203,7 +203,7 @@ NB_MODULE(host, module) {
         reinterpret_cast<void (*)(CpuFrame&)>(exported(from, name))(*new (self) CpuFrame);
       });
   nb::class_<Runner>(module, "Runner")
-      .def(nb::init<const CpuFrame&, nb::dict, nb::handle>())
+      .def(nb::init<const CpuFrame&, nb::dict, char>())
       .def_rw("wide", &Runner::wide)
       .def_rw("in_place", &Runner::in_place)
       .def_rw("threads", &Runner::threads)

@@ -78,12 +78,12 @@ def test_a_frame_that_differs_is_refused(kind, piece):
 )
 def test_a_runner_takes_just_the_options_of_its_frame(options):
     with pytest.raises((KeyError, ValueError)):
-        host.Runner(host.Frame("lapack", "svd"), options, "float64")
+        host.Runner(host.Frame("lapack", "svd"), options, "d")
 
 
 def test_factors_never_overrun_their_record():
     options = OPERATIONS["solve"]().frame_options()
-    runner = host.Runner(host.Frame("lanes_baseline", "solve"), options, "float64")
+    runner = host.Runner(host.Frame("lanes_baseline", "solve"), options, "d")
     room, info = np.zeros((2, 256), np.uint8), np.zeros(1, np.int32)
     with pytest.raises(RuntimeError, match="larger than their record"):
         runner.run([(np.eye(8)[None], None)], [], info, None, room[:1])
