@@ -37,12 +37,6 @@ def chosen_isa() -> str:
     return next(isa for isa in supported_isas() if VECTOR_BYTES[isa] <= VECTOR_BYTES[cap])
 
 
-def lapack_pointers() -> dict[str, int]:
-    from lacli.backends import scipy_symbols
-
-    return scipy_symbols.lapack_pointers()
-
-
 @cache
 def _own_routines(isa: str) -> dict[str, int]:
     names = (f"{letter}trsm_panels" for letter in "sdcz")
@@ -75,7 +69,7 @@ class CpuSolver(Solver):
         self._saved = SavedFactors(problem, frame)
         self.granule = 1 if route.name == "threaded" else width * threads
         at_once = self.granule if in_lanes else min(self.granule, problem.count)
-        each = operation.tuning.workspace[0] * problem.entries * problem.dtype.itemsize
+        each = operation.tuning.cost.workspace[0] * problem.entries * problem.dtype.itemsize
         self.workspace_bytes = at_once * each + self._saved.record_bytes
 
     def _load_lapack(self) -> None:
@@ -83,7 +77,7 @@ class CpuSolver(Solver):
 
         problem, runner = self.problem, self._runner
         # The runner only points at the tables, so they are held here.
-        self._tables = [lapack.routine_table(lapack_pointers())]
+        self._tables = [lapack.routine_table()]
         if problem.operation.uses_blas and problem.count:
             wanted = min(runner.threads, problem.count)
             work = problem.work * problem.count if self.route.name == "per-matrix" else 0

@@ -48,7 +48,7 @@ class CudaSolver(Solver):
             options = operation.frame_options()
             self._runner = native().Runner(gpu, frame, options, problem.dtype.char, route.name)
         # Too low a guess only costs a second start with fewer matrices.
-        each = operation.tuning.workspace[1] * size
+        each = operation.tuning.cost.workspace[1] * size
         self._runner.chunk = max(1, min(memory // 5 // each, MOST_AT_ONCE))
         shapes = tuple(operand.shape for operand in problem.operands)
         self._kind = (operation, problem.dtype, shapes, tuple(problem.arrays))

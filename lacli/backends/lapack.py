@@ -41,13 +41,9 @@ def _unlock_in_child() -> None:
 os.register_at_fork(after_in_child=_unlock_in_child)
 
 
-def routine_table(pointers: dict[str, int]) -> Any:
-    """The native table of these routines."""
-    return _shared_table() if pointers is lapack_pointers() else host.RoutineTable(pointers)
-
-
 @cache
-def _shared_table() -> Any:
+def routine_table() -> Any:
+    """The native table of the routines of SciPy's own library."""
     return host.RoutineTable(lapack_pointers())
 
 

@@ -71,7 +71,10 @@ def _on_cpu(problem: Problem, machine: Machine) -> Route:
 
 def _on_gpu(problem: Problem) -> Route:
     operation, shape = problem.operation, problem.operands[0].shape
-    if problem.entries * problem.dtype.itemsize <= THREAD_BYTES * operation.tuning.thread_share:
+    if (
+        problem.entries * problem.dtype.itemsize
+        <= THREAD_BYTES * operation.tuning.cost.thread_share
+    ):
         return Route("threads")
     few = min(shape) > FEW_FROM and problem.count <= FEW
     large = min(shape) > BATCH_SHORTER or max(shape) > BATCH_LONGER
@@ -84,7 +87,7 @@ def _gpu_is_faster(problem: Problem, route: Route, machine: Machine) -> bool:
     # What does not call BLAS does a few steps per entry, and the copies would take longer.
     if not problem.operation.uses_blas:
         return False
-    on_core, on_gpu = problem.operation.tuning.nanoseconds
+    on_core, on_gpu = problem.operation.tuning.cost.nanoseconds
     work = problem.count * problem.work * 1e-9
     work *= problem.real_dtype.itemsize / 8 * (3 if problem.dtype.kind == "c" else 1)
     moved = sum(prod(operand.batch + operand.shape) for operand in problem.operands)

@@ -21,6 +21,9 @@ from lacli.version import __version__
 #: Each has a module of its name in this package, with a function of that name that returns the
 #: exit code, or None for 0. A run imports only its own module.
 TOOLS = ("check", "verify", "diff", "plot", "generate", "inspect", "show", "merge", "devices")
+#: The order in which the help lists the operations. Any others follow.
+_LISTED_FIRST = """lu qr cholesky svd eigh eig schur hessenberg trsm tridiagonal householder-product
+    cholesky-update logdet solve tridiagonal-solve inv lstsq"""
 _HELP = ["-h", "--help"]
 
 
@@ -61,7 +64,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def command_names() -> list[str]:
     from lacli.operations import OPERATIONS
 
-    return [*OPERATIONS, *TOOLS]
+    return [*dict.fromkeys([*_LISTED_FIRST.split(), *OPERATIONS]), *TOOLS]
 
 
 def function_of(command: str) -> Any:

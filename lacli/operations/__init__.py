@@ -1,44 +1,13 @@
-"""What each factorization is: its inputs, options, arrays, shapes and the meaning of its info."""
+"""What each operation is: its help, inputs, options, arrays, info codes and cost."""
 
-from lacli.operations.base import DECLARATIONS, Operation
+from importlib import import_module
+from pkgutil import iter_modules
+
+from lacli.operations.base import OPERATIONS, Operation
 from lacli.operations.caveats import Caveats
-from lacli.operations.orthogonal import Hessenberg, HouseholderProduct, Qr, Tridiagonal
 from lacli.operations.problem import DTYPES, Problem, bind
-from lacli.operations.spectral import Eig, Eigh, Schur, Svd
-from lacli.operations.systems import Inv, Logdet, Lstsq, Solve, TridiagonalSolve
-from lacli.operations.triangular import Cholesky, CholeskyUpdate, Lu, Trsm
 
-#: In the order of the help.
-OPERATIONS: dict[str, type[Operation]] = {
-    operation.name: operation
-    for operation in (
-        Lu,
-        Qr,
-        Cholesky,
-        Svd,
-        Eigh,
-        Eig,
-        Schur,
-        Hessenberg,
-        Trsm,
-        Tridiagonal,
-        HouseholderProduct,
-        CholeskyUpdate,
-        Logdet,
-        Solve,
-        TridiagonalSolve,
-        Inv,
-        Lstsq,
-    )
-}
-if _unlisted := [kind.name for kind in DECLARATIONS if kind.name not in OPERATIONS]:
-    raise TypeError(f"OPERATIONS lacks {', '.join(_unlisted)}")
+__all__ = ["DTYPES", "OPERATIONS", "Caveats", "Operation", "Problem", "bind"]
 
-__all__ = [
-    "DTYPES",
-    "OPERATIONS",
-    "Caveats",
-    "Operation",
-    "Problem",
-    "bind",
-]
+for _module in iter_modules(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -1,9 +1,9 @@
 """What every operation declares. Its command, shapes, allocation and route derive from that."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
@@ -28,8 +28,8 @@ NO_CONVERGENCE = "the iteration did not converge"
 ZERO_PIVOT = "pivot {info} is zero, so the matrix is singular"
 NOT_POSITIVE = "leading minor {info} is not positive definite"
 
-#: Every class that has declared an operation.
-DECLARATIONS: list[type["Operation"]] = []
+#: Every declaration enters itself here.
+OPERATIONS: dict[str, type["Operation"]] = {}
 
 
 class Input(NamedTuple):
@@ -50,9 +50,10 @@ class Output(NamedTuple):
     default: bool = True
 
 
+@dataclass_transform(frozen_default=True)
 class Operation:
-    """A subclass with a `name` is a frozen dataclass that declares one operation. Its docstring is
-    the command's help, and its fields, each annotated with an `Option`, are its own options."""
+    """A subclass with a `name` declares an operation, and becomes a frozen dataclass. Its docstring
+    is the command's help, and its fields, each annotated with an `Option`, are its options."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -71,7 +72,7 @@ class Operation:
         if "name" in vars(cls):
             if missing := {"array_names", "failure", "tuning", "outputs"} - vars(cls).keys():
                 raise TypeError(f"{cls.name} does not declare {', '.join(sorted(missing))}")
-            DECLARATIONS.append(cls)
+            OPERATIONS[cls.name] = dataclass(frozen=True)(cls)
 
     def __post_init__(self) -> None:
         for name, declared in self.declared_options().items():

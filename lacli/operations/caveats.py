@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from lacli.arrays import Shape
+from lacli.arrays import Shape, coordinates
 from lacli.operations.base import Operation
 
 
@@ -37,5 +35,5 @@ class Caveats(NamedTuple):
 
 def first_place(position: int, count: int, batch: Shape) -> str:
     """Where in the batch the first of `count` matrices is; nothing if there are no batch axes."""
-    index = [int(i) for i in np.unravel_index(position, batch)]
+    index = coordinates(position, batch)
     return f"{'first ' if count > 1 else ''}at {index}" if index else ""

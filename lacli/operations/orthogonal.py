@@ -1,7 +1,6 @@
 """Reductions by Householder reflectors."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -11,13 +10,12 @@ from lacli.errors import InputError
 from lacli.operations.base import NO_CONVERGENCE, Input, Operation, Output
 from lacli.operations.kinds import OnTriangle
 from lacli.operations.options import Full, Option, Triangle
-from lacli.operations.tuning import Spans, Tuning
+from lacli.operations.tuning import DIRECT, Cost, Spans, Tuning
 
 #: geqp3 counts three numbers of workspace for each column, in 32 bits.
 MOST_PIVOTED_COLUMNS = 2**29
 
 
-@dataclass(frozen=True)
 class Qr(Operation):
     """QR by Householder reflectors: A = Q R.
 
@@ -32,8 +30,7 @@ class Qr(Operation):
     array_names = ("q", "r", "permutation", "reflectors", "tau")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(0.15, 0.002),
-        workspace=(2, 6),
+        Cost(nanoseconds=(0.15, 0.002), workspace=(2, 6)),
         wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(4, 16, 6, 12)},
         lanes={"avx2": Spans(z=160), "baseline": Spans(d=160, c=112, z=56)},
     )
@@ -62,7 +59,6 @@ class Qr(Operation):
         }
 
 
-@dataclass(frozen=True)
 class Hessenberg(Operation):
     """Hessenberg form: A = Q H Qᴴ.
 
@@ -77,8 +73,7 @@ class Hessenberg(Operation):
     array_names = ("h", "q", "reflectors", "tau")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(0.25, 0.003),
-        workspace=(2, 6),
+        Cost(nanoseconds=(0.25, 0.003), workspace=(2, 6)),
         wide={"avx512": Spans(12, 12, 6, 8), "avx2": Spans(20, 20, 4, 6)},
         lanes={"baseline": Spans(d=160, c=96, z=56)},
     )
@@ -106,7 +101,6 @@ class Hessenberg(Operation):
         }
 
 
-@dataclass(frozen=True)
 class Tridiagonal(OnTriangle):
     """Tridiagonal form of a Hermitian matrix: A = Q T Qᴴ, with T real.
 
@@ -122,7 +116,9 @@ class Tridiagonal(OnTriangle):
     array_names = ("d", "e", "q", "reflectors", "tau")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(0.2, 0.003), workspace=(2, 6), wide={}, lanes={"baseline": Spans(c=132, z=80)}
+        Cost(nanoseconds=(0.2, 0.003), workspace=(2, 6)),
+        wide={},
+        lanes={"baseline": Spans(c=132, z=80)},
     )
 
     uplo: Triangle = None
@@ -138,7 +134,6 @@ class Tridiagonal(OnTriangle):
         }
 
 
-@dataclass(frozen=True)
 class HouseholderProduct(Operation):
     """The Q that the reflectors of a QR factorization stand for.
 
@@ -153,12 +148,7 @@ class HouseholderProduct(Operation):
     arguments = (Input("REFLECTORS"), Input("TAU", "Their factors, (batch..., k).", axes=1))
     array_names = ("q",)
     failure = NO_CONVERGENCE
-    tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
-        wide={},
-        lanes={"baseline": Spans(d=132, c=112, z=48)},
-    )
+    tuning = Tuning(DIRECT, wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
 
     full: Full = False
 

@@ -1,7 +1,6 @@
 """Singular values and eigenvalues."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,14 +18,13 @@ from lacli.operations.options import (
     Triangle,
     kept,
 )
-from lacli.operations.tuning import Spans, Tuning
+from lacli.operations.tuning import Cost, Spans, Tuning
 from lacli.wording import matrices
 
 EigSort = Literal["real", "imag", "abs"]
 SchurSort = Literal["lhp", "rhp", "iuc", "ouc"]
 
 
-@dataclass(frozen=True)
 class Svd(Operation):
     """Singular value decomposition: A = U diag(s) Vh, with s descending.
 
@@ -41,15 +39,13 @@ class Svd(Operation):
     array_names = ("u", "s", "vh")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(1.0, 0.008),
-        workspace=(7, 20),
+        Cost(nanoseconds=(1.0, 0.008), workspace=(7, 20), thread_share=2 / 3),
         wide={"avx512": Spans(24, 48, 20, 12), "avx2": Spans(48, 48, 33, 24)},
         lanes={
             "avx512": Spans(s=132, c=132),
             "avx2": Spans(d=160),
             "baseline": Spans(66, 80, 66, 112),
         },
-        thread_share=2 / 3,
     )
 
     full: Full = False
@@ -69,7 +65,6 @@ class Svd(Operation):
         }
 
 
-@dataclass(frozen=True)
 class Eigh(OnTriangle):
     """Eigenvalues and eigenvectors of a Hermitian matrix: A V = V diag(w), with w ascending.
 
@@ -86,22 +81,18 @@ class Eigh(OnTriangle):
     unsymmetric_twin = "`eig`"
     failure = NO_CONVERGENCE
     _plain_tuning = Tuning(
-        nanoseconds=(0.45, 0.005),
-        workspace=(4, 12),
+        Cost(nanoseconds=(0.45, 0.005), workspace=(4, 12), thread_share=2 / 3),
         wide={"avx512": Spans(40, 48, 12, 12), "avx2": Spans(48, 48, 24, 33)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
-        thread_share=2 / 3,
     )
     _metric_tuning = Tuning(
-        nanoseconds=(0.55, 0.006),
-        workspace=(5, 14),
+        Cost(nanoseconds=(0.55, 0.006), workspace=(5, 14), thread_share=2 / 3),
         wide={"avx512": Spans(20, 20, 24, 12), "avx2": Spans(48, 48, 20, 24)},
         lanes={
             "avx512": Spans(s=160, c=160),
             "avx2": Spans(s=132, c=132),
             "baseline": Spans(96, 96, 80, 112),
         },
-        thread_share=2 / 3,
     )
 
     uplo: Triangle = None
@@ -155,7 +146,6 @@ class Eigh(OnTriangle):
         return super().explain(info)
 
 
-@dataclass(frozen=True)
 class Eig(Operation):
     """Eigenvalues and eigenvectors of a general matrix: A V = V diag(w).
 
@@ -170,11 +160,9 @@ class Eig(Operation):
     array_names = ("eigenvalues", "eigenvectors", "left_eigenvectors")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(2.0, 0.012),
-        workspace=(5, 20),
+        Cost(nanoseconds=(2.0, 0.012), workspace=(5, 20), thread_share=2 / 3),
         wide={"avx512": Spans(24, 33, 12, 12), "avx2": Spans(48, 48, 12, 20)},
         lanes={},
-        thread_share=2 / 3,
     )
 
     sort: Annotated[EigSort | None, Option("Ascend by this part. Default: any order.")] = None
@@ -200,7 +188,6 @@ class Eig(Operation):
         }
 
 
-@dataclass(frozen=True)
 class Schur(Operation):
     """Schur form: A = Z T Zᴴ.
 
@@ -215,11 +202,9 @@ class Schur(Operation):
     array_names = ("t", "z", "eigenvalues", "sdim")
     failure = "the iteration did not converge, or the eigenvalues are too close to reorder"
     tuning = Tuning(
-        nanoseconds=(1.6, 0.01),
-        workspace=(2, 6),
+        Cost(nanoseconds=(1.6, 0.01), workspace=(2, 6), thread_share=2 / 3),
         wide={"avx512": Spans(24, 24, 12, 12), "avx2": Spans(33, 48, 16, 20)},
         lanes={},
-        thread_share=2 / 3,
     )
 
     complex: Annotated[bool, Option("A triangular T for real input too.", role="shape")] = False

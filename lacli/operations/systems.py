@@ -1,7 +1,6 @@
 """Linear systems, inverses and determinants."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from sys import float_info
 from typing import Annotated, Any, Literal
 
@@ -20,13 +19,12 @@ from lacli.operations.base import (
 )
 from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRightHandSide
 from lacli.operations.options import MinRcond, Option, Vector
-from lacli.operations.tuning import Spans, Tuning
+from lacli.operations.tuning import DIRECT, Cost, Spans, Tuning
 from lacli.wording import matrices, matrices_are
 
 Assume = Literal["general", "positive"]
 
 
-@dataclass(frozen=True)
 class Logdet(Operation):
     """Determinant of any size: det A = sign · exp(logabsdet).
 
@@ -42,8 +40,7 @@ class Logdet(Operation):
     failure = ZERO_PIVOT
     valid_when_singular = True
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        DIRECT,
         wide={"avx512": Spans(12, 20, 8, 12), "avx2": Spans(24, 16, 8, 8)},
         lanes={"avx2": Spans(d=160), "baseline": Spans(112, 96, 112, 48)},
     )
@@ -56,7 +53,6 @@ class Logdet(Operation):
         return np.array(int(name == "sign"))
 
 
-@dataclass(frozen=True)
 class Inv(Operation):
     """Inverse of a square matrix.
 
@@ -71,8 +67,7 @@ class Inv(Operation):
     array_names = ("inverse", "rcond")
     failure = ZERO_PIVOT
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(3, 6),
+        Cost(nanoseconds=(0.05, 0.001), workspace=(3, 6)),
         wide={"avx512": Spans(8, 12, 8, 8), "avx2": Spans(8, 12, 4, 6)},
         lanes={"avx512": Spans(s=160, c=132, z=160), "baseline": Spans(s=132, c=160, z=132)},
     )
@@ -87,7 +82,6 @@ class Inv(Operation):
         return singular_warning(matrices_are(count), place, "the inverse")
 
 
-@dataclass(frozen=True)
 class Solve(WithRightHandSide):
     """Solve a square system: A X = B.
 
@@ -102,8 +96,7 @@ class Solve(WithRightHandSide):
     array_names = ("x", "rcond")
     failure = ZERO_PIVOT
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        DIRECT,
         wide={"avx512": Spans(12, 12, 6, 12), "avx2": Spans(24, 33, 12, 12)},
         lanes={"baseline": Spans(112, 96, 96, 48)},
     )
@@ -139,7 +132,6 @@ class Solve(WithRightHandSide):
         return super().explain(info)
 
 
-@dataclass(frozen=True)
 class TridiagonalSolve(WithRightHandSide):
     """Solve a tridiagonal system, with pivoting: A X = B.
 
@@ -163,12 +155,11 @@ class TridiagonalSolve(WithRightHandSide):
     failure = ZERO_PIVOT
     uses_blas = False
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        # A system has only one thread on any route.
+        Cost(nanoseconds=(0.05, 0.001), workspace=(2, 6), thread_share=4),
         # Measured in float64 on AVX2. These spans stand for n of about 2,000 and 200,000.
         wide=dict.fromkeys(("avx512", "avx2"), Spans(77, 77, 77, 77)),
         lanes=dict.fromkeys(("avx512", "avx2", "baseline"), Spans(775, 775, 775, 775)),
-        thread_share=4,  # A system has only one thread on any route.
     )
 
     vector: Vector = False
@@ -198,7 +189,6 @@ class TridiagonalSolve(WithRightHandSide):
         return mask
 
 
-@dataclass(frozen=True)
 class Lstsq(WithRightHandSide):
     """Least squares: the shortest X that minimizes ‖A X − B‖.
 
@@ -213,11 +203,9 @@ class Lstsq(WithRightHandSide):
     array_names = ("x", "rank", "s")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        nanoseconds=(0.15, 0.002),
-        workspace=(9, 24),
+        Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_share=2 / 3),
         wide={},
         lanes={"avx512": Spans(s=132), "avx2": Spans(s=96), "baseline": Spans(s=80, c=132, z=80)},
-        thread_share=2 / 3,
     )
 
     rtol: Annotated[

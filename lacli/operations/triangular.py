@@ -1,7 +1,6 @@
 """Triangular factors, and solving with one."""
 
 import cmath
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -17,13 +16,12 @@ from lacli.operations.kinds import (
     triangle,
 )
 from lacli.operations.options import Option, Triangle, Vector
-from lacli.operations.tuning import Spans, Tuning
+from lacli.operations.tuning import DIRECT, Spans, Tuning
 
 Side = Literal["left", "right"]
 Trans = Literal["n", "t", "c"]
 
 
-@dataclass(frozen=True)
 class Lu(Operation):
     """LU with partial pivoting: the rows of A, in the order of `permutation`, are L U.
 
@@ -39,8 +37,7 @@ class Lu(Operation):
     failure = ZERO_PIVOT
     valid_when_singular = True
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        DIRECT,
         wide={"avx512": Spans(12, 16, 6, 16), "avx2": Spans(16, 16, 12, 6)},
         lanes={"avx2": Spans(c=160, z=132), "baseline": Spans(132, 132, 112, 56)},
     )
@@ -61,7 +58,6 @@ class Lu(Operation):
         return "unless the matrices are square" if name == "rcond" else super().why_absent(name)
 
 
-@dataclass(frozen=True)
 class Cholesky(OnTriangle):
     """Cholesky factor of a positive definite matrix: A = L Lᴴ, or Uᴴ U.
 
@@ -77,8 +73,7 @@ class Cholesky(OnTriangle):
     failure = NOT_POSITIVE
     unsymmetric_twin = "`lu`"
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        DIRECT,
         wide={"avx512": Spans(8, 12, 6, 6), "avx2": Spans(8, 12, 8, 8)},
         lanes={"baseline": Spans(z=96)},
     )
@@ -90,7 +85,6 @@ class Cholesky(OnTriangle):
         return {"factor": Output((n, n)), "rcond": RCOND}
 
 
-@dataclass(frozen=True)
 class CholeskyUpdate(OnTriangularMatrix):
     """Cholesky factor of A + v vᴴ, from that of A.
 
@@ -106,9 +100,7 @@ class CholeskyUpdate(OnTriangularMatrix):
     array_names = ("factor",)
     failure = "leading minor {info} of the changed matrix is not positive definite"
     uses_blas = False
-    tuning = Tuning(
-        nanoseconds=(0.05, 0.001), workspace=(2, 6), wide={}, lanes={"avx512": Spans(s=132)}
-    )
+    tuning = Tuning(DIRECT, wide={}, lanes={"avx512": Spans(s=132)})
 
     uplo: Triangle = None
     downdate: Annotated[bool, Option("Subtract v vᴴ.")] = False
@@ -123,7 +115,6 @@ class CholeskyUpdate(OnTriangularMatrix):
         return {"factor": Output((n, n))}
 
 
-@dataclass(frozen=True)
 class Trsm(WithRightHandSide, OnTriangularMatrix):
     """Solve with a triangular matrix: op(A) X = αB, or X op(A) = αB.
 
@@ -138,8 +129,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     array_names = ("x",)
     failure = "diagonal entry {info} is zero, so the matrix is singular"
     tuning = Tuning(
-        nanoseconds=(0.05, 0.001),
-        workspace=(2, 6),
+        DIRECT,
         wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(6, 6, 3, 4)},
         lanes={"avx512": Spans(80, 112, 80, 80), "avx2": Spans(132, 96, 160, 96)},
     )

@@ -26,20 +26,28 @@ class Spans(NamedTuple):
     z: int = 200
 
 
-class Tuning(NamedTuple):
-    """`python -m benchmarks cutoffs` measures `wide` and `lanes`. Most of those for AVX2 come from
-    an AMD EPYC with 512 KiB of second-level cache per core, the rest from a Xeon with 2 MiB."""
-
+class Cost(NamedTuple):
     #: For each unit of `Problem.work` in float64: on one core, and on a GPU for data centres.
     nanoseconds: tuple[float, float]
     #: In units of the largest array of one matrix: on the CPU, and on a GPU.
     workspace: tuple[int, int]
+    #: How much of the usual limit in bytes a GPU thread may take. Iterations hold more arrays.
+    thread_share: float = 1
+
+
+#: That of an elimination, or of anything as cheap.
+DIRECT = Cost(nanoseconds=(0.05, 0.001), workspace=(2, 6))
+
+
+class Tuning(NamedTuple):
+    """`python -m benchmarks cutoffs` measures `wide` and `lanes`. Most of those for AVX2 come from
+    an AMD EPYC with 512 KiB of second-level cache per core, the rest from a Xeon with 2 MiB."""
+
+    cost: Cost
     #: By instruction set. Empty if the frame has no wide lanes; the baseline never has them.
     wide: Mapping[str, Spans]
     #: For the instruction sets on which LAPACK wins before the search stops.
     lanes: Mapping[str, Spans]
-    #: How much of the usual limit in bytes a GPU thread may take. Iterations hold more arrays.
-    thread_share: float = 1
 
     def cutoff(self, dtype: np.dtype[Any], isa: str) -> Cutoff:
         place = "fdFD".index(dtype.char)

@@ -8,15 +8,7 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.backends import Solver
 from lacli.operations import Caveats
-
-
-class Operand(Protocol):
-    """An input, split into its own batch axes and the axes of one item."""
-
-    @property
-    def batch(self) -> Shape: ...
-    @property
-    def shape(self) -> Shape: ...
+from lacli.operations.problem import Operand
 
 
 class Program(Protocol):

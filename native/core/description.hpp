@@ -18,8 +18,10 @@ namespace lacli {
 // The bytes that hold the factors of one m×n matrix, whose entries have `entry_bytes` each.
 using RecordBytes = std::size_t (*)(int m, int n, int entry_bytes);
 
-// Beside what it inherits, a frame has `inputs`, LACLI_SLOTS and run(group, options).
+// Beside what it inherits, a frame has LACLI_SLOTS and run(group, options).
+template <int Inputs>
 struct Frame {
+  static constexpr int inputs = Inputs;
   struct Options {
     LACLI_FIELDS()
   };
@@ -35,6 +37,15 @@ template <class F>
 LACLI_INLINE const typename F::Options& options_of(const Job& job) {
   static_assert(sizeof(typename F::Options) <= sizeof job.options);
   return *reinterpret_cast<const typename F::Options*>(job.options);
+}
+
+// Calls body<S>() with the scalar of that dtype over the lane type.
+template <template <class> class Lane = std::type_identity_t, class Body>
+auto with_scalar(Dtype dtype, Body body) {
+  if (dtype == Dtype::float32) return body.template operator()<Lane<float>>();
+  if (dtype == Dtype::float64) return body.template operator()<Lane<double>>();
+  if (dtype == Dtype::complex64) return body.template operator()<Complex<Lane<float>>>();
+  return body.template operator()<Complex<Lane<double>>>();
 }
 
 struct Description {

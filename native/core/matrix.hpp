@@ -35,7 +35,7 @@ struct Vector {
 
   LACLI_INLINE S& entry(int i) const { return *advance(data, i * stride); }
   LACLI_INLINE S& operator[](int i) const {
-    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/");
+    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/twins.hpp");
     return entry(i);
   }
   LACLI_INLINE Vector slice(int start, int count) const {
@@ -62,7 +62,7 @@ struct Matrix {
   LACLI_INLINE S* at(int i, int j) const { return advance(data, i * down + j * right); }
   LACLI_INLINE S& entry(int i, int j) const { return *at(i, j); }
   LACLI_INLINE S& operator()(int i, int j) const {
-    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/");
+    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/twins.hpp");
     return entry(i, j);
   }
 

@@ -99,7 +99,7 @@ struct CurrentDevice {
 };
 
 struct BoundRunner : Runner {
-  BoundRunner(int device, const Entry& frame, nb::dict options, char dtype, nb::handle route)
+  BoundRunner(int device, const GpuFrame& frame, nb::dict options, char dtype, nb::handle route)
       : Runner(device, frame, host::enumerator<Route>(route, "threads, batch, libraries")),
         job(host::make_job(frame.description, options, dtype)) {}
 
@@ -171,14 +171,16 @@ NB_MODULE(cuda, module) {
       .def("capsule", &Array::capsule, nb::rv_policy::reference)
       .def("transfer", &Array::transfer);
 
-  lacli::host::bind_frame<Entry>(module).def("__init__", [](Entry* self, const std::string& name) {
-    const Entry& entry = Entry::of(name);
-    if (!entry.in_batch) throw Failure("the CUDA module has no " + name + "; install lacli again");
-    new (self) Entry(entry);
-  });
+  lacli::host::bind_frame<GpuFrame>(module).def(
+      "__init__", [](GpuFrame* self, const std::string& name) {
+        const GpuFrame& frame = GpuFrame::of(name);
+        if (!frame.in_batch)
+          throw Failure("the CUDA module has no " + name + "; install lacli again");
+        new (self) GpuFrame(frame);
+      });
 
   nb::class_<BoundRunner>(module, "Runner")
-      .def(nb::init<int, const Entry&, nb::dict, char, nb::handle>())
+      .def(nb::init<int, const GpuFrame&, nb::dict, char, nb::handle>())
       .def_prop_rw(
           "chunk", [](const BoundRunner& self) { return self.chunk.load(); },
           [](BoundRunner& self, std::int64_t chunk) { self.chunk = chunk; })

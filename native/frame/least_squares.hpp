@@ -20,13 +20,6 @@ LACLI_INLINE void copy_lanes(Matrix<S> from, Mask<S> lanes, Matrix<S> to) {
 }
 
 template <class S>
-LACLI_INLINE Real<S> upper_sum_of_squares(Matrix<S> a) {
-  Real<S> sum(0);
-  for (int j = 0; j < a.cols; ++j) sum = sum + sum_of_squares(a.col(j).slice(0, j + 1));
-  return sum;
-}
-
-template <class S>
 class LeastSquaresFactors {
  public:
   using R = Real<S>;
@@ -134,7 +127,7 @@ class LeastSquaresFactors {
   LACLI_FN R squared_condition(G& group) const {
     const Matrix<S> inverse = u_;
     group.kernels.invert_upper(r(), inverse);
-    const R of_t = upper_sum_of_squares(r()), of_inverse = upper_sum_of_squares(inverse);
+    const R of_t = frobenius_square(r(), true), of_inverse = frobenius_square(inverse, true);
     return select(first_zero(a_.diagonal()) == R(0), of_t * of_inverse, R(INFINITY));
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algorithms/determinant.hpp"
+#include "algorithms/householder.hpp"
 #include "algorithms/probe.hpp"
 #include "frame/condition.hpp"
 
@@ -17,13 +18,17 @@ LACLI_FN void solve_factored(G& group, Matrix<S> factors, bool positive, Matrix<
   if (positive) conjugate(b);
 }
 
-// ‖A‖² in the Frobenius norm.
+// ‖A‖² in the Frobenius norm, or that of its `upper` triangle.
 template <class S>
-LACLI_FN Real<S> frobenius_square(Matrix<S> a) {
+LACLI_INLINE Real<S> frobenius_square(Matrix<S> a, bool upper = false) {
   using R = Real<S>;
+  R sums[4] = {R(0), R(0), R(0), R(0)};
+  if (upper) {
+    for (int j = 0; j < a.cols; ++j) sums[0] = sums[0] + sum_of_squares(a.col(j).slice(0, j + 1));
+    return sums[0];
+  }
   if (!a.runs_along_rows()) a = a.transposed();
   if (a.is_dense()) a = as_row(Vector<S>{a.data, a.rows * a.cols});
-  R sums[4] = {R(0), R(0), R(0), R(0)};
   for (int i = 0; i < a.rows; ++i) {
     int j = 0;
     for (; j + 4 <= a.cols; j += 4) {

@@ -104,11 +104,8 @@ struct DirectKernels : Routines<S> {
     for (int j = 0; j < a.cols; ++j) columns[j] = 0;
     R* const norms = arena.template take<R>(2 * std::size_t(a.cols));
     const auto [work, size] = work_for_qr(a);
-    if constexpr (is_complex<S>) {
-      call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size, norms);
-    } else {
-      call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size);
-    }
+    call({"geqp3"}, a.rows, a.cols, a, leading(a), columns, tau, work, size,
+         this->if_complex(norms));
     for (int j = 0; j < a.cols; ++j) permutation[j] = R(columns[j] - 1);
   }
 

@@ -20,6 +20,8 @@ struct LapackKernels : DirectKernels<S> {
   using DirectKernels<S>::arena;
   using DirectKernels<S>::attempt;
   using DirectKernels<S>::call;
+  using DirectKernels<S>::if_complex;
+  using DirectKernels<S>::if_real;
   using DirectKernels<S>::with_work;
 
   // Divide and conquer; the MRRR driver loses orthogonality in clusters.
@@ -34,26 +36,19 @@ struct LapackKernels : DirectKernels<S> {
     if (attempt > 0 || !fits(real_size)) {
       R* const real_work = take<R>(3 * order);
       info = with_work([&](S* work, int size) {
-        if constexpr (is_complex<S>) {
-          return call({"heev"}, job, 'L', n, a, leading(a), w, work, size, real_work);
-        } else {
-          return call({"syev"}, job, 'L', n, a, leading(a), w, work, size);
-        }
+        return call({"syev", "heev"}, job, 'L', n, a, leading(a), w, work, size,
+                    if_complex(real_work));
       });
     } else {
       const int integer_size = 3 + 5 * n;
       int* const integers = take<int>(integer_size);
       R* const real_work = take<R>(is_complex<S> ? real_size : 0);
       info = with_work([&](S* work, int size) {
-        if constexpr (is_complex<S>) {
-          // heevd asks for too little to apply the reflectors in blocks.
-          if (size > 0 && vectors && fits(size + 64 * order + 4160))
-            work = take<S>(size += 64 * n + 4160);
-          return call({"heevd"}, job, 'L', n, a, leading(a), w, work, size, real_work,
-                      int(real_size), integers, integer_size);
-        } else {
-          return call({"syevd"}, job, 'L', n, a, leading(a), w, work, size, integers, integer_size);
-        }
+        // heevd asks for too little to apply the reflectors in blocks.
+        if (is_complex<S> && size > 0 && vectors && fits(size + 64 * order + 4160))
+          work = take<S>(size += 64 * n + 4160);
+        return call({"syevd", "heevd"}, job, 'L', n, a, leading(a), w, work, size,
+                    if_complex(real_work, int(real_size)), integers, integer_size);
       });
     }
     if (vectors && !info) info = !probe.confirms_eigh(a, w);
@@ -92,25 +87,15 @@ struct LapackKernels : DirectKernels<S> {
         (job != 'N' && !fits(is_complex<S> ? real_size : 4 * k * k + 7 * k + 64 * most))) {
       R* const real_work = take<R>(5 * k);
       return R(with_work([&](S* work, int size) {
-        if constexpr (is_complex<S>) {
-          return call({"gesvd"}, job, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh),
-                      work, size, real_work);
-        } else {
-          return call({"gesvd"}, job, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh),
-                      work, size);
-        }
+        return call({"gesvd"}, job, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh),
+                    work, size, if_complex(real_work));
       }));
     }
     int* const integers = take<int>(8 * k);
     R* const real_work = take<R>(is_complex<S> ? real_size : 0);
     return R(with_work([&](S* work, int size) {
-      if constexpr (is_complex<S>) {
-        return call({"gesdd"}, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh), work,
-                    size, real_work, integers);
-      } else {
-        return call({"gesdd"}, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh), work,
-                    size, integers);
-      }
+      return call({"gesdd"}, job, m, n, a, leading(a), s, u, leading(u), vh, leading(vh), work,
+                  size, if_complex(real_work), integers);
     }));
   }
 
@@ -132,13 +117,8 @@ struct LapackKernels : DirectKernels<S> {
     R* const real_work = take<R>(n);
     int* const none = nullptr;
     return R(with_work([&](S* work, int size) {
-      if constexpr (is_complex<S>) {
-        return call({"gees"}, job, 'N', none, n, a, leading(a), 0, values, z, leading(z), work,
-                    size, real_work, none);
-      } else {
-        return call({"gees"}, job, 'N', none, n, a, leading(a), 0, values, values + n, z,
-                    leading(z), work, size, none);
-      }
+      return call({"gees"}, job, 'N', none, n, a, leading(a), 0, values, if_real(values + n), z,
+                  leading(z), work, size, if_complex(real_work), none);
     }));
   }
 
@@ -147,13 +127,8 @@ struct LapackKernels : DirectKernels<S> {
     const int n = t.rows;
     const char job = z ? 'V' : 'N';
     S *const values = take<S>(2 * n), *const work = take<S>(n);
-    if constexpr (is_complex<S>) {
-      return !call({"trsen"}, 'N', job, chosen, n, t, leading(t), z, leading(z), values, 0, R(0),
-                   R(0), work, n);
-    } else {
-      return !call({"trsen"}, 'N', job, chosen, n, t, leading(t), z, leading(z), values, values + n,
-                   0, R(0), R(0), work, n, 0, 1);
-    }
+    return !call({"trsen"}, 'N', job, chosen, n, t, leading(t), z, leading(z), values,
+                 if_real(values + n), 0, R(0), R(0), work, n, if_real(0, 1));
   }
 
   // Which small eigenvalues keep their digits depends on the balancing, and hseqr does best after

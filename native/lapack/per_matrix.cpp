@@ -121,9 +121,7 @@ void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
 
 template <class Operation>
 void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  constexpr Driver by_dtype[] = {run<Operation, float>, run<Operation, double>,
-                                 run<Operation, Complex<float>>, run<Operation, Complex<double>>};
-  by_dtype[int(job.dtype)](job, begin, end, worker);
+  with_scalar(job.dtype, [&]<class S>() { run<Operation, S>(job, begin, end, worker); });
 }
 
 }  // namespace

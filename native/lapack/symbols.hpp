@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include <tuple>
 
 #include "core/worker.hpp"
 
@@ -42,6 +43,12 @@ bool is_column_major(Matrix<S> a) {
   return (a.rows <= 1 || a.down == Stride(sizeof(S))) && (a.cols <= 1 || leading(a) >= a.rows);
 }
 
+// The arguments as a tuple, or none of them. A tuple stays as it is.
+template <bool Taken>
+auto taken_if(auto... arguments) {
+  return std::get<Taken>(std::pair(std::tuple(), std::tuple(arguments...)));
+}
+
 // A routine's name without its type letter, and its name for complex types if that differs.
 struct Name {
   const char* real;
@@ -70,11 +77,15 @@ struct Routines {
     reinterpret_cast<Routine>(find(name))(by_address(arguments)..., 1, 1, 1, 1);
   }
 
+  // Arguments of `call` that only the real routine takes, or only the complex one.
+  static auto if_real(auto... x) { return taken_if<!is_complex<S>>(x...); }
+  static auto if_complex(auto... x) { return taken_if<is_complex<S>>(x...); }
+
   // A LAPACK routine, whose last argument is the info that this returns.
-  template <class... Arguments>
-  int call(Name name, Arguments... arguments) {
+  int call(Name name, auto... arguments) {
     int info = 0;
-    blas(name, arguments..., &info);
+    std::apply([&](auto... taken) { blas(name, taken..., &info); },
+               std::tuple_cat(taken_if<true>(arguments)...));
     if (info < 0) throw std::logic_error("LAPACK rejected an argument");
     return info;
   }

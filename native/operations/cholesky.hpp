@@ -4,8 +4,7 @@
 
 namespace lacli::operations {
 
-struct cholesky : Frame {
-  static constexpr int inputs = 1;
+struct cholesky : Frame<1> {
   LACLI_SLOTS(factor_slot, rcond_slot)
   struct Options {
     Optional<Uplo> uplo;

@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct cholesky_update : Frame {
-  static constexpr int inputs = 2;
+struct cholesky_update : Frame<2> {
   LACLI_SLOTS(factor_slot)
   struct Options {
     Optional<Uplo> uplo;

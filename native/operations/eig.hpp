@@ -8,8 +8,7 @@ namespace lacli::operations {
 
 // Without balancing some eigenvalues are inaccurate, and with it some eigenvectors are wrong. So
 // the first attempt balances, tests the residuals and repairs what it can; later ones do without.
-struct eig : Frame {
-  static constexpr int inputs = 1;
+struct eig : Frame<1> {
   LACLI_SLOTS(eigenvalues_slot, eigenvectors_slot, left_eigenvectors_slot)
   struct Options {
     Optional<EigSort> sort;

@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct eigh : Frame {
-  static constexpr int inputs = 1;
+struct eigh : Frame<1> {
   LACLI_SLOTS(eigenvalues_slot, eigenvectors_slot)
   struct Options {
     Optional<Uplo> uplo;

@@ -7,8 +7,7 @@
 namespace lacli::operations {
 
 // A V = B V diag(w). With B = L Lᴴ, the eigenvectors Y of C = L⁻¹ A L⁻ᴴ give V = L⁻ᴴ Y.
-struct eigh_metric : Frame {
-  static constexpr int inputs = 2;
+struct eigh_metric : Frame<2> {
   LACLI_SLOTS(eigenvalues_slot, eigenvectors_slot)
   struct Options {
     Optional<Uplo> uplo;

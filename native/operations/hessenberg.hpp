@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct hessenberg : Frame {
-  static constexpr int inputs = 1;
+struct hessenberg : Frame<1> {
   LACLI_SLOTS(h_slot, q_slot, reflectors_slot, tau_slot)
   struct Options {
     int low;

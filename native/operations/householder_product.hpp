@@ -4,8 +4,7 @@
 
 namespace lacli::operations {
 
-struct householder_product : Frame {
-  static constexpr int inputs = 2;
+struct householder_product : Frame<2> {
   LACLI_SLOTS(q_slot)
   struct Options {
     bool full;

@@ -4,8 +4,7 @@
 
 namespace lacli::operations {
 
-struct inv : Frame {
-  static constexpr int inputs = 1;
+struct inv : Frame<1> {
   LACLI_SLOTS(inverse_slot, rcond_slot)
   struct Options {
     Optional<double> min_rcond;

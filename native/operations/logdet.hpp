@@ -7,8 +7,7 @@ namespace lacli::operations {
 
 // The first attempt is an ordinary LU. Where that may have left the range of the floats, a later
 // one eliminates with unbounded exponents.
-struct logdet : Frame {
-  static constexpr int inputs = 1;
+struct logdet : Frame<1> {
   LACLI_SLOTS(sign_slot, logabsdet_slot)
   static constexpr bool valid_when_singular = true;
 

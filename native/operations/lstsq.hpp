@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct lstsq : Frame {
-  static constexpr int inputs = 2;
+struct lstsq : Frame<2> {
   LACLI_SLOTS(x_slot, rank_slot, s_slot)
   struct Options {
     Optional<double> rtol;

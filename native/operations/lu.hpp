@@ -6,8 +6,7 @@
 
 namespace lacli::operations {
 
-struct lu : Frame {
-  static constexpr int inputs = 1;
+struct lu : Frame<1> {
   LACLI_SLOTS(lu_slot, pivots_slot, permutation_slot, l_slot, u_slot, rcond_slot)
   static constexpr bool valid_when_singular = true;
 

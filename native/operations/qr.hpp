@@ -4,8 +4,7 @@
 
 namespace lacli::operations {
 
-struct qr : Frame {
-  static constexpr int inputs = 1;
+struct qr : Frame<1> {
   LACLI_SLOTS(q_slot, r_slot, permutation_slot, reflectors_slot, tau_slot)
   struct Options {
     bool full, pivoting;

@@ -6,8 +6,7 @@ namespace lacli::operations {
 
 LACLI_CHOICE(Region, lhp, rhp, iuc, ouc)
 
-struct schur : Frame {
-  static constexpr int inputs = 1;
+struct schur : Frame<1> {
   LACLI_SLOTS(t_slot, z_slot, eigenvalues_slot, sdim_slot)
   struct Options {
     Optional<Region> sort;

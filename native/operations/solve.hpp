@@ -7,8 +7,7 @@ namespace lacli::operations {
 
 LACLI_CHOICE(Assume, general, positive)
 
-struct solve : Frame {
-  static constexpr int inputs = 2;
+struct solve : Frame<2> {
   LACLI_SLOTS(x_slot, rcond_slot)
   struct Options {
     Assume assume;

@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct svd : Frame {
-  static constexpr int inputs = 1;
+struct svd : Frame<1> {
   LACLI_SLOTS(u_slot, s_slot, vh_slot)
   struct Options {
     bool full;

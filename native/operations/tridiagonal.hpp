@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct tridiagonal : Frame {
-  static constexpr int inputs = 1;
+struct tridiagonal : Frame<1> {
   LACLI_SLOTS(d_slot, e_slot, q_slot, reflectors_slot, tau_slot)
   struct Options {
     Optional<Uplo> uplo;

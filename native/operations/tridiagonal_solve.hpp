@@ -5,8 +5,7 @@
 
 namespace lacli::operations {
 
-struct tridiagonal_solve : Frame {
-  static constexpr int inputs = 2;
+struct tridiagonal_solve : Frame<2> {
   LACLI_SLOTS(x_slot)
 
   template <Group G, class S = typename G::Scalar, class R = Real<S>>

@@ -4,8 +4,7 @@
 
 namespace lacli::operations {
 
-struct trsm : Frame {
-  static constexpr int inputs = 2;
+struct trsm : Frame<2> {
   LACLI_SLOTS(x_slot)
   struct Options {
     Side side;

@@ -132,36 +132,25 @@ class LaneGroup : public GroupBase<S> {
   int count_;
 };
 
-template <class Operation, class S>
-void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  static_assert(Reusing<LaneGroup<S>>);
-  constexpr int width = lane_count<S>;
-  for (std::int64_t first = begin; first < end; first += width) {
-    LaneGroup<S> group(job, worker.fresh_arena(), first, end - first < width ? end - first : width);
-    Operation::run(group, options_of<Operation>(job));
-    group.template finish<Operation>(worker);
-  }
-}
-
-template <class Operation, class R>
-void run_either(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  const bool complex = job.dtype == Dtype::complex64 || job.dtype == Dtype::complex128;
-  (complex ? run<Operation, Complex<R>> : run<Operation, R>)(job, begin, end, worker);
-}
-
-template <class Operation, class T>
-void run_precision(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  if constexpr (vector_bytes > 16 && Operation::has_wide_lanes) {
-    if (worker.wide) return run_either<Operation, Pair<Pack<T>>>(job, begin, end, worker);
-  }
-  run_either<Operation, Pack<T>>(job, begin, end, worker);
-}
+template <class T>
+using Wide = Pair<Pack<T>>;
 
 template <class Operation>
 void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  const bool single = job.dtype == Dtype::float32 || job.dtype == Dtype::complex64;
-  (single ? run_precision<Operation, float> : run_precision<Operation, double>)(job, begin, end,
-                                                                                worker);
+  const auto run = [&]<class S>() __attribute__((noinline)) {
+    static_assert(Reusing<LaneGroup<S>>);
+    constexpr int width = lane_count<S>;
+    for (std::int64_t first = begin; first < end; first += width) {
+      LaneGroup<S> group(job, worker.fresh_arena(), first,
+                         end - first < width ? end - first : width);
+      Operation::run(group, options_of<Operation>(job));
+      group.template finish<Operation>(worker);
+    }
+  };
+  if constexpr (vector_bytes > 16 && Operation::has_wide_lanes) {
+    if (worker.wide) return with_scalar<Wide>(job.dtype, run);
+  }
+  with_scalar<Pack>(job.dtype, run);
 }
 
 }  // namespace

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from _lacli import host
 
-from lacli.backends import cpu, open_solver, routes
+from lacli.backends import cpu, lapack, open_solver, routes
 from lacli.errors import MachineError
 from lacli.operations import OPERATIONS, bind
 from lacli.operations.tuning import Cutoff, Tuning
@@ -22,6 +23,11 @@ ROUTES = (*CPU_ROUTES, *CUDA_ROUTES)
 
 def solver_for(name, *inputs, threads=None):
     return open_solver(bind(OPERATIONS[name](), inputs), threads=threads)
+
+
+def use_routines(pointers, install):
+    """Gives later calls these addresses for LAPACK's routines. `install` is a kind of setattr."""
+    install(lapack, "routine_table", lambda: host.RoutineTable(pointers))
 
 
 def take_threaded_route(monkeypatch):

@@ -12,12 +12,15 @@ from types import SimpleNamespace
 import pytest
 from fresh_process import in_fresh_process, linux_only, skip_unless, thread_count
 from kernel_cases import all_arrays, assert_same_bits, checked, general, inputs_for, run
+from kernel_routes import use_routines
 from threadpoolctl import threadpool_limits
 
 import lacli
-from lacli.backends import cpu
 from lacli.backends import lapack as libraries
+from lacli.backends.scipy_symbols import lapack_pointers
 
+#: The native side holds only their addresses.
+CALLBACKS = []
 NO_COPIES = "only the OpenBLAS of SciPy's Linux wheels is copied"
 
 
@@ -40,7 +43,7 @@ def copies(lapack, monkeypatch):
 @pytest.fixture
 def on_a_copy(copies, monkeypatch):
     """A function after which the calling thread takes a copy, however the threads are scheduled."""
-    return lambda: monkeypatch.setattr(libraries, "routine_table", lambda _: copies[-1])
+    return lambda: monkeypatch.setattr(libraries, "routine_table", lambda: copies[-1])
 
 
 def test_each_copy_has_routines_of_its_own(copies):
@@ -108,12 +111,13 @@ def each_caller_of_lapack_is_limited():
 
 def watch_routine(routine, arguments, watch, install=setattr):
     """Calls `watch` before each call of a LAPACK routine."""
-    pointers = dict(cpu.lapack_pointers())
+    pointers = dict(lapack_pointers())
     prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)
     original = prototype(pointers[routine])
     watched = prototype(lambda *addresses: (watch(), original(*addresses))[1])
     pointers[routine] = ctypes.cast(watched, ctypes.c_void_p).value
-    install(cpu, "lapack_pointers", lambda keep=watched: pointers)
+    use_routines(pointers, install)
+    CALLBACKS.append(watched)
 
 
 def test_the_limit_holds_while_another_thread_controls_the_library(lapack, monkeypatch):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import scipy.linalg
 from kernel_cases import checked, general, hermitian
+from kernel_routes import use_routines
 from oracle import adjoint
 
 import lacli
-from lacli.backends import cpu
+from lacli.backends.scipy_symbols import lapack_pointers
 
 pytestmark = pytest.mark.filterwarnings("ignore::lacli.errors.HostStepWarning")
 
@@ -118,9 +119,9 @@ def test_sparse_complex_matrices_get_a_unitary_z(n, dtype, decades):
 @pytest.mark.parametrize("shape", [(300, 16, 16), (12, 76, 76), (2, 210, 210)], ids=str)
 def test_graded_complex_iterations_do_not_wait_for_lapack(lapack, monkeypatch, shape):
     """zlahqr can stall for seconds on these, so none may reach it."""
-    pointers = dict(cpu.lapack_pointers())
+    pointers = dict(lapack_pointers())
     del pointers["zgees"], pointers["zgeevx"]
-    monkeypatch.setattr(cpu, "lapack_pointers", lambda: pointers)
+    use_routines(pointers, monkeypatch.setattr)
     sizes = 10 ** (-60 * np.random.default_rng(0).random(shape))
     a = np.triu(np.tril(general(shape, "float64") * sizes, 1), -1)
     # A larger one may reach it to repair vectors, but then without its negligible entries.

@@ -17,11 +17,11 @@ from kernel_cases import (
     positive,
     run,
 )
-from kernel_routes import solver_for
+from kernel_routes import solver_for, use_routines
 from oracle import adjoint, ldexp
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lacli.backends import cpu
+from lacli.backends.scipy_symbols import lapack_pointers
 from lacli.operations import OPERATIONS
 
 NAMES = ("lu", "qr", "cholesky", "svd", "eigh", "eig", "schur", "hessenberg", "trsm")
@@ -97,8 +97,8 @@ def test_many_large_matrices_go_one_to_a_thread(lapack):
 @pytest.fixture
 def break_routine(monkeypatch, lapack):
     """Replaces a LAPACK routine by one that spoils A and reports info = 1. Gives its calls."""
-    pointers = dict(cpu.lapack_pointers())
-    monkeypatch.setattr(cpu, "lapack_pointers", lambda: pointers)
+    pointers = dict(lapack_pointers())
+    use_routines(pointers, monkeypatch.setattr)
     callbacks = []
 
     def install(routine, arguments, a_at, lwork_at):

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from fresh_process import in_fresh_process
 from kernel_cases import general
+from kernel_routes import use_routines
 
 import lacli
-from lacli.backends import cpu
+from lacli.backends.scipy_symbols import lapack_pointers
 
 #: Just past native/lapack/panels.hpp's panel.
 ORDER = 4100
@@ -41,7 +42,7 @@ def test_lu_of_several_panels(shape):
 
 @pytest.mark.parametrize(("uplo", "dtype"), [("lower", "float32"), ("upper", "complex64")])
 def test_cholesky_of_several_panels(uplo, dtype, monkeypatch):
-    pointers, orders = dict(cpu.lapack_pointers()), []
+    pointers, orders = dict(lapack_pointers()), []
     name = "spotrf" if dtype == "float32" else "cpotrf"
     prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)
     potrf = prototype(pointers[name])
@@ -52,7 +53,7 @@ def test_cholesky_of_several_panels(uplo, dtype, monkeypatch):
         potrf(*addresses)
 
     pointers[name] = ctypes.cast(watched, ctypes.c_void_p).value
-    monkeypatch.setattr(cpu, "lapack_pointers", lambda: pointers)
+    use_routines(pointers, monkeypatch.setattr)
     v = general((ORDER, 8), dtype)
     a = v @ v.conj().T + np.eye(ORDER, dtype=dtype)
     factor = lacli.cholesky(a, uplo=uplo).factor

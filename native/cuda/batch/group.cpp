@@ -15,7 +15,7 @@ void extend(Arena& arena, std::size_t bytes) {
   Session& session = Session::current();
   arena.next = session.allocate(bytes * session.count);
   arena.end = arena.next + bytes;
-  Machine::current().add_array(arena.next, bytes);
+  Recorder::current().add_array(arena.next, bytes);
 }
 
 template <class S>
@@ -41,15 +41,13 @@ class BatchGroup : public GroupBase<S> {
     // cuSOLVER factors faster by columns, while cuBLAS solves faster on a B in rows.
     if (kernels.libraries && this->rows(1) == 0) return matrix<S>(rows, cols);
     if (!output.wanted) return dense<S>(rows, cols);
-    Machine::current().add_array(output.data, output.item_bytes);
+    Recorder::current().add_array(output.data, output.item_bytes);
     return dense(reinterpret_cast<S*>(output.data), rows, cols);
   }
 
   template <class Entry>
   void load(int position, Matrix<Entry> a) {
-    loaded_binade = measured<S>([&](auto largest) {
-      EntriesOf<Entry>::load(this->job.inputs[position], batch(a), largest);
-    });
+    loaded_binade = measured<S>(EntriesOf<Entry>::load, this->job.inputs[position], a);
     loaded_ = a.data, loaded_entries_ = Stride(a.rows) * a.cols;
     loaded_at_ = Session::current().launches;
   }
@@ -64,36 +62,36 @@ class BatchGroup : public GroupBase<S> {
   template <class Entry>
   void store(int slot, Matrix<Entry> a) {
     if (!this->wants(slot)) return;
-    if (a.rows == 1 && a.cols == 1 && !Machine::current().step_at(a.data)) {
+    if (a.rows == 1 && a.cols == 1 && !Recorder::current().step_at(a.data)) {
       // A number that is in a register.
       const Matrix<Entry> held = std::exchange(a, dense<Entry>(1, 1));
       a.entry(0, 0) = held.entry(0, 0);
     }
-    EntriesOf<Entry>::store(batch(a), this->job.outputs[slot], batch(this->poison));
+    EntriesOf<Entry>::store(a, this->job.outputs[slot], this->poison);
   }
 
   void store_indices(int slot, Vector<R> x) {
-    if (this->wants(slot)) Verdicts<Element<S>>::store_indices(batch(x), this->job.outputs[slot]);
+    if (this->wants(slot)) Verdicts<Element<S>>::store_indices(x, this->job.outputs[slot]);
   }
 
   template <class Entry>
   void save(Stride offset, Matrix<Entry> a) {
     Output record = this->job.outputs[Job::saved_factors];
     record.data += offset;
-    EntriesOf<Entry>::store(batch(a), record, {});
+    EntriesOf<Entry>::store(a, record, {});
   }
 
   template <class Entry>
   void recall(Stride offset, Matrix<Entry> a) {
     Input record = this->job.inputs[Job::recalled_factors];
     record.data += offset;
-    EntriesOf<Entry>::load(record, batch(a), {});
+    EntriesOf<Entry>::load(record, a, {});
   }
 
   template <class Operation>
   Counters finish() {
     const R codes = this->template final_info<Operation>();
-    Verdicts<Element<S>>::finish(this->job, batch(codes), batch(this->contradicted.truth));
+    Verdicts<Element<S>>::finish(this->job, codes, this->contradicted.truth);
     const Counters counters = Session::current().fetch_counters();
     if (counters.some_failed) {
       Verdicts<Element<S>>::fill_failures(this->job, Operation::valid_when_singular);
@@ -117,25 +115,20 @@ class BatchGroup : public GroupBase<S> {
   unsigned loaded_at_ = 0;
 };
 
-template <class S>
 Counters run(const Job& job) {
-  static_assert(Reusing<BatchGroup<S>>);
-  Machine machine(std::is_same_v<Element<S>, float>);
-  Arena arena{nullptr, nullptr, extend};
-  BatchGroup<S> group(job, arena);
-  Operation::run(group, options_of<Operation>(job));
-  return group.template finish<Operation>();
+  return with_scalar<Lanes>(job.dtype, [&]<class S>() {
+    static_assert(Reusing<BatchGroup<S>>);
+    Recorder recorder(std::is_same_v<Element<S>, float>);
+    Arena arena{nullptr, nullptr, extend};
+    BatchGroup<S> group(job, arena);
+    Operation::run(group, options_of<Operation>(job));
+    return group.template finish<Operation>();
+  });
 }
 
-[[maybe_unused]] const auto description = Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).description =
-    Description::of<Operation>();
-[[maybe_unused]] const auto entry =
-    Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).in_batch = [](const Job& job) {
-      constexpr Counters (*by_dtype[])(const Job&) = {run<Lanes<float>>, run<Lanes<double>>,
-                                                      run<Complex<Lanes<float>>>,
-                                                      run<Complex<Lanes<double>>>};
-      return by_dtype[int(job.dtype)](job);
-    };
+GpuFrame& frame = GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION));
+[[maybe_unused]] const auto registered =
+    (frame.description = Description::of<Operation>(), frame.in_batch = run);
 
 }  // namespace
 }  // namespace lacli::cuda

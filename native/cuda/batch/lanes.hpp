@@ -2,7 +2,7 @@
 // as if the GPU were one very wide SIMD unit, and every step becomes work on the stream.
 #pragma once
 
-#include "cuda/batch/machine.hpp"
+#include "cuda/batch/recorder.hpp"
 #include "cuda/kernels/batch.hpp"
 
 namespace lacli::cuda {
@@ -16,11 +16,11 @@ class alignas(T) Lanes {
   using Native = Lanes;
   static constexpr int width = 0, registers = 0;  // Neither is known to the compiler.
 
-  explicit Lanes(double value = 0) : register_(Machine::current().constant(value)) {}
-  Lanes(const Lanes& other) : register_(Machine::current().share(&other)) {}
-  ~Lanes() { Machine::current().release(register_); }
+  explicit Lanes(double value = 0) : register_(Recorder::current().constant(value)) {}
+  Lanes(const Lanes& other) : register_(Recorder::current().share(&other)) {}
+  ~Lanes() { Recorder::current().release(register_); }
   Lanes& operator=(const Lanes& other) {
-    Machine::current().assign(this, &other);
+    Recorder::current().assign(this, &other);
     return *this;
   }
 
@@ -31,7 +31,7 @@ class alignas(T) Lanes {
     friend Mask operator&&(const Mask& a, const Mask& b) { return {a.truth * b.truth}; }
     friend Mask operator||(const Mask& a, const Mask& b) { return {larger(a.truth, b.truth)}; }
     friend Mask operator!(const Mask& a) { return {Lanes(1) - a.truth}; }
-    friend bool any_lane(const Mask& a) { return Machine::current().any(&a.truth); }
+    friend bool any_lane(const Mask& a) { return Recorder::current().any(&a.truth); }
   };
 
   friend Lanes operator+(In a, In b) { return {Step::add, &a, &b}; }
@@ -58,7 +58,7 @@ class alignas(T) Lanes {
 
  private:
   Lanes(Step step, const Lanes* a, const Lanes* b = nullptr, const Lanes* c = nullptr)
-      : register_(Machine::current().compute(step, a, b, c)) {}
+      : register_(Recorder::current().compute(step, a, b, c)) {}
 
   int register_;
 };
@@ -74,7 +74,7 @@ template <Batched S>
 Batch<Number<S>> batch(const Matrix<S>& a) {
   if (!a) return {};
   return {reinterpret_cast<Number<S>*>(a.data), a.rows, a.cols, a.down, a.right,
-          Machine::current().step_at(a.data)};
+          Recorder::current().step_at(a.data)};
 }
 template <Batched S>
 Batch<Number<S>> batch(const Vector<S>& x) {
@@ -82,15 +82,15 @@ Batch<Number<S>> batch(const Vector<S>& x) {
 }
 template <class T>
 Batch<T> batch(const Lanes<T>& x) {
-  const Operand numbers = Machine::current().in_memory(&x);
+  const Value numbers = Recorder::current().in_memory(&x);
   return {reinterpret_cast<T*>(numbers.data), 1, 1, 0, 0, numbers.step};
 }
 
-// The number that measure(batch) leaves for each matrix, in a batch that starts as zeros.
-template <class S, class Measure>
-Real<S> measured(Measure measure) {
+// The number that a kernel leaves for each matrix in its last argument, which starts as zeros.
+template <class S>
+Real<S> measured(auto kernel, const auto&... arguments) {
   const Real<S> result(0);
-  measure(batch(result));
+  kernel(arguments..., result);
   return result;
 }
 

@@ -1,6 +1,8 @@
 // The same view of every matrix of the session. A vector is one row, and a number is 1×1.
 #pragma once
 
+#include <concepts>
+
 #include "core/matrix.hpp"
 #include "cuda/runtime/session.hpp"
 
@@ -12,6 +14,14 @@ struct Batch {
   int rows = 0, cols = 0;
   // `step` leads from one matrix to the next.
   Stride down = 0, right = 0, step = 0;
+
+  Batch() = default;
+  Batch(S* data, int rows, int cols, Stride down, Stride right, Stride step)
+      : data(data), rows(rows), cols(cols), down(down), right(right), step(step) {}
+  // From a frame's matrix, vector or number; see batch/lanes.hpp.
+  template <class View>
+    requires std::same_as<decltype(batch(std::declval<View>())), Batch>
+  Batch(const View& view) : Batch(batch(view)) {}
 
   static Batch row_major(int rows, int cols) {
     Session& session = Session::current();

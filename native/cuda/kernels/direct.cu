@@ -1,5 +1,5 @@
 #include "algorithms/lu.hpp"
-#include "cuda/kernels/direct.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/team.cuh"
 
 namespace lacli::cuda {

@@ -1,8 +1,7 @@
 #include "algorithms/eig.hpp"
-#include "cuda/kernels/direct.hpp"
 #include "cuda/kernels/entries.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/grid.cuh"
-#include "cuda/kernels/unsymmetric.hpp"
 #include "frame/eigenvectors.hpp"
 
 namespace lacli::cuda {

@@ -63,13 +63,6 @@ void Entries<S>::set_identity(Batch<S> a) {
 }
 
 template <class S>
-void Entries<S>::clear(Batch<S> a, Numbers lanes) {
-  assign("clear", a, [=] __device__(int lane, int i, int j) {
-    return lanes.number(lane) != 0 ? constant<S>(0) : a(lane, i, j);
-  });
-}
-
-template <class S>
 void Entries<S>::scale(Batch<S> a, Numbers factor, Numbers imaginary) {
   assign("scale", a, [=] __device__(int lane, int i, int j) {
     const S x = a(lane, i, j);
@@ -139,8 +132,9 @@ void Entries<S>::measure_triangular(Batch<S> a, Numbers largest, Numbers mismatc
        [=] __device__(int lane, int i, int j, S x, R* seen) {
          if (j <= i) {
            seen[0] = larger(seen[0], binade(x));
-         } else if (!is_zero(x)) {
-           seen[1] = R(INFINITY);
+         } else if (!is_zero(x) || signbit(real(x)) || signbit(imag(x))) {
+           // A is often the output itself, so a -0 must not stay either.
+           if (!is_zero(x)) seen[1] = R(INFINITY);
            a(lane, i, j) = constant<S>(0);
          }
        });

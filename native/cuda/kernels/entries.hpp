@@ -22,7 +22,6 @@ struct Entries {
   // Sets the entries (i, j) with i - j ≥ first_subdiagonal.
   static void fill_lower(Batch<S> a, int first_subdiagonal, R value);
   static void set_identity(Batch<S> a);
-  static void clear(Batch<S> a, Numbers lanes);
   // `imaginary` may be absent.
   static void scale(Batch<S> a, Numbers factor, Numbers imaginary = {});
 
@@ -37,6 +36,29 @@ struct Entries {
   static void apply_pivots(Batch<S> a, Batch<R> pivots);
   static void scatter_columns(Batch<S> from, Batch<R> places, Batch<S> to);
   static void fix_signs(Batch<S> vectors, Batch<S> follower);
+};
+
+// The same for the loops of the solvers, determinants and updates.
+template <class S>
+struct Systems {
+  using R = Real<S>;
+  using Numbers = Batch<R>;
+
+  static void mirror_lower(Batch<S> a);
+  static void scale_lower(Batch<S> a, Numbers factor);
+  // An absent `from` stands for zeros.
+  static void copy_lanes(Batch<S> from, Numbers lanes, Batch<S> to);
+  static void set_permutation(Batch<R> pivots, Batch<S> p);
+  static void set_probe(Batch<S> x, Numbers size);
+  static void keep_phases(Batch<S> x, Numbers size);
+  static void scaled_norm(Batch<S> a, Numbers unit, bool hermitian, Numbers norm);
+  static void sum_of_squares(Batch<S> a, bool upper, Numbers total);
+  static void product_of_squares(Batch<S> x, Numbers unit, Numbers product);
+  static void has_entry_below(Batch<S> a, Numbers bound, Numbers found);
+  static void determinant(Batch<S> diagonal, Batch<R> pivots, Numbers re, Numbers im,
+                          Numbers exponent);
+  static void cholesky_update(Batch<S> l, Batch<S> v, bool downdate, Numbers failure);
+  static void tridiagonal_solve(Batch<S> bands, Batch<S> b);
 };
 
 // How a job ends.

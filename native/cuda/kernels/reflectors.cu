@@ -1,6 +1,6 @@
 #include "algorithms/householder.hpp"
 #include "cuda/kernels/entries.hpp"
-#include "cuda/kernels/reflectors.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/team.cuh"
 
 namespace lacli::cuda {

@@ -1,8 +1,7 @@
 #include "algorithms/eigh.hpp"
 #include "algorithms/svd.hpp"
 #include "cuda/kernels/entries.hpp"
-#include "cuda/kernels/reflectors.hpp"
-#include "cuda/kernels/rotations.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/team.cuh"
 
 namespace lacli::cuda {

@@ -1,8 +1,7 @@
 #include "algorithms/schur.hpp"
 #include "cuda/kernels/entries.hpp"
-#include "cuda/kernels/reflectors.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/team.cuh"
-#include "cuda/kernels/unsymmetric.hpp"
 
 namespace lacli::cuda {
 namespace {

@@ -3,7 +3,6 @@
 #include "algorithms/probe.hpp"
 #include "algorithms/tridiagonal_solve.hpp"
 #include "cuda/kernels/entries.hpp"
-#include "cuda/kernels/systems.hpp"
 #include "cuda/kernels/team.cuh"
 #include "frame/singularity.hpp"
 
@@ -29,7 +28,7 @@ void Systems<S>::scale_lower(Batch<S> a, Numbers factor) {
 template <class S>
 void Systems<S>::copy_lanes(Batch<S> from, Numbers lanes, Batch<S> to) {
   assign("copy_lanes", to, [=] __device__(int lane, int i, int j) {
-    return lanes.number(lane) != 0 ? from(lane, i, j) : to(lane, i, j);
+    return lanes.number(lane) == 0 ? to(lane, i, j) : from ? from(lane, i, j) : constant<S>(0);
   });
 }
 

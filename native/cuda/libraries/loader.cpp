@@ -8,10 +8,10 @@
 namespace lacli::cuda {
 namespace {
 
-struct Description {
+struct Names {
   const char *title, *file, *create, *set_stream, *get_property;
 };
-constexpr Description descriptions[] = {
+constexpr Names names_of[] = {
     {"cuBLAS", "libcublas.so.13", "cublasCreate_v2", "cublasSetStream_v2", "cublasGetProperty"},
     {"cuSOLVER", "libcusolver.so.12", "cusolverDnCreate", "cusolverDnSetStream",
      "cusolverGetProperty"},
@@ -23,14 +23,14 @@ std::string wheel_folder;
 void* open(Library library) {
   static void* opened[2];
   const std::lock_guard turn(mutex);
-  const Description& description = descriptions[int(library)];
+  const Names& names = names_of[int(library)];
   void*& file = opened[int(library)];
   if (!file && !wheel_folder.empty())
-    file = dlopen((wheel_folder + "/" + description.file).c_str(), RTLD_LAZY);
-  if (!file) file = dlopen(description.file, RTLD_LAZY);
+    file = dlopen((wheel_folder + "/" + names.file).c_str(), RTLD_LAZY);
+  if (!file) file = dlopen(names.file, RTLD_LAZY);
   if (!file) {
-    throw Failure(std::string("matrices of this size need ") + description.title + " (" +
-                  dlerror() + "); install lacli with the extra `cuda`");
+    throw Failure(std::string("matrices of this size need ") + names.title + " (" + dlerror() +
+                  "); install lacli with the extra `cuda`");
   }
   return file;
 }
@@ -52,7 +52,7 @@ std::string library_version(Library library) {
   std::string version;
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
     int number;
-    call_plainly(library, descriptions[int(library)].get_property, part, &number);
+    call_plainly(library, names_of[int(library)].get_property, part, &number);
     version += (version.empty() ? "" : ".") + std::to_string(number);
   }
   return version;
@@ -60,7 +60,7 @@ std::string library_version(Library library) {
 
 void* find_routine(Library library, const std::string& name) {
   if (void* const routine = dlsym(open(library), name.c_str())) return routine;
-  throw Failure(std::string(descriptions[int(library)].title) + " has no " + name +
+  throw Failure(std::string(names_of[int(library)].title) + " has no " + name +
                 "; install that of CUDA 13");
 }
 
@@ -69,8 +69,8 @@ void* library_handle(Library library) {
   const std::lock_guard turn(mutex);
   Session& session = Session::current();
   void*& handle = handles[{session.device.index, library}];
-  if (!handle) call_plainly(library, descriptions[int(library)].create, &handle);
-  call_plainly(library, descriptions[int(library)].set_stream, handle, session.stream());
+  if (!handle) call_plainly(library, names_of[int(library)].create, &handle);
+  call_plainly(library, names_of[int(library)].set_stream, handle, session.stream());
   return handle;
 }
 

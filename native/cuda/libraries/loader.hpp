@@ -37,7 +37,7 @@ void call(Library library, const std::string& name, Arguments... arguments) {
 // cublasFillMode_t, cublasOperation_t, cublasSideMode_t
 enum Fill : int { fill_lower, fill_upper };
 enum Form : int { as_is, transposed, adjoint };
-enum Side : int { from_left, from_right };
+enum Placement : int { from_left, from_right };
 
 template <class S>
 constexpr cudaDataType data_type = sizeof(Real<S>) == 4 ? (is_complex<S> ? CUDA_C_32F : CUDA_R_32F)

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "cuda/kernels/entries.hpp"
-#include "cuda/kernels/reflectors.hpp"
-#include "cuda/kernels/rotations.hpp"
-#include "cuda/kernels/unsymmetric.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/libraries/checks.hpp"
 #include "cuda/libraries/loader.hpp"
 

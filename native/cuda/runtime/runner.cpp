@@ -5,8 +5,8 @@
 
 namespace lacli::cuda {
 
-Runner::Runner(int device, const Entry& entry, Route route)
-    : device_(Device::get(device)), entry_(entry), route_(route) {}
+Runner::Runner(int device, const GpuFrame& frame, Route route)
+    : device_(Device::get(device)), frame_(frame), route_(route) {}
 
 Tally Runner::run(const Job& job, bool resident, const std::function<void()>& poll) {
   const Device::Scope scope(device_.index);
@@ -33,7 +33,7 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
       if (some.count == 1) throw;
       chunk = some.count / 2;
       LACLI_CHECKED(cudaStreamSynchronize, stream);
-      LACLI_CHECKED(cudaMemPoolTrimTo, device_.pool, 0);
+      device_.trim();
     }
   }
   return tally;
@@ -91,7 +91,7 @@ Counters Runner::compute(const Job& job) {
       return counters;
     }
   }
-  return entry_.in_batch(job);
+  return frame_.in_batch(job);
 }
 
 // Raises `bytes` until every thread has enough. False if shared memory cannot hold that much.
@@ -100,7 +100,7 @@ bool Runner::run_in_threads(const Job& job, int& bytes, Counters& counters) {
   // An odd number of words puts the same entry of neighbouring threads in different banks.
   for (bytes |= 8; 32 * std::size_t(bytes) <= device_.shared_limit;
        bytes = (bytes + counters.missing_bytes) | 8) {
-    entry_.in_threads(job, bytes);
+    frame_.in_threads(job, bytes);
     counters = session.fetch_counters();
     if (counters.missing_bytes == 0) return true;
     session.reset_counters();

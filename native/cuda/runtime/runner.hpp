@@ -12,7 +12,7 @@ enum class Route { threads, batch, libraries };
 
 class Runner {
  public:
-  Runner(int device, const Entry& entry, Route route);
+  Runner(int device, const GpuFrame& frame, Route route);
 
   // The arrays are on the host or, if `resident`, on the device; indices are always on the host.
   // `poll` is called between chunks of the job, and may throw.
@@ -30,7 +30,7 @@ class Runner {
   bool run_in_threads(const Job& job, int& bytes, Counters& counters);
 
   Device& device_;
-  const Entry entry_;
+  const GpuFrame frame_;
   const Route route_;
   std::atomic<bool> cancelled_ = false;
 };

@@ -50,9 +50,9 @@ void Session::reset_counters() {
   LACLI_CHECKED(cudaMemsetAsync, counters_, 0, sizeof(Counters), stream());
 }
 
-Entry& Entry::of(const std::string& operation) {
-  static std::map<std::string, Entry> entries;
-  return entries[operation];
+GpuFrame& GpuFrame::of(const std::string& operation) {
+  static std::map<std::string, GpuFrame> frames;
+  return frames[operation];
 }
 
 }  // namespace lacli::cuda

@@ -54,14 +54,14 @@ class Session {
 };
 
 // A frame, with the two ways to compute a job whose arrays are on the device.
-struct Entry {
+struct GpuFrame {
   Description description{};
   // A thread per matrix. It has to be repeated if Counters::missing_bytes is not 0.
   void (*in_threads)(const Job& job, int arena_bytes) = nullptr;
   // Step by step over the whole batch.
   Counters (*in_batch)(const Job& job) = nullptr;
 
-  static Entry& of(const std::string& operation);
+  static GpuFrame& of(const std::string& operation);
 };
 
 #define LACLI_QUOTE(text) #text

@@ -88,7 +88,7 @@ void run(const Job& job, int arena_bytes) {
 }
 
 [[maybe_unused]] const auto entry =
-    Entry::of(LACLI_NAME_OF(LACLI_OPERATION)).in_threads = [](const Job& job, int arena_bytes) {
+    GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION)).in_threads = [](const Job& job, int arena_bytes) {
       constexpr void (*by_dtype[])(const Job&, int) = {run<float>, run<double>, run<Complex<float>>,
                                                        run<Complex<double>>};
       by_dtype[int(job.dtype)](job, arena_bytes);

@@ -1,28 +1,28 @@
-#include "cuda/batch/machine.hpp"
+#include "cuda/batch/recorder.hpp"
 
 namespace lacli::cuda {
 namespace {
 
-thread_local Machine* current_machine = nullptr;
+thread_local Recorder* current_recorder = nullptr;
 
 int register_of(const void* value) { return *static_cast<const int*>(value); }
 
 }  // namespace
 
-Machine::Machine(bool single_precision) : single_precision_(single_precision) {
-  current_machine = this;
+Recorder::Recorder(bool single_precision) : single_precision_(single_precision) {
+  current_recorder = this;
 }
 
-Machine::~Machine() {
+Recorder::~Recorder() {
   session_.deferred = nullptr;
-  current_machine = nullptr;
+  current_recorder = nullptr;
 }
 
-Machine& Machine::current() { return *current_machine; }
+Recorder& Recorder::current() { return *current_recorder; }
 
-void Machine::add_array(char* data, Stride item_bytes) { arrays_.push_back({data, item_bytes}); }
+void Recorder::add_array(char* data, Stride item_bytes) { arrays_.push_back({data, item_bytes}); }
 
-Stride Machine::step_at(const void* address) const {
+Stride Recorder::step_at(const void* address) const {
   for (const Array& array : arrays_) {
     const std::uintptr_t offset = std::uintptr_t(address) - std::uintptr_t(array.data);
     if (offset < std::uintptr_t(array.item_bytes)) return array.item_bytes;
@@ -30,14 +30,14 @@ Stride Machine::step_at(const void* address) const {
   return 0;
 }
 
-Operand Machine::operand(const void* value) const {
+Value Recorder::operand(const void* value) const {
   if (!value) return {};
   if (const Stride step = step_at(value))
     return {static_cast<char*>(const_cast<void*>(value)), step};
   return registers_[register_of(value)].operand;
 }
 
-int Machine::constant(double value) {
+int Recorder::constant(double value) {
   Register fresh;
   fresh.operand.constant = single_precision_ ? float(value) : value;
   if (free_registers_.empty()) {
@@ -50,14 +50,14 @@ int Machine::constant(double value) {
   return number;
 }
 
-int Machine::share(const void* value) {
+int Recorder::share(const void* value) {
   if (step_at(value)) return compute(Step::copy, value);
   ++registers_[register_of(value)].references;
   return register_of(value);
 }
 
-int Machine::compute(Step step, const void* first, const void* second, const void* third) {
-  const Operand a = operand(first), b = operand(second), c = operand(third);
+int Recorder::compute(Step step, const void* first, const void* second, const void* third) {
+  const Value a = operand(first), b = operand(second), c = operand(third);
   if (!a.data && !b.data && !c.data) {
     return constant(single_precision_ ? evaluate<float>(step, a.constant, b.constant, c.constant)
                                       : evaluate(step, a.constant, b.constant, c.constant));
@@ -68,36 +68,36 @@ int Machine::compute(Step step, const void* first, const void* second, const voi
   return number;
 }
 
-void Machine::release(int number) {
+void Recorder::release(int number) {
   Register& released = registers_[number];
   if (--released.references) return;
   if (released.operand.data) free_memory_.push_back(released.operand.data);
   free_registers_.push_back(number);
 }
 
-void Machine::assign(void* target, const void* value) {
+void Recorder::assign(void* target, const void* value) {
   if (step_at(target)) return record(Step::copy, operand(target), operand(value));
   const int number = share(value);
   release(register_of(target));
   *static_cast<int*>(target) = number;
 }
 
-Operand Machine::in_memory(const void* value) {
-  if (const Operand held = operand(value); !held.data) {
+Value Recorder::in_memory(const void* value) {
+  if (const Value held = operand(value); !held.data) {
     record(Step::copy, registers_[register_of(value)].operand = spare_memory(), held);
   }
   return operand(value);
 }
 
-bool Machine::any(const void* value) {
-  const Operand truth = operand(value);
+bool Recorder::any(const void* value) {
+  const Value truth = operand(value);
   if (!truth.data) return truth.constant != 0;
-  ++program_.question;
+  ++tape_.question;
   record(Step::report, {}, truth);
-  return session_.fetch_counters().affirmed == program_.question;
+  return session_.fetch_counters().affirmed == tape_.question;
 }
 
-Operand Machine::spare_memory() {
+Value Recorder::spare_memory() {
   const Stride size = single_precision_ ? sizeof(float) : sizeof(double);
   if (free_memory_.empty()) {
     constexpr int at_once = 16;
@@ -109,12 +109,12 @@ Operand Machine::spare_memory() {
   return {data, size};
 }
 
-void Machine::record(Step step, Operand result, Operand a, Operand b, Operand c) {
-  if (program_.size == Program::capacity) session_.stream();
-  program_.instructions[program_.size++] = {step, result, {a, b, c}};
+void Recorder::record(Step step, Value result, Value a, Value b, Value c) {
+  if (tape_.size == Tape::capacity) session_.stream();
+  tape_.instructions[tape_.size++] = {step, result, {a, b, c}};
   session_.deferred = [this] {
-    program_.launch(single_precision_);
-    program_.size = 0;
+    tape_.launch(single_precision_);
+    tape_.size = 0;
   };
 }
 

@@ -33,7 +33,7 @@ enum class Step : int {
 };
 
 // Numbers in device memory, `step` bytes apart; without data, a constant.
-struct Operand {
+struct Value {
   char* data = nullptr;
   union {
     Stride step = 0;
@@ -41,10 +41,10 @@ struct Operand {
   };
 };
 
-struct Program {
+struct Tape {
   struct Instruction {
     Step step;
-    Operand result, operands[3];
+    Value result, operands[3];
   };
   // As many as fit among the parameters of a kernel.
   static constexpr int capacity = 52;
@@ -84,11 +84,11 @@ LACLI_INLINE T evaluate(Step step, T a, T b, T c) {
 
 // A value is named by the address of its Lanes object (lanes.hpp). An address within an array names
 // that entry of every matrix, and is never read here. Any other object holds a register's number.
-class Machine {
+class Recorder {
  public:
-  explicit Machine(bool single_precision);
-  ~Machine();
-  static Machine& current();
+  explicit Recorder(bool single_precision);
+  ~Recorder();
+  static Recorder& current();
 
   // An array on the device, of `item_bytes` per matrix.
   void add_array(char* data, Stride item_bytes);
@@ -103,13 +103,13 @@ class Machine {
 
   void assign(void* target, const void* value);
   // Puts a constant in memory, where a kernel may also change it.
-  Operand in_memory(const void* value);
+  Value in_memory(const void* value);
   // Waits for the device, unless the value is a constant.
   bool any(const void* value);
 
  private:
   struct Register {
-    Operand operand;
+    Value operand;
     int references = 1;
   };
   struct Array {
@@ -117,9 +117,9 @@ class Machine {
     Stride item_bytes;
   };
 
-  Operand operand(const void* value) const;
-  Operand spare_memory();
-  void record(Step step, Operand result, Operand a, Operand b = {}, Operand c = {});
+  Value operand(const void* value) const;
+  Value spare_memory();
+  void record(Step step, Value result, Value a, Value b = {}, Value c = {});
 
   Session& session_ = Session::current();
   const bool single_precision_;
@@ -127,7 +127,7 @@ class Machine {
   std::vector<Register> registers_;
   std::vector<int> free_registers_;
   std::vector<char*> free_memory_;
-  Program program_;
+  Tape tape_;
 };
 
 }  // namespace lacli::cuda
