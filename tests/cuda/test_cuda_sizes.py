@@ -88,7 +88,7 @@ def test_what_the_libraries_get_wrong(name, dtype):
 def test_three_million_2x2_matrices(name):
     few = inputs_for(name, (1000, 2, 2), "float32")
     expected = checked(name, *few)
-    result = run(name, *(np.tile(stack, (3000, 1, 1)) for stack in few))
+    result = run(name, *(np.concatenate([stack] * 3000) for stack in few))
     for key, array in vars(result).items():
         assert (array.reshape(3000, -1) == getattr(expected, key).ravel()).all(), key
 
