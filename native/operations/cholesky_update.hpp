@@ -27,7 +27,7 @@ struct cholesky_update : Frame<2> {
     screen_triangular(group, lower, Scaling::none, !options.uplo.given);
     screen(group, as_row(v), Scaling::none);
     // Each step scales itself. Only after an overflow are the factor and v lowered together.
-    const Scale<R> lowered{R(L::drop * L::drop), group.attempt > 0};
+    const Scale<R> lowered{R(L::drop * L::drop), group.attempt > 0, R(0)};
     if (lowered.applied) scale(a, lowered.factor), scale(as_row(v), lowered.factor);
 
     const R failure = options.downdate ? lacli::cholesky_update<true>(group.arena, lower, v)
