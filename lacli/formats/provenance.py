@@ -111,20 +111,20 @@ class Provenance:
         """What `parsed` attributes say; None if they are not those of a result of lacli."""
         if "command" not in attributes:
             return None
-        inputs: tuple[Origin, ...] = ()
+        command, device = str(attributes["command"]), str(attributes.get("device"))
+        options, version = attributes.get("options", {}), attributes.get("lacli_version")
+        found = cls(command, options, (), device, version)
         with suppress(LookupError, TypeError):  # Most tools can do without.
             origins = (Origin(*(each[f] for f in Origin._fields)) for each in attributes["inputs"])
             inputs = tuple(origin._replace(shape=tuple(origin.shape)) for origin in origins)
-        steps = attributes.get("host_steps", ())
-        return cls(
-            str(attributes["command"]),
-            attributes.get("options", {}),
-            inputs,
-            str(attributes.get("device")),
-            attributes.get("lacli_version"),
-            tuple(json.loads(steps) if isinstance(steps, str) else steps),
-            tuple(int(attributes.get(name, 0)) for name in _CAVEATS),
-        )
+            found = replace(found, inputs=inputs)
+        # Most results lack these, so a user may have added an attribute of the same name.
+        with suppress(TypeError, ValueError, OverflowError):
+            steps = attributes.get("host_steps", ())
+            steps = tuple(json.loads(steps) if isinstance(steps, str) else steps)
+            caveats = tuple(int(attributes.get(name, 0)) for name in _CAVEATS)
+            found = replace(found, host_steps=steps, caveats=caveats)
+        return found
 
 
 def parsed(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,6 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.candidates import listed_entries
-from lacli.formats.faults import reading
 from lacli.formats.provenance import Provenance, check_readable
 from lacli.formats.sources import open_source, split_spec
 from lacli.formats.sources.base import Entry, Source
@@ -23,9 +22,8 @@ class StoredResult(ExitStack):
     def __init__(self, source: Source, arrays: dict[str, Stack], entries: Sequence[Entry]) -> None:
         super().__init__()
         self.label = source.label
-        with reading(self.label):
-            #: None for another program's file.
-            self.provenance = Provenance.recorded(source.attributes)
+        #: None for another program's file.
+        self.provenance = Provenance.recorded(source.attributes)
         #: Every numeric array, `info` among them, with matrices row-major.
         self.arrays = arrays
         #: What else it holds, with the reason why that is no array of numbers.

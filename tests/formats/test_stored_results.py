@@ -59,6 +59,14 @@ def test_unfinished_or_newer_results(tmp_path, key, word):
         open_result(path)
 
 
+@pytest.mark.parametrize("key", ["doubts", "contradictions", "host_steps"])
+@pytest.mark.parametrize("value", ["ask Ada", float("inf"), float("nan")])
+def test_an_attribute_that_the_user_added_is_no_damage(tmp_path, key, value):
+    with h5py.File(path := write_result(tmp_path / "out.h5"), "a") as file:
+        file.attrs[key] = value
+    assert assert_holds(path, ARRAYS) == PROVENANCE
+
+
 def test_lone_info(tmp_path):
     np.save(tmp_path / "codes.npy", ARRAYS["info"])
     assert assert_holds(tmp_path / "codes.npy", {"info": ARRAYS["info"]}) is None
