@@ -81,7 +81,9 @@ class Provenance:
                 shown = " and ".join("not given" if v is None else str(v) for v in values)
                 detailed = f"the options differ in --{key.replace('_', '-')} ({shown})"
                 return Difference("the options differ", detailed)
-        for own, theirs in zip(self.inputs, other.inputs, strict=False):
+        if len(self.inputs) != len(other.inputs):
+            return Difference("the input differs", "the number of inputs differs")
+        for own, theirs in zip(self.inputs, other.inputs, strict=True):
             if own != theirs:
                 changed = f"the input {own.spec} was changed in between"
                 exchanged = f"the inputs differ ({own.spec} and {theirs.spec})"

@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 from lacli.formats import Layout, Origin, Provenance, Reading
+from lacli.formats.sinks import Checkpoint
+from lacli.operations import Caveats
 
 READING = Reading(Layout((0, 1), True, "upper"), "float32", (2, 9), (1, 4))
 ORIGIN = Origin("/data/a.h5", "/A", (9, 3, 3), "float64", 100, 5)
@@ -20,6 +22,12 @@ def test_what_is_stored_comes_back():
     assert (stored.host_steps, stored.caveats) == (run.host_steps, run.caveats)
 
 
+def test_records_have_a_place_for_every_caveat():
+    caveats = Caveats(*range(1, 1 + len(Caveats._fields)))
+    assert replace(RUN, caveats=caveats).attributes().items() >= caveats._asdict().items()
+    assert RUN.caveats == Checkpoint().caveats == Caveats()
+
+
 @pytest.mark.parametrize(
     ("change", "brief", "detail"),
     [
@@ -29,6 +37,7 @@ def test_what_is_stored_comes_back():
         ({"options": RUN.unsharded().options}, "options", "--shard"),
         ({"inputs": (ORIGIN, ORIGIN, ORIGIN._replace(size=1))}, "input", "was changed"),
         ({"inputs": (ORIGIN, ORIGIN, ORIGIN._replace(name="/B"))}, "input", "a.h5:/B"),
+        ({"inputs": (ORIGIN, ORIGIN)}, "input", "number of inputs"),
         ({"device": "cuda:0"}, "device", "--device"),
     ],
 )
