@@ -28,11 +28,9 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
         if len(entry.shape) == len(info.shape) + 2:
             conventions = [*entry.conventions, "column-major result"]
             return replace(entry, arrangement=Arrangement.TRANSPOSED, conventions=conventions)
-    return (
-        replace(entry, arrangement=Arrangement.ROW_MAJOR)
-        if entry.arrangement is Arrangement.UNMARKED
-        else entry
-    )
+    if entry.arrangement is Arrangement.UNMARKED:
+        return replace(entry, arrangement=Arrangement.ROW_MAJOR)
+    return entry
 
 
 def listed_entries(source: Source) -> list[Entry]:

@@ -51,9 +51,8 @@ class Shard:
                     "compute that shard again"
                 )
         arrays = {name: Item(stack.shape[axes:], stack.dtype) for name, stack in stacks.items()}
-        paths = frozenset(path for stack in stacks.values() for path in stack.paths)
         position = provenance.reading.shard or (0, 1)
-        return cls(stored.label, provenance, info.shape, arrays, paths, position)
+        return cls(stored.label, provenance, info.shape, arrays, frozenset(stored.paths), position)
 
     @property
     def span(self) -> tuple[Fraction, Fraction]:

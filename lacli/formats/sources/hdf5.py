@@ -140,9 +140,8 @@ class Hdf5(Source):
             if not state.fileno == group.id.fileno == self._number:
                 raise
             path = h5py.h5i.get_name(group.id) + b"/" + key
-            return self._narrowed.dataset(
-                path, self._file.userblock_size + state.objno[0]
-            ), state.objno
+            start = self._file.userblock_size + state.objno[0]
+            return self._narrowed.dataset(path, start), state.objno
         if isinstance(found, h5py.h5d.DatasetID):
             return h5py.Dataset(found, readonly=True), self._address(found)
         kind = h5py.Group if isinstance(found, h5py.h5g.GroupID) else h5py.Datatype
