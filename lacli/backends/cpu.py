@@ -92,24 +92,21 @@ class CpuSolver(Solver):
     def _open_fallback(self) -> Solver:
         return open_fallback(self.problem, Route("per-matrix", self.route.isa), self.threads)
 
-    def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Any]) -> Tally:
+    def _launch(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Any, saved: Any
+    ) -> Tally:
+        arguments = list(inputs), self._slots(outputs), outputs["info"], recalled, saved
         try:
-            return super()._solve(inputs, outputs)
+            if self.route.name == "lanes":
+                return Tally(*self._runner.run(*arguments))
+            from lacli.backends import lapack
+
+            # OpenBLAS's threads spin while they wait for each other, so each needs a core.
+            threads = min(self.threads, usable_cores()) if self.route.name == "threaded" else 1
+            with lapack.blas_threads(threads):
+                return Tally(*self._runner.run(*arguments))
         except MemoryError:
             raise MachineError(
                 f"out of memory for about {self.workspace_bytes:,} bytes of workspace; "
                 "free some memory, or give fewer --threads"
             ) from None
-
-    def _launch(
-        self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Any, saved: Any
-    ) -> Tally:
-        arguments = list(inputs), self._slots(outputs), outputs["info"], recalled, saved
-        if self.route.name == "lanes":
-            return Tally(*self._runner.run(*arguments))
-        from lacli.backends import lapack
-
-        # OpenBLAS's threads spin while they wait for each other, so each needs a core.
-        threads = min(self.threads, usable_cores()) if self.route.name == "threaded" else 1
-        with lapack.blas_threads(threads):
-            return Tally(*self._runner.run(*arguments))

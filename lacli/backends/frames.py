@@ -16,7 +16,10 @@ def load_frame(operation: Operation, module: str, load: Callable[[str], Any]) ->
     """`load` gives the frame of a name from that module."""
     key = module, operation.frame
     if key not in _loaded:
-        frame = load(operation.frame)
+        try:
+            frame = load(operation.frame)
+        except RuntimeError as error:
+            raise MachineError(f"{error}; install lacli again") from None
         check_frame(operation, frame.describe() | {"codes": set(host.PUBLIC_CODES)})
         _loaded[key] = frame
     return _loaded[key]

@@ -21,9 +21,6 @@ from lacli.version import __version__
 #: Each has a module of its name in this package, with a function of that name that returns the
 #: exit code, or None for 0. A run imports only its own module.
 TOOLS = ("check", "verify", "diff", "plot", "generate", "inspect", "show", "merge", "devices")
-#: The order in which the help lists the operations. Any others follow.
-_LISTED_FIRST = """lu qr cholesky svd eigh eig schur hessenberg trsm tridiagonal householder-product
-    cholesky-update logdet solve tridiagonal-solve inv lstsq"""
 _HELP = ["-h", "--help"]
 
 
@@ -64,7 +61,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def command_names() -> list[str]:
     from lacli.operations import OPERATIONS
 
-    return [*dict.fromkeys([*_LISTED_FIRST.split(), *OPERATIONS]), *TOOLS]
+    return [*OPERATIONS, *TOOLS]
 
 
 def function_of(command: str) -> Any:

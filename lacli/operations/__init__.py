@@ -11,3 +11,9 @@ __all__ = ["DTYPES", "OPERATIONS", "Caveats", "Operation", "Problem", "bind"]
 
 for _module in iter_modules(__path__, f"{__name__}."):
     import_module(_module.name)
+
+#: Help and messages list the operations in this order. Any others follow.
+_FIRST = """lu qr cholesky svd eigh eig schur hessenberg trsm tridiagonal householder-product
+    cholesky-update logdet solve tridiagonal-solve inv lstsq"""
+for _name in [*_FIRST.split(), *sorted(OPERATIONS.keys() - _FIRST.split())]:
+    OPERATIONS[_name] = OPERATIONS.pop(_name)

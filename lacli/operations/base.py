@@ -11,6 +11,7 @@ from lacli.arrays import Array, Shape
 from lacli.errors import NotSquareError
 from lacli.operations.options import Declared
 from lacli.operations.tuning import Tuning
+from lacli.wording import matrices
 
 INFO_OUTSIDE_RANGE = -2
 INFO_NOT_FINITE = -4
@@ -67,17 +68,23 @@ class Operation:
     valid_when_singular: ClassVar[bool] = False
     #: Whether large matrices go to BLAS, whose threads can share the work on one.
     uses_blas: ClassVar[bool] = True
+    required: ClassVar[set[str]] = {"array_names", "failure", "tuning", "outputs"}
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            if missing := {"array_names", "failure", "tuning", "outputs"} - vars(cls).keys():
+            if missing := cls.required - vars(cls).keys():
                 raise TypeError(f"{cls.name} does not declare {', '.join(sorted(missing))}")
-            OPERATIONS[cls.name] = dataclass(frozen=True)(cls)
+            if OPERATIONS.setdefault(cls.name, dataclass(frozen=True)(cls)) is not cls:
+                raise TypeError(f"{cls.name} is declared twice")
 
     def __post_init__(self) -> None:
         for name, declared in self.declared_options().items():
             if (value := getattr(self, name)) is not declared.default:
                 declared.check(name, value)
+        self.check_options()
+
+    def check_options(self) -> None:
+        """Refuses options that are wrong together, for any input."""
 
     @classmethod
     @cache
@@ -174,11 +181,11 @@ class Operation:
 
     def triangle_warning(self, count: int) -> str:
         """What to say when the ignored triangle of `count` matrices contradicts the assumption."""
-        raise NotImplementedError
+        return f"only one triangle of {matrices(count)} was read, and the other contradicts it"
 
     def doubt_warning(self, count: int, place: str) -> str:
         """What to say of the matrices whose result the kernel has marked as doubtful."""
-        raise NotImplementedError
+        return f"the result of {matrices(count)}{place} may be meaningless"
 
     def explain(self, info: int) -> str:
         """An info code in words."""

@@ -28,6 +28,7 @@ class OnTriangle(Operation):
 
     #: What to use in its place on matrices that are not Hermitian.
     unsymmetric_twin: ClassVar[str]
+    required = Operation.required | {"unsymmetric_twin"}
 
     uplo: Uplo | None
 
@@ -44,6 +45,8 @@ class OnTriangle(Operation):
 
 class OnTriangularMatrix(OnTriangle):
     """The assumption is that the other triangle is zero."""
+
+    required = Operation.required
 
     def triangle_warning(self, count: int) -> str:
         return (

@@ -40,7 +40,8 @@ class Declared(NamedTuple):
             self.option.check(value)
         optional = NoneType.__name__ in self.takes
         words = self.takes[: -1 if optional else None]
-        if len(words) > 1 and not (optional and value is None) and str(value) not in words:
+        known = value in words if isinstance(value, str) else optional and value is None
+        if len(words) > 1 and not known:
             given = value if optional else str(value)
             raise InputError(f"--{name} is one of {', '.join(words)}, not {given!r}")
 

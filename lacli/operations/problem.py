@@ -101,6 +101,8 @@ def bind(
         for (name, axes), stack in zip(operation.inputs.items(), inputs, strict=True)
     )
     offered = operation.outputs(*(operand.shape for operand in operands))
+    if stray := offered.keys() - operation.array_names:
+        raise TypeError(f"{operation.name} offers {', '.join(stray)}, which its array_names lack")
     scalar = operation.compute_dtype(_common_dtype([stack.dtype for stack in inputs], dtype))
     dtypes = {
         "scalar": scalar,

@@ -51,7 +51,7 @@ class Svd(Operation):
     full: Full = False
     keep: Keep = None
 
-    def __post_init__(self) -> None:
+    def check_options(self) -> None:
         if self.full and self.keep is not None:
             raise InputError("--full asks for all vectors and --keep for some; give one of them")
 
@@ -106,8 +106,7 @@ class Eigh(OnTriangle):
     ] = False
     min_rcond: MinRcond = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check_options(self) -> None:
         if self.min_rcond is not None and not self.metric:
             raise InputError("--min-rcond applies to the metric; give --metric, or leave it out")
 
@@ -169,8 +168,7 @@ class Eig(Operation):
     descending: Descending = False
     keep: Keep = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check_options(self) -> None:
         if self.sort is None and (self.descending or self.keep is not None):
             option = "--descending" if self.descending else "--keep"
             raise InputError(f"{option} needs an order; give --sort real, imag or abs")

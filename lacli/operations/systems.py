@@ -218,7 +218,7 @@ class Lstsq(WithRightHandSide):
     ] = None
     vector: Annotated[bool, Option("B and x are stacks of vectors.", role="shape")] = False
 
-    def __post_init__(self) -> None:
+    def check_options(self) -> None:
         if self.rtol is not None and not (
             type(self.rtol) in (int, float) and 0 <= self.rtol <= float_info.max
         ):

@@ -141,8 +141,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     alpha: Annotated[complex, Option("α, such as -1 or, on complex data, 1+2j.", "NUMBER")] = 1.0
     vector: Vector = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check_options(self) -> None:
         try:
             alpha = complex(self.alpha)
         except (TypeError, ValueError, OverflowError):

@@ -18,7 +18,7 @@ struct OwnKernels {
 
   Arena& arena;
 
-  template <class A, class X, class Update = Assign>
+  template <class A, class X, GemmUpdate Update = Assign>
   LACLI_INLINE void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update = {}) {
     multiply<Update>(a, b, c, b.rows);
   }

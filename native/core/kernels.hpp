@@ -17,6 +17,8 @@ struct Subtract {
     return mul_sub(a, b, sum);
   }
 };
+template <class U>
+concept GemmUpdate = std::same_as<U, Assign> || std::same_as<U, Subtract>;
 
 // A kernel that returns an R gives each lane's positive info, or 0.
 template <class K, class S, class R = Real<S>, class C = Complex<R>>

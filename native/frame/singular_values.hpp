@@ -13,9 +13,10 @@ struct SingularFactors {
   Scale<Real<S>> scaled;
 
   // U gets `u_columns` and Vh `vh_rows`, each 0, min(m, n) or all. Only the first `vectors` of them
-  // are computed. Vh needs U.
+  // are computed. Vh needs U. With `rank`, a zero comes out below eps times the largest value.
   template <Group G>
-  LACLI_INLINE SingularFactors(G& group, int input, int u_columns, int vh_rows, int vectors) {
+  LACLI_INLINE SingularFactors(G& group, int input, int u_columns, int vh_rows, int vectors,
+                               bool rank) {
     const int m = group.rows(input), n = group.cols(input);
     const bool wide = m < n;
     // LAPACK takes a wide matrix as it lies, for its transpose. Not so a square one: an upper
@@ -34,7 +35,7 @@ struct SingularFactors {
     // Aᵀ = Vhᵀ diag(s) Uᵀ
     group.retry_or_fail_with(group.kernels.svd(wide ? a.transposed() : a, vectors,
                                                wide ? vh.transposed() : u, s,
-                                               wide ? u.transposed() : vh, false));
+                                               wide ? u.transposed() : vh, rank));
     u.cols = least(u.cols, vectors), vh.rows = least(vh.rows, vectors);
   }
 };

@@ -144,7 +144,7 @@ struct DirectKernels : Routines<S> {
     });
   }
 
-  template <class A, class X, class Update = Assign>
+  template <class A, class X, GemmUpdate Update = Assign>
   void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}) {
     if (c.rows == 0 || c.cols == 0) return;
     Matrix<X> left = for_blas<X>(a), right = for_blas<X>(b), product = for_blas<X>(c);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithms/hessenberg.hpp"
-#include "frame/screen.hpp"
+#include "frame/condition.hpp"
 
 namespace lacli::operations {
 
@@ -45,7 +45,7 @@ struct hessenberg : Frame<1> {
     Mask<S> triangular = !no_lanes<S>();
     for (int i = 1; i < a.rows; ++i) {
       const int end = i >= high ? i : least(i, low);
-      for (int j = 0; j < end; ++j) triangular = triangular && is_zero(a.entry(i, j));
+      if (end > 0) triangular = triangular && is_zero(one_norm(as_column(a.row(i).slice(0, end))));
     }
     return triangular;
   }

@@ -21,7 +21,7 @@ struct svd : Frame<1> {
     const int u_columns = with_u && full ? m : with_u || with_vh ? k : 0;
     const int vh_rows = with_vh ? full ? n : k : 0;
     const auto [u, vh, s, scaled] =
-        SingularFactors<S>(group, 0, u_columns, vh_rows, full ? greatest(m, n) : kept);
+        SingularFactors<S>(group, 0, u_columns, vh_rows, full ? greatest(m, n) : kept, false);
     scaled.undo(as_row(s));
     group.store(s_slot, as_row(s.slice(0, kept)));
     if (!u) return;

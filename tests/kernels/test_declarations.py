@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,11 @@ from _lacli import host
 from kernel_cases import CASES, operation_of
 
 import lacli
+from lacli.backends import open_solver
 from lacli.backends.frames import check_frame
 from lacli.errors import MachineError
-from lacli.operations import OPERATIONS, Operation
+from lacli.operations import OPERATIONS, Operation, bind
+from lacli.operations.kinds import OnTriangle
 from lacli.operations.options import Option
 from lacli.operations.spectral import Svd
 
@@ -96,6 +99,44 @@ def test_a_declaration_that_lacks_a_piece_fails_at_once():
         class Trace(Operation):
             name = "trace"
             array_names = ("trace",)
+
+
+def test_a_hermitian_declaration_names_its_twin():
+    with pytest.raises(TypeError, match=r"trace does not declare .*unsymmetric_twin"):
+
+        class Trace(OnTriangle):
+            name = "trace"
+
+
+def test_a_name_is_declared_once():
+    with pytest.raises(TypeError, match="svd is declared twice"):
+        type("Again", (Operation,), {key: vars(Svd)[key] for key in {"name", *Operation.required}})
+    assert OPERATIONS["svd"] is Svd
+
+
+def test_an_array_without_a_slot_is_refused():
+    class Short(Svd):
+        array_names = ("u", "s")
+
+    with pytest.raises(TypeError, match="svd offers vh"):
+        bind(Short(), [np.eye(2)])
+
+
+def test_a_frame_that_is_not_built_asks_for_a_new_build():
+    class Unbuilt(Svd):
+        frame = "unbuilt"
+
+    with pytest.raises(MachineError, match=r"unbuilt.*install lacli again"):
+        open_solver(bind(Unbuilt(), [np.eye(2)]), "cpu")
+
+
+def test_a_choice_may_be_a_member_of_an_enum():
+    triangle = Enum("Triangle", {"UPPER": "upper"}, type=str).UPPER
+    assert lacli.cholesky([[4, 2], [0, 2]], uplo=triangle).factor.tolist() == [[2, 1], [0, 1]]
+
+
+def test_messages_list_the_operations_as_the_help_does():
+    assert [*OPERATIONS][:4] == ["lu", "qr", "cholesky", "svd"]
 
 
 def names_in(path):

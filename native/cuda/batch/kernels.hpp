@@ -49,7 +49,7 @@ struct BatchKernels {
     return scaled_norm(group.arena, x, R(1), false);
   }
 
-  template <class A, class X, class Update = Assign>
+  template <class A, class X, GemmUpdate Update = Assign>
   void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}) {
     if (c.rows == 0 || c.cols == 0) return;
     if constexpr (std::is_same_v<A, X>) {
