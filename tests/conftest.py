@@ -5,14 +5,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from unittest import mock
 
-import h5py  # noqa: F401 (before netCDF4 points HDF5_PLUGIN_PATH at filters for its own HDF5)
+import h5py  # noqa: F401
 import pytest
 
 from lacli.cli.app import run
+
+# This and h5py come before any test imports netCDF4, which points HDF5_PLUGIN_PATH at filters for
+# its own copy of HDF5. The tests of the kernels run without it.
+with suppress(ImportError):
+    import hdf5plugin  # noqa: F401
 
 # -P keeps the source folder, which has no native modules, from shadowing the installed package.
 LACLI = [sys.executable, "-P", "-m", "lacli"]

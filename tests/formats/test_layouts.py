@@ -10,7 +10,6 @@ from pathlib import Path
 from unittest import mock
 
 import h5py
-import hdf5plugin  # noqa: F401 (before netCDF4, whose filters h5py would take in later tests)
 import netCDF4
 import numpy as np
 import pytest
@@ -94,13 +93,16 @@ class Pipe(io.BytesIO):
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_round_trip(layout, data):
-    shape = tuple(data.draw(st.lists(st.integers(1, 6), min_size=2, max_size=4), "shape"))
-    chunks = tuple(data.draw(st.integers(1, extent), "chunk") for extent in shape)
+    shape = tuple(data.draw(st.lists(st.integers(1, 6), min_size=2, max_size=4), label="shape"))
+    chunks = tuple(data.draw(st.integers(1, extent), label="chunk") for extent in shape)
     values = numbers(shape, dtype := data.draw(st.sampled_from(DTYPES)))
     if dtype == "?":
         values = numbers(shape) % 3 == 0
     axes = data.draw(st.none() | st.permutations(range(len(shape))).map(lambda p: tuple(p[:2])))
-    item_axes, block = data.draw(st.integers(0, 2), "item axes"), data.draw(st.integers(1, 40))
+    item_axes, block = (
+        data.draw(st.integers(0, 2), label="item axes"),
+        data.draw(st.integers(1, 40)),
+    )
     with (
         tempfile.TemporaryDirectory() as folder,
         small_limits(data.draw(st.sampled_from([64, 256, 1 << 20]))),
@@ -115,9 +117,9 @@ def test_round_trip(layout, data):
         ):
             assert stack.shape == expected.shape
             assert stack.dtype == expected.dtype.newbyteorder("=")
-            stack.threads = data.draw(st.integers(1, 3), "threads")
+            stack.threads = data.draw(st.integers(1, 3), label="threads")
             items = expected.reshape(-1, *expected.shape[expected.ndim - item_axes :])
-            wide = data.draw(st.sampled_from([stack.dtype, np.complex128]), "read as")
+            wide = data.draw(st.sampled_from([stack.dtype, np.complex128]), label="read as")
             starts = list(range(data.draw(st.integers(0, len(items) - 1)), len(items), block))
             for start in starts if stack.sequential else data.draw(st.permutations(starts[:20])):
                 out = np.zeros(items[start : start + block].shape, wide)

@@ -5,7 +5,7 @@ import json
 import sys
 
 import h5py
-import hdf5plugin  # Before netCDF4, whose filters h5py would take otherwise.
+import hdf5plugin
 import netCDF4
 import numpy as np
 import pytest
