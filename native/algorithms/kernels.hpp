@@ -19,8 +19,11 @@ struct OwnKernels {
   Arena& arena;
 
   template <class A, class X, GemmUpdate Update = Assign>
-  LACLI_INLINE void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update = {}) {
-    multiply<Update>(a, b, c, b.rows);
+  LACLI_INLINE void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update = {}, Pattern pattern = {}) {
+    const int subdiagonals = pattern == Pattern::upper              ? 0
+                             : pattern == Pattern::hessenberg_right ? 1
+                                                                    : b.rows;
+    multiply<Update>(a, b, c, subdiagonals, pattern);
   }
   LACLI_INLINE Mask<S> lu(Matrix<S> a, Vector<R> pivots) {
     lacli::lu(a, pivots);

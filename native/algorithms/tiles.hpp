@@ -82,17 +82,20 @@ struct SubtractConjugate {
 
 // C = A B or C -= A B, where B is zero below its `subdiagonals`. A may be real where B is complex.
 template <class Update = Assign, class A, class S>
-LACLI_KERNEL void multiply(Matrix<A> a, Matrix<S> b, Matrix<S> c, int subdiagonals) {
+LACLI_KERNEL void multiply(Matrix<A> a, Matrix<S> b, Matrix<S> c, int subdiagonals,
+                           Pattern pattern = Pattern::full) {
   for_strips<strip_width<S>>(0, c.cols, [&](auto width, int j) LACLI_LAMBDA {
     const int depth = least(b.rows, j + width.value + subdiagonals);
-    for_strips<tile_height<S>>(0, c.rows, [&](auto height, int i) LACLI_LAMBDA {
+    const int top = pattern == Pattern::lower_half ? j : 0;
+    for_strips<tile_height<S>>(top, c.rows, [&](auto height, int i) LACLI_LAMBDA {
+      const int skipped = pattern == Pattern::upper ? i : 0;
       Tile<S, decltype(height)::value, decltype(width)::value> tile;
       if constexpr (std::is_same_v<Update, Assign>) {
         tile.each([](S& entry, int, int) LACLI_LAMBDA { entry = constant<S>(0); });
-        tile.accumulate(a.from(i, 0), b.from(0, j), depth, Add{});
+        tile.accumulate(a.from(i, skipped), b.from(skipped, j), depth - skipped, Add{});
       } else {
         tile.load(c.from(i, j));
-        tile.accumulate(a.from(i, 0), b.from(0, j), depth, Update{});
+        tile.accumulate(a.from(i, skipped), b.from(skipped, j), depth - skipped, Update{});
       }
       tile.store(c.from(i, j));
     });

@@ -20,13 +20,24 @@ struct Subtract {
 template <class U>
 concept GemmUpdate = std::same_as<U, Assign> || std::same_as<U, Subtract>;
 
+// What `gemm` may rely on, to skip work. The zeros have to be there all the same.
+enum class Pattern {
+  full,
+  // A and B are upper triangular.
+  upper,
+  // B is zero below its first subdiagonal.
+  hessenberg_right,
+  // The entries of C above its diagonal are not needed, and may be overwritten.
+  lower_half,
+};
+
 // A kernel that returns an R gives each lane's positive info, or 0.
 template <class K, class S, class R = Real<S>, class C = Complex<R>>
 concept Kernels = requires(K kernels, Matrix<S> a, Matrix<C> z, Vector<S> x, Vector<R> d,
                            Vector<C> w, int count, bool flag) {
   // The views may be transposed, reversed or blocks of others. A may be real where B is complex.
   kernels.gemm(a, a, a);
-  kernels.gemm(a, z, z, Subtract{});
+  kernels.gemm(a, z, z, Subtract{}, Pattern::full);
 
   // The lanes whose pivots were too extreme to trust the result.
   { kernels.lu(a, d) } -> std::same_as<Mask<S>>;

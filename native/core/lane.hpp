@@ -24,6 +24,7 @@ struct Limits<double> {
   using Bits = std::uint64_t;
   static constexpr Bits exponent_bits = 0x7ff0000000000000;
   static constexpr double eps = 0x1p-52, min = 0x1p-1022, max = 0x1.fffffffffffffp1023;
+  static constexpr int largest_exponent = 1023;
   // A sum of squares between these has lost nothing to underflow, and has a finite reciprocal.
   static constexpr double small_square = 0x1p-970, large_square = 0x1p970;
   static constexpr double small = 0x1p-485, large = 0x1p485;
@@ -36,6 +37,7 @@ struct Limits<float> {
   using Bits = std::uint32_t;
   static constexpr Bits exponent_bits = 0x7f800000;
   static constexpr float eps = 0x1p-23f, min = 0x1p-126f, max = 0x1.fffffep127f;
+  static constexpr int largest_exponent = 127;
   static constexpr float small_square = 0x1p-102f, large_square = 0x1p102f;
   static constexpr float small = 0x1p-51f, large = 0x1p51f;
   static constexpr float faint = 0x1p-80f, lift = 0x1p64f, towering = 0x1p111f, drop = 0x1p-16f;
@@ -134,6 +136,18 @@ LACLI_INLINE T binade(T x) {
 template <Plain T>
 LACLI_INLINE T exponent_of(T power) {
   return T(::ilogb(power));
+}
+
+// The reverse, for a whole exponent in the normal range.
+template <Plain T>
+LACLI_INLINE T power_of_two(T exponent) {
+  using Bits = typename Limits<T>::Bits;
+  T x = exponent + (1 / Limits<T>::eps + Limits<T>::largest_exponent);
+  Bits bits;
+  memcpy(&bits, &x, sizeof x);
+  bits = bits << (sizeof(T) == 8 ? 52 : 23) & Limits<T>::exponent_bits;
+  memcpy(&x, &bits, sizeof x);
+  return x;
 }
 
 // The numbers of a lane type lie side by side in memory.

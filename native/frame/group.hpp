@@ -79,6 +79,14 @@ concept Group = std::derived_from<G, GroupBase<S>> && Kernels<decltype(G::kernel
                   group.store_indices(slot, indices);
                 };
 
+// A group whose kernels can work on the caller's arrays: `source` must not be changed, and
+// `target` still has to be stored.
+template <class G, class S = typename G::Scalar>
+concept InPlace = Group<G> && requires(G group, int input, int slot, int size) {
+  { group.source(input) } -> std::same_as<Matrix<S>>;
+  { group.target(slot, size, size) } -> std::same_as<Matrix<S>>;
+};
+
 // The group of one matrix, around LAPACK, to which all others leave what they cannot finish.
 template <class G>
 concept LastResort = Group<G> && LastResortKernels<decltype(G::kernels), typename G::Scalar>;

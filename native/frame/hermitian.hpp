@@ -1,6 +1,7 @@
-// The eigenvalues and vectors of a Hermitian input, for the frames that build on them.
+// From a Hermitian input to its eigenvalues and vectors, and back.
 #pragma once
 
+#include "algorithms/combine.hpp"
 #include "frame/condition.hpp"
 
 namespace lacli {
@@ -49,6 +50,15 @@ LACLI_INLINE Real<S> graded_eigh(G& group, Matrix<S> a, bool descending, int vec
   const Real<S> stuck = group.kernels.eigh(a, descending, vectors, w, v);
   if (turned && vectors) reverse_rows(v, grows);
   return stuck;
+}
+
+// X = V diag(w) Vᴴ, exactly Hermitian. `spare` has the shape of V.
+template <Group G, class S>
+LACLI_INLINE void hermitian_product(G& group, Matrix<S> v, Vector<Real<S>> w, Matrix<S> spare,
+                                    Matrix<S> x) {
+  weigh_conjugate(v, w, spare);
+  group.kernels.gemm(v, spare.transposed(), x, Assign{}, Pattern::lower_half);
+  mirror_lower(x);
 }
 
 }  // namespace lacli

@@ -7,17 +7,11 @@
 // small already, and the errors in each column are relative to that column.
 #pragma once
 
+#include "algorithms/combine.hpp"
 #include "algorithms/householder.hpp"
 #include "frame/systems.hpp"
 
 namespace lacli {
-
-template <class S>
-LACLI_INLINE void copy_lanes(Matrix<S> from, Mask<S> lanes, Matrix<S> to) {
-  for (int j = 0; j < to.cols; ++j) {
-    for (int i = 0; i < to.rows; ++i) to(i, j) = select(lanes, from(i, j), to(i, j));
-  }
-}
 
 template <class S>
 class LeastSquaresFactors {
@@ -25,9 +19,11 @@ class LeastSquaresFactors {
   using R = Real<S>;
   using T = Element<S>;
 
+  // A is the first input or, if that is not wide, may be its transpose.
   template <Group G>
-  LACLI_INLINE LeastSquaresFactors(G& group, bool with_values, Optional<double> rtol)
-      : wide_(group.rows() < group.cols()),
+  LACLI_INLINE LeastSquaresFactors(G& group, bool with_values, Optional<double> rtol,
+                                   bool of_transpose = false)
+      : wide_(group.rows() < group.cols() || of_transpose),
         with_values_(with_values),
         k_(least(group.rows(), group.cols())),
         a_(group.template matrix<S>(greatest(group.rows(), group.cols()), k_)),
@@ -59,7 +55,7 @@ class LeastSquaresFactors {
 
   template <Group G>
   LACLI_FN void compute(G& group) {
-    group.load(0, wide_ ? a_.transposed() : a_);
+    group.load(0, group.rows() < group.cols() ? a_.transposed() : a_);
     factor() = screen(group, a_, Scaling::unit).factor;
     group.kernels.blocked_qr(a_, tau_);
     R condition = squared_condition(group);
@@ -152,7 +148,7 @@ class LeastSquaresFactors {
     copy_lanes(vh_.transposed(), lanes, v);
 
     const Matrix<S> across = group.template matrix<S>(k_, a_.rows);
-    group.load(0, wide_ ? across : across.transposed());
+    group.load(0, group.rows() < group.cols() ? across : across.transposed());
     screen(group, across, Scaling::unit);
     group.kernels.gemm(across.transposed(), v, a_);
     group.kernels.blocked_qr(a_, tau_);

@@ -38,7 +38,7 @@ template <class S>
 LACLI_FN Real<S> largest_binade(Matrix<S> a) {
   if (!a.runs_along_rows()) a = a.transposed();
   // Short rows are quicker as one.
-  if (a.rows <= 16 && a.cols <= 16 && a.is_dense())
+  if (a.cols <= 128 && a.rows <= 1024 && a.is_dense())
     return largest_binade(Vector<S>{a.data, a.rows * a.cols});
   Real<S> largest(0);
   for (int i = 0; i < a.rows; ++i) largest = larger(largest, largest_binade(a.row(i)));
@@ -117,6 +117,9 @@ LACLI_INLINE void for_pairs(int n, Visit visit) {
 template <class S>
 LACLI_INLINE void mirror_lower(Matrix<S> a) {
   for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA { a(j, i) = conj(a(i, j)); });
+  if constexpr (is_complex<S>) {
+    for (int i = 0; i < a.rows; ++i) a(i, i).im = Real<S>(0);
+  }
 }
 
 // Notes the lanes whose ignored triangle `differs` from what it is taken for, unless they fail.

@@ -126,6 +126,14 @@ class SquareFactors {
     solve_factored(group, a_, positive_, b);
   }
 
+  // X = A⁻¹, from L U X = P.
+  template <Group G>
+  LACLI_INLINE void invert(G& group, Matrix<S> x) const {
+    set_permutation(group.arena, pivots(), x);
+    substitute(group, x);
+    scale_by_quotient(x, factor(), R(1));
+  }
+
  private:
   Matrix<S> a_;
   Matrix<R> numbers_;

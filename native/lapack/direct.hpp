@@ -145,7 +145,7 @@ struct DirectKernels : Routines<S> {
   }
 
   template <class A, class X, GemmUpdate Update = Assign>
-  void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}) {
+  void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}, Pattern = {}) {
     if (c.rows == 0 || c.cols == 0) return;
     Matrix<X> left = for_blas<X>(a), right = for_blas<X>(b), product = for_blas<X>(c);
     const bool subtracts = std::is_same_v<Update, Subtract>;

@@ -58,9 +58,17 @@ class SingleGroup : public GroupBase<S> {
   }
 
   Matrix<S> result(int slot, int rows, int cols) {
-    if (kernels.worker.in_place && this->wants(slot)) {
-      return dense<S>(this->job.outputs[slot].item(matrix_), rows, cols);
-    }
+    if (kernels.worker.in_place) return target(slot, rows, cols);
+    return this->arena.template row_major<S>(rows, cols);
+  }
+
+  Matrix<S> source(int position) const {
+    const Input& input = this->job.inputs[position];
+    return dense<S>(input.item(matrix_), input.rows, input.cols);
+  }
+
+  Matrix<S> target(int slot, int rows, int cols) {
+    if (this->wants(slot)) return dense<S>(this->job.outputs[slot].item(matrix_), rows, cols);
     return this->arena.template row_major<S>(rows, cols);
   }
 
@@ -104,7 +112,7 @@ class SingleGroup : public GroupBase<S> {
 
 template <class Operation, class S>
 void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
-  static_assert(LastResort<SingleGroup<S>> && Reusing<SingleGroup<S>>);
+  static_assert(LastResort<SingleGroup<S>> && InPlace<SingleGroup<S>> && Reusing<SingleGroup<S>>);
   for (std::int64_t matrix = begin; matrix < end; ++matrix) {
     int code = info::retry;
     for (int attempt = 0; code == info::retry && attempt <= last_attempt; ++attempt) {

@@ -20,11 +20,8 @@ struct inv : Frame<1> {
     store_number(group, rcond_slot, factors.rcond());
     if (!group.wants(inverse_slot) || group.all_failed()) return;
 
-    // L U X = P
     const Matrix<S> x = group.result(inverse_slot, n, n);
-    set_permutation(group.arena, factors.pivots(), x);
-    factors.substitute(group, x);
-    scale_by_quotient(x, factors.factor(), R(1));
+    factors.invert(group, x);
     group.store(inverse_slot, x);
   }
 };

@@ -7,6 +7,7 @@
 #include "core/worker.hpp"
 #include "frame/reuse.hpp"
 #include "simd/interleave.hpp"
+#include "simd/row_product.hpp"
 
 namespace lacli::simd {
 namespace {
@@ -141,8 +142,15 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
     static_assert(Reusing<LaneGroup<S>>);
     constexpr int width = lane_count<S>;
     for (std::int64_t first = begin; first < end; first += width) {
-      LaneGroup<S> group(job, worker.fresh_arena(), first,
-                         end - first < width ? end - first : width);
+      const int count = end - first < width ? end - first : width;
+      if constexpr (requires { Operation::as_row_product; }) {
+        const Optional<Trans> trans_a = Operation::as_row_product(options_of<Operation>(job));
+        if (trans_a.given && multiply_rows<S>(job, trans_a.value, first, count)) {
+          memset(job.info + first, 0, count * sizeof *job.info);
+          continue;
+        }
+      }
+      LaneGroup<S> group(job, worker.fresh_arena(), first, count);
       Operation::run(group, options_of<Operation>(job));
       group.template finish<Operation>(worker);
     }

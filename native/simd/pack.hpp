@@ -72,9 +72,12 @@ struct Pack {
   // The exponent's bits, moved to the end of the number 1 / eps, add their own value to it.
   LACLI_FRIEND Pack exponent_of(Pack power) {
     typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
-    constexpr int shift = sizeof(T) == 8 ? 52 : 23, bias = sizeof(T) == 8 ? 1023 : 127;
     const Pack base(1 / Limits<T>::eps);
-    return V(Integers(power.v) >> shift | Integers(base.v)) - (base.v + T(bias));
+    return V(Integers(power.v) >> fraction_bits | Integers(base.v)) - (base.v + T(bias));
+  }
+  LACLI_FRIEND Pack power_of_two(Pack exponent) {
+    typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
+    return V(Integers(exponent.v + (1 / Limits<T>::eps + bias)) << fraction_bits);
   }
 
   LACLI_INLINE static Mask only_lane(int index) {
@@ -110,6 +113,7 @@ struct Pack {
 
  private:
   using Bits = typename Limits<T>::Bits;
+  static constexpr int fraction_bits = sizeof(T) == 8 ? 52 : 23, bias = Limits<T>::largest_exponent;
 
   LACLI_INLINE Pack keep_bits(Bits bits) const {
     typedef Bits Integers __attribute__((vector_size(vector_bytes)));
@@ -168,6 +172,7 @@ struct Pair {
   LACLI_UNARY(magnitude)
   LACLI_UNARY(binade)
   LACLI_UNARY(exponent_of)
+  LACLI_UNARY(power_of_two)
   LACLI_BINARY(larger)
   LACLI_BINARY(smaller)
   LACLI_INFIX(Pair, +)

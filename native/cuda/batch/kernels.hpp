@@ -2,6 +2,7 @@
 // matrices, NVIDIA's libraries.
 #pragma once
 
+#include "cuda/batch/function_twins.hpp"
 #include "cuda/batch/twins.hpp"
 #include "cuda/kernels/factorizations.hpp"
 #include "cuda/libraries/solvers.hpp"
@@ -50,15 +51,16 @@ struct BatchKernels {
   }
 
   template <class A, class X, GemmUpdate Update = Assign>
-  void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}) {
+  void gemm(Matrix<A> a, Matrix<X> b, Matrix<X> c, Update update = {}, Pattern pattern = {}) {
     if (c.rows == 0 || c.cols == 0) return;
     if constexpr (std::is_same_v<A, X>) {
-      const ProductOptions options{.subtract = std::is_same_v<Update, Subtract>};
+      const ProductOptions options{.subtract = std::is_same_v<Update, Subtract>,
+                                   .lower_only = pattern == Pattern::lower_half};
       Direct<Number<X>>::multiply(a, b, c, options);
     } else {
       const Matrix<X> promoted = group.arena.template row_major<X>(a.rows, a.cols);
       copy(a, promoted);
-      gemm(promoted, b, c, update);
+      gemm(promoted, b, c, update, pattern);
     }
   }
 

@@ -55,6 +55,7 @@ class alignas(T) Lanes {
   friend Lanes smaller(In a, In b) { return {Step::smaller, &a, &b}; }
   friend Lanes binade(In a) { return {Step::binade, &a}; }
   friend Lanes exponent_of(In a) { return {Step::exponent, &a}; }
+  friend Lanes power_of_two(In a) { return {Step::power_of_two, &a}; }
 
  private:
   Lanes(Step step, const Lanes* a, const Lanes* b = nullptr, const Lanes* c = nullptr)

@@ -28,6 +28,7 @@ enum class Step : int {
   smaller,
   binade,
   exponent,
+  power_of_two,
   // Tells the host if its operand is true in any lane.
   report,
 };
@@ -77,6 +78,7 @@ LACLI_INLINE T evaluate(Step step, T a, T b, T c) {
     case Step::smaller: return smaller(a, b);
     case Step::binade: return binade(a);
     case Step::exponent: return exponent_of(a);
+    case Step::power_of_two: return power_of_two(a);
     default: return a;
   }
   // clang-format on

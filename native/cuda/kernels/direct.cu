@@ -13,15 +13,12 @@ int half_of(int n) { return divide_up(n / 2, 32) * 32; }
 
 }  // namespace
 
-// A block computes 64×64 entries of C, and each thread 4×4 of them, 16 apart.
-template <class S>
-void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
-  constexpr int side = 64, depth = 16, pitch = side + 1, threads = 256;
-  if (!c[0].runs_along_rows() && !options.lower_only) {
-    std::swap(options.conjugate_a, options.conjugate_b);
-    std::swap(a, b);
-    a = a.transposed(), b = b.transposed(), c = c.transposed();
-  }
+// A block of Span×Span threads computes a tile of C, and each of them Each×Each entries, Span
+// apart.
+template <int Span, int Each, class S>
+void multiply_in_tiles(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
+  constexpr int side = Span * Each, depth = 16, pitch = side + 1, threads = Span * Span;
+  constexpr int fetches = depth * side / threads;
   const int across = divide_up(c.cols, side), tiles = across * divide_up(c.rows, side);
   const auto kernel = [=] __device__(char* shared) {
     const int lane = blockIdx.x / tiles, tile = blockIdx.x % tiles, rank = threadIdx.x;
@@ -30,16 +27,16 @@ void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions opti
     S* const panels = reinterpret_cast<S*>(shared);
     const Matrix<S> factors[2] = {a[lane].from(top, 0), b[lane].from(0, left).transposed()};
     const bool conjugated[2] = {options.conjugate_a, options.conjugate_b};
-    Tile<S, 4, 4> sums;
+    Tile<S, Each, Each> sums;
     sums.each([](S& sum, int, int) { sum = constant<S>(0); });
     for (int start = 0; start < a.cols; start += depth) {
-      S fetched[2][4];
-      int places[2][4];
+      S fetched[2][fetches];
+      int places[2][fetches];
       LACLI_UNROLL
       for (int f = 0; f < 2; ++f) {
         const bool along = factors[f].runs_along_rows();
         LACLI_UNROLL
-        for (int p = 0; p < 4; ++p) {
+        for (int p = 0; p < fetches; ++p) {
           const int e = rank + p * threads;
           const int i = along ? e / depth : e % side, k = along ? e % depth : e / side;
           const bool inside = i < factors[f].rows && start + k < a.cols;
@@ -49,21 +46,21 @@ void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions opti
       }
       __syncthreads();
       LACLI_UNROLL
-      for (int e = 0; e < 8; ++e) {
-        const S x = fetched[e / 4][e % 4];
-        panels[places[e / 4][e % 4]] = conjugated[e / 4] ? conj(x) : x;
+      for (int e = 0; e < 2 * fetches; ++e) {
+        const S x = fetched[e / fetches][e % fetches];
+        panels[places[e / fetches][e % fetches]] = conjugated[e / fetches] ? conj(x) : x;
       }
       __syncthreads();
 #pragma unroll 4
       for (int k = 0; k < depth; ++k) {
-        const S *const x = panels + k * pitch + rank / 16, *const y = panels + (depth + k) * pitch +
-                                                                      rank % 16;
-        sums.each([&](S& sum, int i, int j) { sum = mul_add(x[16 * i], y[16 * j], sum); });
+        const S* const x = panels + k * pitch + rank / Span;
+        const S* const y = panels + (depth + k) * pitch + rank % Span;
+        sums.each([&](S& sum, int i, int j) { sum = mul_add(x[Span * i], y[Span * j], sum); });
       }
     }
     const auto each_entry = [&](auto visit) {
       sums.each([&](S& sum, int p, int q) {
-        const int i = top + rank / 16 + 16 * p, j = left + rank % 16 + 16 * q;
+        const int i = top + rank / Span + Span * p, j = left + rank % Span + Span * q;
         if (i < c.rows && j < c.cols && (j <= i || !options.lower_only)) visit(sum, c(lane, i, j));
       });
     };
@@ -72,6 +69,20 @@ void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions opti
   };
   launch<threads>("multiply", std::int64_t(Session::current().count) * tiles, threads,
                   2 * depth * pitch * sizeof(S), kernel);
+}
+
+// Every size of tile adds in the same order.
+template <class S>
+void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
+  if (!c[0].runs_along_rows() && !options.lower_only) {
+    std::swap(options.conjugate_a, options.conjugate_b);
+    std::swap(a, b);
+    a = a.transposed(), b = b.transposed(), c = c.transposed();
+  }
+  const int longer = greatest(c.rows, c.cols);
+  if (longer <= 16) return multiply_in_tiles<8, 2>(a, b, c, options);
+  if (longer <= 32) return multiply_in_tiles<8, 4>(a, b, c, options);
+  multiply_in_tiles<16, 4>(a, b, c, options);
 }
 
 template <class S>

@@ -12,9 +12,9 @@ template <class S>
 void Systems<S>::mirror_lower(Batch<S> a) {
   scan(
       "mirror_lower", a, Peaks<R, 1>{},
-      [=] __device__(int lane, int i, int j) { return j > i ? conj(a(lane, j, i)) : S{}; },
+      [=] __device__(int lane, int i, int j) { return j >= i ? conj(a(lane, j, i)) : S{}; },
       [=] __device__(int lane, int i, int j, S x, R*) {
-        if (j > i) a(lane, i, j) = x;
+        if (j >= i) a(lane, i, j) = j > i ? x : S(real(x));
       });
 }
 

@@ -1,0 +1,70 @@
+// Repeated squaring, for the exponential and the powers.
+#pragma once
+
+#include "algorithms/combine.hpp"
+#include "algorithms/elementary.hpp"
+#include "algorithms/squaring.hpp"
+#include "frame/screen.hpp"
+
+namespace lacli {
+
+template <class R>
+struct Squared {
+  // Rounding errors have been doubled so often that they may be as large as the result.
+  Mask<R> spoilt;
+  // About the largest term on the diagonal of the last square.
+  R terms;
+};
+
+// Overwrites F with (I + F)^(2^count), where each lane has its own count.
+template <Group G, class S>
+LACLI_FN Squared<Real<S>> square_repeatedly(G& group, Matrix<S> f, Real<S> count, Matrix<S> spare,
+                                            Pattern pattern) {
+  using R = Real<S>;
+  const Vector<S> d = group.template vector<S>(f.rows), offsets = group.template vector<S>(f.rows);
+  copy(as_row(f.diagonal()), as_row(offsets));
+  fill(f.diagonal(), 0);
+  fill(d, 1);
+  combine(views(as_row(d), as_row(offsets)), {{1, 1}}, views(as_row(d)));
+
+  Mask<S> spoilt = no_lanes<S>();
+  R amplified(0), terms(0);
+  for (int done = 0; any_lane(count > R(done)); ++done) {
+    group.kernels.gemm(f, f, spare, Assign{}, pattern);
+    terms = select(count > R(done), largest_binade(as_row(spare.diagonal())), terms);
+    const Mask<S> mixed = finish_square(f, spare, d, offsets, count > R(done));
+    amplified = select(mixed || amplified > R(0), larger(amplified + amplified, R(1)), R(0));
+    spoilt = spoilt || (mixed && amplified > R(1 / (64 * LimitsOf<S>::eps)));
+  }
+  copy(as_row(d), as_row(f.diagonal()));
+  return {spoilt, terms};
+}
+
+// Aᵖ for a whole p ≥ 1: a squaring for each of its binary digits, and a product for each 1. A stays
+// as it is, and may be the result.
+template <Group G, class S>
+LACLI_INLINE Matrix<S> raise(G& group, Matrix<S> a, double p, Pattern pattern) {
+  const auto square = [&]() LACLI_LAMBDA {
+    return group.arena.template row_major<S>(a.rows, a.rows);
+  };
+  Matrix<S> x = a, next = square(), after = square();
+  const auto multiply_by = [&](Matrix<S> factor) LACLI_LAMBDA {
+    group.kernels.gemm(x, factor, next, Assign{}, pattern);
+    x = next;
+    exchange(next, after);
+  };
+  double rest = p - binade(p);
+  for (double digit = binade(p) / 2; digit >= 1; digit /= 2) {
+    multiply_by(x);
+    if (rest >= digit) multiply_by(a), rest -= digit;
+  }
+  return x;
+}
+
+// X = X · factor, where the factor itself may be out of range.
+template <class S>
+LACLI_INLINE void scale_in_two_steps(Matrix<S> x, const SplitFactor<Real<S>>& factor) {
+  scale(x, factor.first), scale(x, factor.second);
+}
+
+}  // namespace lacli
