@@ -13,10 +13,10 @@ from lacli.arrays import Array
 from lacli.backends import adopt, open_solver
 from lacli.errors import HostStepWarning, InputError
 from lacli.operations import OPERATIONS, bind
-from lacli.operations.options import Declared, Uplo
+from lacli.operations.functions import Structure
+from lacli.operations.options import Declared, Side, Trans, Uplo
 from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume
-from lacli.operations.triangular import Side, Trans
 
 Only = str | Iterable[str] | None
 
@@ -266,6 +266,129 @@ def lstsq(
 ) -> Result:
     """The shortest X that minimizes ‖A X − B‖. Gives `x`, `rank`; on request `s`."""
     return _compute("lstsq", locals())
+
+
+def pinv(
+    a: ArrayLike,
+    *,
+    rtol: float | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The pseudo-inverse. Gives `inverse`; on request `rank`."""
+    return _compute("pinv", locals())
+
+
+def polar(
+    a: ArrayLike,
+    *,
+    side: Side = "right",
+    rotation: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A = U P, or A = P U on the left side. Gives `u`, `p`."""
+    return _compute("polar", locals())
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    trans_a: Trans = "n",
+    trans_b: Trans = "n",
+    vector: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """op(A) op(B). Gives `product`."""
+    return _compute("matmul", locals())
+
+
+def expm(
+    a: ArrayLike,
+    *,
+    scale: complex = 1.0,
+    assume: Structure = "general",
+    uplo: Uplo | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """exp(scale · A). Gives `exponential`."""
+    return _compute("expm", locals())
+
+
+def logm(
+    a: ArrayLike,
+    *,
+    assume: Structure = "general",
+    uplo: Uplo | None = None,
+    floor: float | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The principal logarithm. Gives `logarithm`."""
+    return _compute("logm", locals())
+
+
+def sqrtm(
+    a: ArrayLike,
+    *,
+    assume: Structure = "general",
+    uplo: Uplo | None = None,
+    floor: float | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """The principal square root. Gives `root`."""
+    return _compute("sqrtm", locals())
+
+
+def powm(
+    a: ArrayLike,
+    *,
+    power: float,
+    assume: Structure = "general",
+    uplo: Uplo | None = None,
+    floor: float | None = None,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A to a real power. Gives `power`."""
+    return _compute("powm", locals())
+
+
+def sylvester(
+    a: ArrayLike,
+    b: ArrayLike,
+    c: ArrayLike,
+    *,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A X + X B = C. Gives `x`."""
+    return _compute("sylvester", locals())
+
+
+def lyapunov(
+    a: ArrayLike,
+    q: ArrayLike,
+    *,
+    discrete: bool = False,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A X + X Aᴴ = Q or, if discrete, A X Aᴴ − X + Q = 0. Gives `x`."""
+    return _compute("lyapunov", locals())
 
 
 def _compute(name: str, given: dict[str, Any]) -> Result:

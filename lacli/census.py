@@ -78,6 +78,7 @@ def _explainer(provenance: Provenance | None) -> Callable[[int], str]:
     """The meaning of a code may depend on the options too."""
     if provenance is None or (kind := OPERATIONS.get(provenance.command)) is None:
         return explain_alone
-    with suppress(InputError):
-        return kind.recorded(provenance.options).explain
-    return kind().explain
+    for options in provenance.options, {}:
+        with suppress(InputError):
+            return kind.recorded(options).explain
+    return explain_alone

@@ -28,12 +28,15 @@ target_link_libraries(host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS host DESTINATION _lacli)
 install(FILES host/__init__.py DESTINATION _lacli)
 
-# Each header in operations/ is one factorization.
+# Each header in operations/ is one frame.
 file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)
 
 # Operations that use the same kernels share a translation unit, which compiles those only once.
-set(elimination lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve)
-set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric svd lstsq)
+set(elimination lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve matmul exponential
+    whole_power)
+set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric svd lstsq pinv polar
+    hermitian_function)
+set(iterations schur schur_function sylvester lyapunov)
 
 # Adds `driver` to a target, compiled once per operation.
 function(compile_per_operation target driver)
@@ -60,7 +63,7 @@ function(add_kernel_module name driver)
   add_library(${name} MODULE)
   compile_per_operation(${name} ${driver})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_MODE GROUP)
-  foreach(family elimination reflectors)
+  foreach(family elimination reflectors iterations)
     foreach(operation IN LISTS ${family})
       set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${operation}.cpp
                                   PROPERTIES UNITY_GROUP ${family})

@@ -59,7 +59,7 @@ class CpuSolver(Solver):
         lanes = VECTOR_BYTES[isa] * (1 + route.wide) // problem.real_dtype.itemsize
         width = lanes if in_lanes else 1
 
-        self._runner = host.Runner(frame, operation.frame_options(), problem.dtype.char)
+        self._runner = host.Runner(frame, operation.framed.frame_options(), problem.dtype.char)
         self._runner.wide, self._runner.in_place = route.wide, route.name == "threaded"
         self._runner.threads = 1 if route.name == "threaded" else min(threads, MOST_THREADS)
         self._runner.chunk = width * max(1, CHUNK_WORK // problem.work)

@@ -45,7 +45,7 @@ class CudaSolver(Solver):
         self.granule = max(1, min(256, (64 << 20) // size)) if route.name == "batch" else 1
         with cuda_errors():
             frame = load_frame(operation, "cuda", native().Frame)
-            options = operation.frame_options()
+            options = operation.framed.frame_options()
             self._runner = native().Runner(gpu, frame, options, problem.dtype.char, route.name)
         # Too low a guess only costs a second start with fewer matrices.
         each = operation.tuning.cost.workspace[1] * size

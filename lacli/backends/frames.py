@@ -14,10 +14,11 @@ _loaded: dict[tuple[str, str], Any] = {}
 
 def load_frame(operation: Operation, module: str, load: Callable[[str], Any]) -> Any:
     """`load` gives the frame of a name from that module."""
-    key = module, operation.frame
+    name = operation.framed.frame
+    key = module, name
     if key not in _loaded:
         try:
-            frame = load(operation.frame)
+            frame = load(name)
         except RuntimeError as error:
             raise MachineError(f"{error}; install lacli again") from None
         check_frame(operation, frame.describe() | {"codes": set(host.PUBLIC_CODES)})
@@ -26,11 +27,12 @@ def load_frame(operation: Operation, module: str, load: Callable[[str], Any]) ->
 
 
 def check_frame(operation: Operation, described: dict[str, Any]) -> None:
-    own = operation.declared_options()
+    framed = operation.framed
+    own = framed.declared_options()
     declared = {
-        "inputs": len(operation.inputs),
-        "slots": [f"{name}_slot" for name in operation.array_names],
-        "options": {name: list(own[name].takes) for name in operation.frame_options()},
+        "inputs": len(framed.inputs),
+        "slots": [f"{name}_slot" for name in framed.array_names],
+        "options": {name: list(own[name].takes) for name in framed.frame_options()},
         "valid_when_singular": operation.valid_when_singular,
         "has_wide_lanes": bool(operation.tuning.wide),
         "codes": set(NEGATIVE_CODES),

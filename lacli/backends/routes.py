@@ -50,8 +50,7 @@ def choose_route(problem: Problem, machine: Machine) -> Route:
     on_cpu = _on_cpu(problem, machine)
     if machine.gpu == "no":
         return on_cpu
-    shape = problem.operands[0].shape
-    if gap := problem.operation.gpu_gap(shape, problem.count, problem.arrays):
+    if gap := problem.operation.gpu_gap(problem.shape, problem.count, problem.arrays):
         return on_cpu._replace(host_step=gap if machine.gpu == "yes" else "")
     on_gpu = _on_gpu(problem)
     return on_gpu if machine.gpu == "yes" or _gpu_is_faster(problem, on_gpu, machine) else on_cpu
@@ -70,7 +69,7 @@ def _on_cpu(problem: Problem, machine: Machine) -> Route:
 
 
 def _on_gpu(problem: Problem) -> Route:
-    operation, shape = problem.operation, problem.operands[0].shape
+    operation, shape = problem.operation, problem.shape
     if (
         problem.entries * problem.dtype.itemsize
         <= THREAD_BYTES * operation.tuning.cost.thread_share

@@ -8,6 +8,7 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.checks.arithmetic import (
     Arrays,
+    adjoint,
     column_sums,
     each,
     everywhere,
@@ -17,7 +18,7 @@ from lacli.checks.arithmetic import (
     norm,
     not_diagonal,
 )
-from lacli.checks.findings import Findings
+from lacli.checks.findings import Findings, selected
 from lacli.checks.guarded import grams
 from lacli.checks.scaling import column_exponents, peak, scale_for, shifted, times
 
@@ -70,6 +71,14 @@ class Evidence(Findings):
         self.unit = self.rounding * np.maximum(norm(a), self.tiny * self.scale)
         return a
 
+    def part(self, mask: Array) -> "Evidence":
+        """Some of the matrices, for a test that the others do not need. `include` takes it back."""
+        inputs = [selected(x, mask) for x in self.inputs]
+        factors = {name: selected(x, mask) for name, x in self.factors.items()}
+        part = Evidence(inputs, factors, self.info[mask], self.dtype, self.conventions)
+        part.rounding = self.rounding
+        return part
+
     def get(self, name: str) -> Array | None:
         return self.factors.get(name)
 
@@ -119,6 +128,12 @@ class Evidence(Findings):
         if name in self.factors:
             shape = "Hessenberg" if offset else "triangular"
             self.require(f"{name} {shape}", np.tril(self.factors[name], offset - 1) == 0)
+
+    def exactly_hermitian(self, name: str, where: Array | bool = True) -> None:
+        """A promise of lacli's. Another program's result need only be right."""
+        if self.conventions:
+            x = self.factors[name]
+            self.require(f"{name} Hermitian", everywhere(x == adjoint(x)) | ~np.asarray(where))
 
     def signs(self, name: str) -> None:
         """In each column, the first entry within 0.1% of the largest is real and positive."""

@@ -5,6 +5,7 @@ nilpotent. The input tells. A difference is excused only if both results are rig
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,12 @@ def on_the_edge(witnesses: Sequence[Witness], inputs: Sequence[Array], offset: i
         shows_factors = bool(outputs.keys() - {"info"})
         holds &= (info > offset) | (info == INFO_BELOW_MIN_RCOND) | ((info == 0) & shows_factors)
     return holds
+
+
+def ill_conditioned(reason: str, *arrays: str) -> Excuse:
+    """For arrays whose tests allow for the condition, so that rounding is all that can part two
+    results which pass them. Info 1, for no convergence, is a claim that cannot be tested."""
+    return Excuse(reason, ("info", *arrays), partial(on_the_edge, offset=1))
 
 
 def _norm_is_hidden(witnesses: Sequence[Witness], inputs: Sequence[Array]) -> Array:

@@ -41,7 +41,7 @@ def likely_operations(claim: Claim, defaults: Mapping[str, Any] | None = None) -
             errors.append(error)
     if not operations:
         raise errors[0]
-    return operations
+    return list(dict.fromkeys(operations))
 
 
 def settle_alone(claim: Claim, like: Claim | None = None) -> None:

@@ -141,7 +141,8 @@ class Claim:
     def _named_arrays(self, aliases: Sequence[Alias]) -> dict[str, Stack]:
         names, stored = self.kind.array_names, self.stored.arrays
         if "" in stored:
-            lone = self.options.get("only") or [name for name in names if name != "rcond"]
+            usual = [name for name in names if name not in ("rcond", "rank")]
+            lone = self.options.get("only") or usual
             lone = [lone] if isinstance(lone, str) else lone
             if not isinstance(lone, list) or len(lone) != 1 or lone[0] not in names:
                 raise InputError(

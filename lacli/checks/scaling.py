@@ -56,3 +56,9 @@ def disagreement(first: Array, second: Array, tiny: float) -> Array:
     scale = scale_for(peak(first), tiny)
     first, second = times(first, scale), times(second, scale)
     return np.asarray(norm(first - second) / np.maximum(norm(first), tiny * scale))
+
+
+def split(x: Array) -> tuple[Array, Array]:
+    """Each item with its largest part in [1/2, 1), and the exponent that this takes out."""
+    exponents = np.frexp(peak(x))[1]
+    return shifted(x, -each(exponents, x)), exponents

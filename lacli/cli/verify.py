@@ -66,7 +66,7 @@ def verify(
             | verdict.report()
         )
     else:
-        usual = claim.kind().options()
+        usual = {key: own.default for key, own in claim.kind.declared_options().items()}
         words = [f"{key}={value}" for key, value in chosen.items() if value != usual.get(key)]
         title = ", ".join([f"{claim.label}: {claim.kind.name}", *words, verification.dtype.name])
         verdict.print(title, notes, conclusion)

@@ -14,6 +14,7 @@ for _module in iter_modules(__path__, f"{__name__}."):
 
 #: Help and messages list the operations in this order. Any others follow.
 _FIRST = """lu qr cholesky svd eigh eig schur hessenberg trsm tridiagonal householder-product
-    cholesky-update logdet solve tridiagonal-solve inv lstsq"""
+    cholesky-update logdet solve tridiagonal-solve inv lstsq pinv polar matmul expm logm sqrtm powm
+    sylvester lyapunov"""
 for _name in [*_FIRST.split(), *sorted(OPERATIONS.keys() - _FIRST.split())]:
     OPERATIONS[_name] = OPERATIONS.pop(_name)

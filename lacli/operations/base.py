@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
+from inspect import Parameter
 from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
 from lacli.arrays import Array, Shape
-from lacli.errors import NotSquareError
+from lacli.errors import InputError, NotSquareError
 from lacli.operations.options import Declared
 from lacli.operations.tuning import Tuning
 from lacli.wording import matrices
@@ -105,6 +106,9 @@ class Operation:
     @classmethod
     def recorded(cls, options: Mapping[str, Any]) -> Self:
         """The operation of a result whose attribute `options` is this."""
+        for name, declared in cls.declared_options().items():
+            if declared.default is Parameter.empty and options.get(name) is None:
+                raise InputError(f"{cls.name} needs its option {name}; give it with --options")
         return cls(**{name: options[name] for name in cls.declared_options() if name in options})
 
     def options(self) -> dict[str, Any]:
@@ -112,6 +116,12 @@ class Operation:
         # As in every release: these two come first, and `min_rcond` only if it is given.
         given = sorted(vars(self).items(), key=lambda item: item[0] not in ("uplo", "vector"))
         return {name: value for name, value in given if (name, value) != ("min_rcond", None)}
+
+    @property
+    def framed(self) -> "Operation":
+        """The declaration that its frame is held against. Operations that share a frame, or choose
+        among several, give a declaration without a name, which no command is made of."""
+        return self
 
     @property
     def frame(self) -> str:
@@ -134,6 +144,10 @@ class Operation:
     def lacks_gpu_library(self, arrays: Collection[str]) -> tuple[str, int] | None:
         """What cuSOLVER cannot do for these arrays, and up to which order our kernels do it."""
         return None
+
+    def decisive_shape(self, *shapes: Shape) -> Shape:
+        """The shape of the matrix that takes the most work."""
+        return shapes[0]
 
     def gpu_gap(self, shape: Shape, count: int, arrays: Collection[str]) -> str:
         """What a GPU has to leave to the host, for `count` matrices of this shape."""
@@ -191,9 +205,12 @@ class Operation:
         """An info code in words."""
         return self.failure.format(info=info) if info > 0 else explain_alone(info)
 
-    def order(self, shape: Shape) -> int:
-        """The order of a matrix that has to be square."""
+    def order(self, shape: Shape, position: int = 0) -> int:
+        """The order of a matrix that has to be square, in the input at that position."""
         rows, columns = shape
+        if rows != columns and position:
+            name = self.arguments[position].name
+            raise InputError(f"{self.name} needs a square {name}, and it is {rows}×{columns}")
         if rows != columns:
             raise NotSquareError(
                 f"{self.name} needs square matrices, and these are {rows}×{columns}; "

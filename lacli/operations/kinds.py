@@ -1,7 +1,7 @@
 """What several declarations have in common. Each still lists the options that it relies on."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -53,6 +53,19 @@ class OnTriangularMatrix(OnTriangle):
             f"{matrices_are(count)} not zero above the diagonal, and only the lower triangle was "
             "read; give --uplo lower or --uplo upper to name the triangle that holds the data"
         )
+
+
+class WithRank(Operation):
+    """An operation that takes the singular values up to `rtol` times the largest for zeros."""
+
+    rtol: float | None
+
+    def tolerance(self, shape: Shape, dtype: np.dtype[Any]) -> float:
+        """The `rtol` in force. The default does not grow with the length of a fit."""
+        return min(shape) * float(np.finfo(dtype).eps) if self.rtol is None else self.rtol
+
+    def result_when_empty(self, name: str, shape: Shape) -> Array:
+        return np.zeros(shape)
 
 
 class WithRightHandSide(Operation):

@@ -1,12 +1,20 @@
 """How an option is declared, and the options that several operations share."""
 
+import cmath
 from collections.abc import Callable
+from dataclasses import MISSING
+from inspect import Parameter
+from sys import float_info
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+
+import numpy as np
 
 from lacli.errors import InputError
 
 Uplo = Literal["lower", "upper"]
+Side = Literal["left", "right"]
+Trans = Literal["n", "t", "c"]
 
 
 class Option(NamedTuple):
@@ -25,6 +33,7 @@ class Declared(NamedTuple):
     """All that is known of one option."""
 
     kind: Any
+    #: `Parameter.empty` if the option has to be given.
     default: Any
     option: Option
     #: The words that it takes, or the name of its type; and "NoneType" if it may be left out.
@@ -33,7 +42,7 @@ class Declared(NamedTuple):
     @classmethod
     def of(cls, annotation: Any, default: Any) -> "Declared":
         kind, option = get_args(annotation)
-        return cls(kind, default, option, _takes(kind))
+        return cls(kind, Parameter.empty if default is MISSING else default, option, _takes(kind))
 
     def check(self, name: str, value: object) -> None:
         if self.option.check and value is not None:
@@ -43,7 +52,9 @@ class Declared(NamedTuple):
         known = value in words if isinstance(value, str) else optional and value is None
         if len(words) > 1 and not known:
             given = value if optional else str(value)
-            raise InputError(f"--{name} is one of {', '.join(words)}, not {given!r}")
+            raise InputError(
+                f"--{name.replace('_', '-')} is one of {', '.join(words)}, not {given!r}"
+            )
 
 
 def _takes(kind: Any) -> tuple[str, ...]:
@@ -55,6 +66,41 @@ def _takes(kind: Any) -> tuple[str, ...]:
 def _check_min_rcond(value: Any) -> None:
     if not (type(value) in (int, float) and 0 <= value <= 1):
         raise InputError(f"--min-rcond is a number from 0 to 1, such as 1e-12, not {value!r}")
+
+
+def check_rtol(value: Any) -> None:
+    if not (type(value) in (int, float) and 0 <= value <= float_info.max):
+        raise InputError(f"--rtol is a finite number of at least 0, not {value!r}")
+
+
+def check_real(flag: str, value: Any) -> None:
+    if not (type(value) in (int, float) and abs(value) <= float_info.max):
+        raise InputError(f"{flag} is a finite real number, not {value!r}")
+
+
+def finite_complex(flag: str, value: Any) -> complex:
+    """A number, or the text of one."""
+    try:
+        number = complex(value)
+    except (TypeError, ValueError, OverflowError):
+        number = cmath.nan
+    if not cmath.isfinite(number):
+        raise InputError(f"{flag} is a finite number such as -1 or 1+2j, not {value!r}")
+    return number
+
+
+def check_fits(flag: str, value: complex, dtype: np.dtype[Any]) -> None:
+    """Refuses a number that the kernels of this dtype cannot hold."""
+    if value.imag and dtype.kind != "c":
+        raise InputError(f"a complex {flag} needs complex data; give a complex --dtype")
+    size, limits = max(abs(value.real), abs(value.imag)), np.finfo(dtype)
+    if size and not float(limits.tiny) <= size <= float(limits.max):
+        raise InputError(f"{flag} is out of the range of {dtype}; scale the data instead")
+
+
+def as_json(number: complex) -> float | str:
+    """JSON has no complex numbers."""
+    return str(number).strip("()") if number.imag else number.real
 
 
 Triangle = Annotated[

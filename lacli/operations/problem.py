@@ -55,9 +55,14 @@ class Problem:
         return isqrt(self.entries - 1) + 1
 
     @property
+    def shape(self) -> Shape:
+        """That of the matrix that takes the most work."""
+        return self.operation.decisive_shape(*(operand.shape for operand in self.operands))
+
+    @property
     def work(self) -> int:
         """About how many multiplications one matrix takes."""
-        return self.entries * (min(self.operands[0].shape) + 16)
+        return self.entries * (min(self.shape) + 16)
 
     @property
     def real_dtype(self) -> np.dtype[Any]:

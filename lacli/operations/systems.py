@@ -1,8 +1,7 @@
 """Linear systems, inverses and determinants."""
 
 from collections.abc import Collection
-from sys import float_info
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from lacli.operations.base import (
     Output,
     singular_warning,
 )
-from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRightHandSide
-from lacli.operations.options import MinRcond, Option, Vector
+from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRank, WithRightHandSide
+from lacli.operations.options import MinRcond, Option, Vector, check_rtol
 from lacli.operations.tuning import DIRECT, Cost, Spans, Tuning
 from lacli.wording import matrices, matrices_are
 
@@ -189,7 +188,7 @@ class TridiagonalSolve(WithRightHandSide):
         return mask
 
 
-class Lstsq(WithRightHandSide):
+class Lstsq(WithRightHandSide, WithRank):
     """Least squares: the shortest X that minimizes ‖A X − B‖.
 
     Writes x and rank; with --only also s, the singular values. The batch axes broadcast.
@@ -214,15 +213,10 @@ class Lstsq(WithRightHandSide):
             "Singular values up to this fraction of the largest count as zero. "
             "Default: min(m, n)·eps, with a warning if any do.",
             "NUMBER",
+            check=check_rtol,
         ),
     ] = None
     vector: Annotated[bool, Option("B and x are stacks of vectors.", role="shape")] = False
-
-    def check_options(self) -> None:
-        if self.rtol is not None and not (
-            type(self.rtol) in (int, float) and 0 <= self.rtol <= float_info.max
-        ):
-            raise InputError(f"--rtol is a finite number of at least 0, not {self.rtol!r}")
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         (m, n), b = shapes
@@ -233,16 +227,9 @@ class Lstsq(WithRightHandSide):
             "s": Output((min(m, n),), "real", default=False),
         }
 
-    def tolerance(self, shape: Shape, dtype: np.dtype[Any]) -> float:
-        """The `rtol` in force. The default does not grow with the length of a fit."""
-        return min(shape) * float(np.finfo(dtype).eps) if self.rtol is None else self.rtol
-
     def doubt_warning(self, count: int, place: str) -> str:
         return (
             f"{matrices(count)} {'has' if count == 1 else 'have'} less than full rank{place}, so "
             "the solution is the shortest of many; give --rtol to say which singular values "
             "count as zero"
         )
-
-    def result_when_empty(self, name: str, shape: Shape) -> Array:
-        return np.zeros(shape)

@@ -1,7 +1,6 @@
 """Triangular factors, and solving with one."""
 
-import cmath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -15,11 +14,17 @@ from lacli.operations.kinds import (
     WithRightHandSide,
     triangle,
 )
-from lacli.operations.options import Option, Triangle, Vector
+from lacli.operations.options import (
+    Option,
+    Side,
+    Trans,
+    Triangle,
+    Vector,
+    as_json,
+    check_fits,
+    finite_complex,
+)
 from lacli.operations.tuning import DIRECT, Spans, Tuning
-
-Side = Literal["left", "right"]
-Trans = Literal["n", "t", "c"]
 
 
 class Lu(Operation):
@@ -142,13 +147,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     vector: Vector = False
 
     def check_options(self) -> None:
-        try:
-            alpha = complex(self.alpha)
-        except (TypeError, ValueError, OverflowError):
-            alpha = cmath.nan
-        if not cmath.isfinite(alpha):
-            raise InputError(f"--alpha is a finite number such as -1 or 1+2j, not {self.alpha!r}")
-        object.__setattr__(self, "alpha", alpha)
+        object.__setattr__(self, "alpha", finite_complex("--alpha", self.alpha))
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         a, b = shapes
@@ -156,11 +155,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
         return {"x": Output(b)}
 
     def compute_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        if self.alpha.imag and dtype.kind != "c":
-            raise InputError("a complex --alpha needs complex data; give a complex --dtype")
-        size, limits = max(abs(self.alpha.real), abs(self.alpha.imag)), np.finfo(dtype)
-        if size and not float(limits.tiny) <= size <= float(limits.max):
-            raise InputError(f"--alpha is out of the range of {dtype}; scale the data instead")
+        check_fits("--alpha", self.alpha, dtype)
         return dtype
 
     def entries_read(self, position: int, shape: Shape) -> Array:
@@ -169,6 +164,4 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
         return np.ones(shape, dtype=bool)
 
     def options(self) -> dict[str, Any]:
-        # JSON has no complex numbers.
-        alpha = str(self.alpha).strip("()") if self.alpha.imag else self.alpha.real
-        return super().options() | {"alpha": alpha}
+        return super().options() | {"alpha": as_json(self.alpha)}

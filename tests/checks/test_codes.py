@@ -8,13 +8,17 @@ import lacli
 from lacli.checks.ratios import THRESHOLD, measure_ratios
 from lacli.operations import DTYPES, OPERATIONS
 
-EVERY_COMMAND = [(name, {}) for name in OPERATIONS] + [
+REQUIRED = {"powm": {"power": 0.3}}
+EVERY_COMMAND = [(name, REQUIRED.get(name, {})) for name in OPERATIONS] + [
+    ("expm", {"assume": "hermitian"}),
+    ("logm", {"assume": "hermitian"}),
+    ("powm", {"power": -2}),
     ("eigh", {"metric": True}),
     ("solve", {"assume": "positive"}),
     ("schur", {"sort": "lhp"}),
     ("cholesky-update", {"downdate": True}),
 ]
-ITERATIONS = ("svd", "eigh", "eig", "schur", "lstsq")
+ITERATIONS = ("svd", "eigh", "eig", "schur", "lstsq", "polar", "pinv")
 TINY = 5e-324
 
 
@@ -54,7 +58,7 @@ def test_no_code_is_true_of_the_identity(name, options, n, dtype):
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
 def test_of_a_full_matrix_only_a_failed_iteration_cannot_be_refuted(name, options, scale):
     inputs = tame_inputs(name, options, 4 * np.eye(4) + 0.5)
-    if name != "householder-product":
+    if name not in ("householder-product", "expm"):
         inputs = [x * scale for x in inputs]
     passing = [info for info in (-100, 2, 7) if not fails(name, inputs, {"info": info}, **options)]
     assert passing == ([2] if name in ITERATIONS else [])

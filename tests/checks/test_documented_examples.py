@@ -52,7 +52,9 @@ def shell(tmp_path, lacli_command):
     return run
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/recipes.md", "docs/checks.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/recipes.md", "docs/checks.md", "docs/functions.md"]
+)
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):
         shell(script)

@@ -23,7 +23,7 @@ from lacli.checks.ratios import THRESHOLD, measure_ratios
 
 VICTIM, RTOL = 2, 1.5e-8
 #: That an iteration did not converge is a claim that ordinary input cannot refute.
-ITERATIONS = ("svd", "eigh", "eig", "schur", "lstsq")
+ITERATIONS = ("svd", "eigh", "eig", "schur", "lstsq", "polar", "pinv")
 every_case = pytest.mark.parametrize("name", CASES)
 
 

@@ -20,7 +20,7 @@ DTYPES = ("float32", "float64", "complex64", "complex128")
 
 #: For tests whose matrices are meant to be singular, or to contradict the triangle that is read.
 singular_on_purpose = pytest.mark.filterwarnings(
-    "ignore:.*(singular to working precision|less than full rank)"
+    "ignore:.*(singular to working precision|less than full rank|may be meaningless)"
 )
 lopsided_on_purpose = pytest.mark.filterwarnings("ignore:.*(not Hermitian|not zero above)")
 
@@ -56,6 +56,31 @@ def triangular(shape, dtype, seed=0):
 def columns(shape, dtype, seed=0):
     """A right-hand side for an A of this shape."""
     return general((*shape[:-1], 3), dtype, seed)
+
+
+def right_half(shape, dtype, seed=0):
+    """Not normal, with eigenvalues about 1 and well inside the right half-plane."""
+    n = max(shape[-1], 1)
+    return general(shape, dtype, seed) / (2 * n**0.5 + 4) + np.eye(shape[-1], dtype=dtype)
+
+
+def damped(shape, dtype, seed=0):
+    """With eigenvalues well inside the unit circle."""
+    return right_half(shape, dtype, seed) - np.eye(shape[-1], dtype=dtype)
+
+
+def moderate(shape, dtype, seed=0):
+    """With an exponential that takes a few squarings, and stays in range."""
+    return general(shape, dtype, seed) * 2 / max(shape[-1], 1) ** 0.5
+
+
+def right_factor(shape, dtype, seed=0):
+    return general((*shape[:-2], shape[-1], 3), dtype, seed)
+
+
+def third_order(shape, dtype, seed=0):
+    """The B of a Sylvester equation whose C is `columns`."""
+    return right_half((*shape[:-2], 3, 3), dtype, seed)
 
 
 def bands(shape, dtype, seed=0):
@@ -95,7 +120,7 @@ class Case(NamedTuple):
     scalable: bool = True
 
 
-UPPER = {"uplo": "upper"}
+UPPER, HERMITIAN = {"uplo": "upper"}, {"assume": "hermitian"}
 #: Each operation under its own name, and the options that make it run other code.
 CASES = {
     "lu": Case("lu", [general], rectangular=True),
@@ -127,6 +152,18 @@ CASES = {
     "tridiagonal-solve": Case("tridiagonal-solve", [bands, columns]),
     "inv": Case("inv", [general]),
     "lstsq": Case("lstsq", [general, columns], rectangular=True),
+    "pinv": Case("pinv", [general], rectangular=True),
+    "polar": Case("polar", [general], rectangular=True),
+    "matmul": Case("matmul", [general, right_factor], rectangular=True, scalable=False),
+    "expm": Case("expm", [moderate], scalable=False),
+    "logm": Case("logm", [right_half]),
+    "sqrtm": Case("sqrtm", [right_half]),
+    "sqrtm-hermitian": Case("sqrtm", [positive], HERMITIAN),
+    "powm": Case("powm", [right_half], {"power": 4 / 3}, scalable=False),
+    "powm-whole": Case("powm", [right_half], {"power": -2}, scalable=False),
+    "sylvester": Case("sylvester", [right_half, third_order, columns]),
+    "lyapunov": Case("lyapunov", [right_half, general]),
+    "lyapunov-discrete": Case("lyapunov", [damped, general], {"discrete": True}, scalable=False),
 }
 
 
@@ -143,7 +180,9 @@ def takes(name, option):
 #: For what happens around a kernel, whatever its options.
 each_operation_once = pytest.mark.parametrize("name", OPERATIONS)
 RECTANGULAR = [name for name in CASES if CASES[name].rectangular]
-ON_TRIANGLE = [name for name in CASES if takes(name, "uplo")]
+ON_TRIANGLE = [
+    name for name in CASES if takes(name, "uplo") and getattr(operation_of(name), "hermitian", True)
+]
 
 
 def _make_inputs(name, shape, dtype, seed):

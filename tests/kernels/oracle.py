@@ -5,6 +5,7 @@ over max(m, n)·eps. They are evaluated in double precision on matrices rescaled
 so the check itself neither overflows nor underflows.
 """
 
+from fractions import Fraction
 from math import prod
 
 import numpy as np
@@ -25,7 +26,7 @@ def verify(name, inputs, result, info=0, only=None, **options):
     expected = layout(name, [x.shape[1:] for x in stacks], dtype, options)
     count = len(stacks[0])
     if only is None:
-        only = [key for key in expected if key not in ON_REQUEST or name == "svd"]
+        only = [key for key in expected if not _on_request(name, key)]
     expected = {key: expected[key] for key in only if key != "info"} | {"info": ((), np.int32)}
     arrays = dict(vars(result))
     found = {key: (array.shape, array.dtype) for key, array in arrays.items()}
@@ -57,7 +58,13 @@ def verify(name, inputs, result, info=0, only=None, **options):
                 half_read = name == "cholesky" or options.get("assume") == "positive"
                 whole = hermitian_from(a, options.get("uplo")) if half_read else a
                 judge.rcond(whole, arrays.pop("rcond"))
+            if name == "powm":
+                options["p"] = options.pop("power")
             getattr(judge, method)(a, *others, **arrays, **options)
+
+
+def _on_request(name, key):
+    return key == "rank" if name == "pinv" else key in ON_REQUEST and name not in ("svd", "polar")
 
 
 def layout(name, shapes, dtype, options):
@@ -68,6 +75,7 @@ def layout(name, shapes, dtype, options):
     rows, columns = (m, n) if options.get("full") else (kept, kept)
     real, complex_ = np.finfo(dtype).dtype, np.result_type(dtype, np.complex64)
     beside = (max(n - 1, 0),)
+    beside_a = b[1:] if options.get("trans_b", "n") == "n" else b[:1]
     arrays = {
         "lu": {"lu": (m, n), "pivots": (k,), "permutation": (m,), "l": (m, k), "u": (k, n)}
         | ({"rcond": ()} if m == n else {}),
@@ -89,6 +97,15 @@ def layout(name, shapes, dtype, options):
         "tridiagonal-solve": {"x": b},
         "inv": {"inverse": (n, n), "rcond": ()},
         "lstsq": {"x": (n, *b[1:]), "rank": (), "s": (k,)},
+        "pinv": {"inverse": (n, m), "rank": ()},
+        "polar": {"u": (m, n), "p": (m, m) if options.get("side") == "left" else (n, n)},
+        "matmul": {"product": (n if options.get("trans_a", "n") != "n" else m, *beside_a)},
+        "expm": {"exponential": (n, n)},
+        "logm": {"logarithm": (n, n)},
+        "sqrtm": {"root": (n, n)},
+        "powm": {"power": (n, n)},
+        "sylvester": {"x": b},
+        "lyapunov": {"x": b},
     }[name]
     dtypes = dict.fromkeys(["pivots", "permutation", "sdim", "rank"], np.int32)
     dtypes |= dict.fromkeys(["s", "d", "e", "logabsdet", "rcond"], real)
@@ -158,6 +175,17 @@ def _product_of_reflectors(reflectors, tau, below):
         v[:, 0] = 1
         q[:, :, j + below :] -= tau[:, j, None, None] * (q[:, :, j + below :] @ v) @ adjoint(v)
     return q
+
+
+def _exponential(a):
+    """By the plain series. SciPy's is off by thousands of units in the last place now and then."""
+    halvings = np.maximum(np.frexp(_norm(a))[1] - 1, 0)
+    a, x = ldexp(a, -halvings), np.eye(a.shape[1])
+    for k in range(24, 0, -1):
+        x = np.eye(a.shape[1]) + a @ x / k
+    for done in range(halvings.max()):
+        x = np.where((halvings > done)[:, None, None], x @ x, x)
+    return x
 
 
 class Judge:
@@ -563,3 +591,101 @@ class Judge:
             along_dropped = (vh @ x) * (np.arange(a.shape[2]) >= rank[:, None])[:, :, None]
             gap = np.where(rank > 0, truth[each, np.clip(rank - 1, 0, None)] - dropped, self.norm)
             self.small(along_dropped, "the length of X", self.norm / np.maximum(gap, 1e-100))
+
+    def pinv(self, a, inverse=None, rank=None, rtol=None):
+        """Its columns solve A X = I."""
+        identity = np.broadcast_to(np.eye(a.shape[1]), (len(a), a.shape[1], a.shape[1]))
+        self.lstsq(a, identity, x=inverse, rank=rank, rtol=rtol)
+
+    def polar(self, a, u=None, p=None, side="right", rotation=False):
+        a = self.normalize(a)
+        if side == "left":
+            a, u, p = (x if x is None else adjoint(x) for x in (a, u, p))
+        if u is not None and a.size:
+            self.orthonormal(u if a.shape[1] >= a.shape[2] else adjoint(u), "U")
+            if rotation:
+                self.require(np.linalg.det(u) > 0, "U is no rotation")
+        if p is not None:
+            self.require(p == adjoint(p), "P is not Hermitian")
+        elif u is None:
+            return
+        p = adjoint(u) @ a if p is None else self.shrink(p)
+        self.small(p - adjoint(p), "the symmetry of Uᴴ A")
+        self.small(p @ p - adjoint(a) @ a, "P P - Aᴴ A", 2 * self.norm * _norm(adjoint(a)) + 1e-300)
+        w = np.linalg.eigvalsh(p)
+        # A rotation may take one negative eigenvalue, which is the smallest in size.
+        self.small(np.minimum(w[:, :1] + (w[:, 1:2] if rotation else 0), 0), "the sign of P")
+        if u is not None:
+            self.small(u @ p - a, "U P - A")
+
+    def matmul(self, a, b, product=None, trans_a="n", trans_b="n", vector=False):
+        if product is not None:
+            op = {"n": np.asarray, "t": np.matrix_transpose, "c": adjoint}
+            a, b = op[trans_a](a), op[trans_b](_columns(b))
+            self.size, terms = max(a.shape[2], 1), _norm(np.abs(a) @ np.abs(b)) + self.tiny
+            self.small(a @ b - _columns(product), "A B", terms)
+
+    def argument(self, a, x, assume="general", uplo=None):
+        """The matrix whose function X is."""
+        if assume == "general":
+            return a
+        a = hermitian_from(a, uplo)
+        if a.size:
+            real = np.linalg.eigvalsh(ldexp(a, -self.exponent(a)))[:, 0] > 0.01
+            self.require(_each(x == adjoint(x)) | ~real, "the result is not Hermitian")
+        return a
+
+    def expm(self, a, exponential=None, **options):
+        if exponential is not None and a.size:
+            a = self.argument(a, exponential, **options)
+            truth, self.size = _exponential(a), a.shape[1]
+            self.small(exponential - truth, "exp A", _norm(truth) * np.maximum(_norm(a), 1))
+
+    def logm(self, a, logarithm=None, **options):
+        if logarithm is None or not a.size:
+            return
+        a = self.normalize(self.argument(a, logarithm, **options))
+        x = logarithm - self.e[:, None, None] * np.log(2) * np.eye(a.shape[1])
+        # Beside the cut the logarithm is so large that its exponential says nothing.
+        told = (_norm(x) < 12)[:, None, None]
+        allowed = self.norm * (1 + _norm(logarithm)) * np.maximum(_norm(x) / 2, 1)
+        self.small((_exponential(x * told) - a) * told, "exp X - A", allowed)
+        self.require(np.abs(np.linalg.eigvals(x * told).imag) < 3.2, "another branch")
+
+    def sqrtm(self, a, root=None, **options):
+        self.powm(a, root, 0.5, **options)
+
+    def powm(self, a, power=None, p=None, **options):
+        """For p = r / q, X to the q is A to the r."""
+        if power is None or not a.size:
+            return
+        a = self.normalize(self.argument(a, power, **options))
+        r, q = Fraction(p).limit_denominator(4).as_integer_ratio()
+        x = power * 2.0 ** (-self.e[:, None, None] * p)
+        of_x, of_a = np.linalg.matrix_power(x, q), np.linalg.matrix_power(a, abs(r))
+        if r >= 0:
+            self.small(of_x - of_a, "Xᵠ - Aʳ", q * _norm(x) ** q + r * self.norm**r + 1e-300)
+        else:
+            allowed = (q - r) * _norm(x) ** q * self.norm**-r
+            self.small(of_x @ of_a - np.eye(a.shape[1]), "Xᵠ Aʳ - I", allowed)
+        if p == 0.5:
+            self.require(np.linalg.eigvals(x).real >= -_norm(x)[:, None] / 8, "another branch")
+
+    def sylvester(self, a, b, c, x=None):
+        if x is None or not x.size:
+            return
+        of_a, of_x = np.maximum(self.exponent(a), self.exponent(b)), self.exponent(x)
+        a, b, c, x = ldexp(a, -of_a), ldexp(b, -of_a), ldexp(c, -of_a - of_x), ldexp(x, -of_x)
+        self.size = max(x.shape[1:])
+        allowed = (_norm(a) + _norm(b)) * np.maximum(_norm(x), np.ldexp(self.tiny, -of_x))
+        self.small(a @ x + x @ b - c, "A X + X B - C", allowed)
+
+    def lyapunov(self, a, q, x=None, discrete=False):
+        if x is None:
+            return
+        self.require(_each(x == adjoint(x)) | ~_each(q == adjoint(q)), "X is not Hermitian")
+        if not discrete:
+            return self.sylvester(a, adjoint(a), q, x)
+        self.size = max(a.shape[1], 1)
+        allowed = (_norm(a) * _norm(adjoint(a)) + 1) * _norm(x) + self.tiny
+        self.small(a @ x @ adjoint(a) - x + q, "A X Aᴴ - X + Q", allowed)

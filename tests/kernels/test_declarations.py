@@ -43,14 +43,14 @@ def test_a_function_takes_what_is_declared(kind):
 
 
 def described(operation, module="lapack"):
-    return host.Frame(module, operation.frame).describe() | {"codes": set(host.PUBLIC_CODES)}
+    return host.Frame(module, operation.framed.frame).describe() | {"codes": set(host.PUBLIC_CODES)}
 
 
 @pytest.mark.parametrize("module", ["lapack", "lanes_baseline"])
 @pytest.mark.parametrize("name", CASES)
 def test_each_frame_is_as_declared(name, module):
     operation = operation_of(name)
-    assert described(operation, module)["options"].keys() == operation.frame_options().keys()
+    assert described(operation, module)["options"].keys() == operation.framed.frame_options().keys()
     check_frame(operation, described(operation, module))
 
 

@@ -41,7 +41,7 @@ def test_inputs_near_the_ends_of_the_range(route, name, dtype):
     exponents = np.append(exponents, limits.minexp - 8)
     inputs = [ldexp(x, exponents) for x in inputs_for(name, (5, 4, 4), dtype)]
     # The inverse of a tiny matrix overflows.
-    verified(name, *inputs, info=None if name == "inv" else 0)
+    verified(name, *inputs, info=None if name in ("inv", "pinv") else 0)
 
 
 @st.composite

@@ -1,16 +1,13 @@
 """The shortest X that minimizes ‖A X − B‖."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Array
 from lacli.checks.arithmetic import adjoint, as_columns, each, largest, lengths
 from lacli.checks.evidence import THRESHOLD, Evidence
-from lacli.checks.excuse import Excuse, Witness
+from lacli.checks.excuse import Excuse
 from lacli.checks.guarded import singular_values, tamed
-from lacli.checks.mathematics import condition, overflow
+from lacli.checks.mathematics import condition, overflow, ranks
 from lacli.checks.pair import Pair
 from lacli.checks.rule import Rule
 from lacli.checks.scaling import column_exponents, shifted
@@ -23,12 +20,11 @@ class LstsqRule(Rule[Lstsq]):
         u, s, vh = np.linalg.svd(tamed(a), full_matrices=False)
         if (values := e.scaled("s")) is not None:
             e.agree("s against NumPy", values, s)
-        low, high = (s[:, :1] * rtol for rtol in self._tolerances(a.shape[1:], e.dtype))
+        low, high = (
+            s[:, :1] * rtol for rtol in ranks.tolerances(self.operation, a.shape[1:], e.dtype)
+        )
         rank, unit = e.get("rank"), e.unit[:, None]
-        if rank is not None:
-            e.require("rank", (rank >= 0) & (rank <= s.shape[1]))
-            kept = np.arange(s.shape[1]) < rank[:, None]
-            e.score("rank", np.where(kept, low - s, s - high) / unit)
+        ranks.test(e, s, low, high)
         if "x" not in e.factors:
             return
 
@@ -54,7 +50,7 @@ class LstsqRule(Rule[Lstsq]):
         """No singular value below the tolerance is divided by."""
         a, b = e.inputs
         s = singular_values(e.about(a))
-        tolerance = min(*self._tolerances(a.shape[1:], e.dtype), 1)
+        tolerance = min(*ranks.tolerances(self.operation, a.shape[1:], e.dtype), 1)
         least = np.maximum(s[:, -1] / s[:, 0] - THRESHOLD * e.rounding, tolerance / 2)
         of_a = np.log2(s[:, 0]) - np.log2(e.scale)
         gain = np.where(s[:, 0] > 0, np.maximum(-of_a, 0) - np.log2(least), 0)
@@ -74,35 +70,7 @@ class LstsqRule(Rule[Lstsq]):
 
     @property
     def excuse(self) -> Excuse:
-        reason = "rank differs, since rounding or the default of --rtol decides it"
-        return Excuse(reason, ("rank", "x"), _ranks_differ, self._defaults_differ)
-
-    def _defaults_differ(self, witnesses: Sequence[Witness], shape: Shape | None) -> Array:
-        """The ranks differ by values between the default tolerances, as far as `s` shows."""
-        holds = _ranks_differ(witnesses)
-        if shape is None or not holds.any():
-            return np.asarray(False)
-        low, high = zip(*(self._tolerances(shape, dtype) for _, _, dtype in witnesses), strict=True)
-        ranks = np.sort([outputs["rank"] for _, outputs, _ in witnesses], axis=0)
-        holds &= (min(low) < max(high)) & (ranks[0] >= 0) & (ranks[1] <= min(shape))
-        for _, outputs, _ in witnesses:
-            if (s := outputs.get("s")) is not None:
-                places = np.arange(s.shape[1])
-                disputed = (places >= ranks[0, :, None]) & (places < ranks[1, :, None])
-                holds &= largest(s * disputed) <= 2 * max(high) * largest(s)
-        return holds
-
-    def _tolerances(self, shape: Shape, dtype: np.dtype[Any]) -> tuple[float, float]:
-        """The least and the greatest that a result may have been computed with. Without --rtol it
-        does not record its default: lacli's, or max(m, n)·eps as in NumPy and the first release."""
-        own = self.operation.tolerance(shape, dtype)
-        other = max(shape) * float(np.finfo(dtype).eps) if self.operation.rtol is None else own
-        return min(own, other), max(own, other)
-
-
-def _ranks_differ(witnesses: Sequence[Witness], inputs: Sequence[Array] = ()) -> Array:
-    first, second = (outputs.get("rank") for _, outputs, _ in witnesses)
-    return np.asarray(first is not None and second is not None and first != second)
+        return ranks.excuse(self.operation, "x")
 
 
 def _ratios_at(rank: Array, e: Evidence, a: Array, svd: tuple[Array, Array, Array]) -> Array:
