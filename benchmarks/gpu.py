@@ -43,7 +43,18 @@ TARGETS = {
     **dict.fromkeys(("lu", "cholesky", "trsm"), (0.8, 0.8, 0.8, 0.8, 0.8, 0.9)),
     "eig": (10, 10, 10, 10, None, 0.9),
     **dict.fromkeys(("schur", "hessenberg"), (10, 10, 10, 10, None, None)),
+    **dict.fromkeys(("expm", "polar", "pinv"), (1, 1, 1, 1)),
 }
+ON_THE_HOST_WHEN_LARGE = (
+    "schur",
+    "hessenberg",
+    "tridiagonal-solve",
+    "logm",
+    "sqrtm",
+    "powm",
+    "sylvester",
+    "lyapunov",
+)
 #: A call that takes this long has no overhead to speak of.
 BUSY_SECONDS = 0.03
 #: How many matrices of a result are checked.
@@ -159,7 +170,7 @@ def main(argv: list[str]) -> int:
     rows, missed = [], 0
     for operation in options.ops:
         for order in map(int, options.sizes.split(",")):
-            if order >= ALONE_FROM and operation in ("schur", "hessenberg", "tridiagonal-solve"):
+            if order >= ALONE_FROM and operation in ON_THE_HOST_WHEN_LARGE:
                 continue
             cell = Cell(operation, order, options.dtype, options.megabytes)
             ours, times = cell.time_lacli(), time_peers(cell, peers, options.skip.split(","))

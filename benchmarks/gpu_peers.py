@@ -65,7 +65,8 @@ class JaxGpu(GpuPeer):
 
         self._jax, self._host = jax, Jax(platform="cuda")
         self.routines = {name: {"JAX": call} for name, call in self._host.routines.items()}
-        del self.routines["hessenberg"], self.routines["schur"]
+        del self.routines["hessenberg"], self.routines["schur"], self.routines["sqrtm"]
+        self.routines["polar"]["JAX QDWH"] = jax.vmap(jax.scipy.linalg.polar)
         self.routines["svd"]["JAX polar"] = partial(
             linalg.svd, full_matrices=False, algorithm=linalg.SvdAlgorithm.POLAR
         )

@@ -50,6 +50,11 @@ def _reduced_eigh(
     return w, inverse.mT.conj() @ v
 
 
+def _polar_by_svd(svd: Callable[..., Any], a: Any) -> Any:
+    w, s, vh = svd(a, full_matrices=False)
+    return w @ vh, (vh.mT.conj() * s[..., None, :]) @ vh
+
+
 class NumPy(Peer):
     name, module = "NumPy", "numpy"
 
@@ -67,6 +72,10 @@ class NumPy(Peer):
             "eigh-metric": partial(
                 _reduced_eigh, lambda b: np.linalg.inv(np.linalg.cholesky(b)), np.linalg.eigh
             ),
+            "pinv": np.linalg.pinv,
+            "polar": partial(_polar_by_svd, np.linalg.svd),
+            "matmul": np.matmul,
+            "powm-whole": partial(np.linalg.matrix_power, n=3),
         }
         super().__init__()
 
@@ -94,6 +103,16 @@ class SciPy(Peer):
             "eigh-metric": partial(linalg.eigh, driver="gvd"),
         }
         self.routines = {name: partial(call, check_finite=False) for name, call in routines.items()}
+        self.routines |= {
+            "pinv": partial(linalg.pinv, check_finite=False),
+            "polar": linalg.polar,
+            "expm": linalg.expm,
+            "logm": linalg.logm,
+            "sqrtm": linalg.sqrtm,
+            "powm": partial(linalg.fractional_matrix_power, t=1 / 3),
+            "sylvester": linalg.solve_sylvester,
+            "lyapunov": linalg.solve_continuous_lyapunov,
+        }
         super().__init__()
 
 
@@ -124,6 +143,11 @@ class PyTorch(Peer):
             "inv": lambda a: linalg.inv_ex(a)[0],
             "lstsq": lambda a, b: linalg.lstsq(a, b)[0],
             "eigh-metric": partial(_reduced_eigh, inverse_factor, linalg.eigh),
+            "pinv": linalg.pinv,
+            "polar": partial(_polar_by_svd, linalg.svd),
+            "matmul": torch.matmul,
+            "expm": linalg.matrix_exp,
+            "powm-whole": partial(linalg.matrix_power, n=3),
         }
 
     def prepare(self, operation: str, inputs: Sequence[Array]) -> Callable[[], Any]:
@@ -192,6 +216,11 @@ class Jax(Peer):
             "eigh-metric": partial(
                 _reduced_eigh, inverse_factor, partial(jnp.linalg.eigh, symmetrize_input=False)
             ),
+            "pinv": jnp.linalg.pinv,
+            "polar": partial(_polar_by_svd, jnp.linalg.svd),
+            "matmul": jnp.matmul,
+            "expm": jax.scipy.linalg.expm,
+            "sqrtm": jnp.vectorize(jax.scipy.linalg.sqrtm, signature="(n,n)->(n,n)"),
         }
         super().__init__()
 

@@ -23,7 +23,8 @@ ROUTES = {"usual": nullcontext, "lapack": forced(LAPACK)}
 
 def main(argv: list[str]) -> int:
     parser = section_parser(__name__, __doc__)
-    add_names(parser, "--ops", WORKLOADS, ["eigh", "svd"])
+    without_options = [name for name in WORKLOADS if WORKLOADS[name].call is None]
+    add_names(parser, "--ops", without_options, ["eigh", "svd"])
     add_names(parser, "--dtypes", DTYPES, ["float64"])
     add_names(parser, "--routes", ROUTES, ROUTES)
     parser.add_argument("--sizes", type=shapes, default="8,32,128", help="such as 8,3x2")

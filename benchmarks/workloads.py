@@ -1,6 +1,7 @@
 """What is timed for each operation: its inputs, and the identities that its result has to meet."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ class Workload(NamedTuple):
     rectangular: bool = False
     #: So little arithmetic that a plain copy is the yardstick.
     cheap: bool = False
+    #: The function and its options, if the workload is not simply named after one.
+    call: Callable[..., Any] | None = None
 
 
 def adjoint(a: Array) -> Array:
@@ -45,6 +48,17 @@ def _positive(draw: Draw) -> list[Array]:
     a = draw()
     n = a.shape[-1]
     return [a @ adjoint(a) / n + np.eye(n, dtype=a.dtype)]
+
+
+def _unit_radius(draw: Draw) -> list[Array]:
+    a = draw()
+    return [a / a.shape[-1] ** 0.5]
+
+
+def _shifted(draw: Draw) -> list[Array]:
+    """Eigenvalues in the right half-plane, many of them complex."""
+    (a,) = _unit_radius(draw)
+    return [a / 2 + 3 * np.eye(a.shape[-1], dtype=a.dtype)]
 
 
 def _triangular_system(draw: Draw) -> list[Array]:
@@ -130,6 +144,51 @@ def _generalized(a: Array, b: Array, w: Array, v: Array) -> list[tuple[Array, Ar
     return [(a @ v, b @ v * w[:, None]), (np.eye(v.shape[-1]), adjoint(v) @ b @ v)]
 
 
+def _exponential(a: Array, x: Array) -> list[tuple[Array, Array]]:
+    """Its relative error counts beside ‖A‖."""
+    norms = np.maximum(np.linalg.matrix_norm(a, ord=1), 1)
+    steps, truth = ceil(norms.max()), np.eye(a.shape[-1])
+    for k in range(20, 0, -1):
+        truth = np.eye(a.shape[-1]) + a @ truth / (k * steps)
+    truth = np.linalg.matrix_power(truth, steps)
+    size = truth * norms[:, None, None]
+    return [(size, size + x - truth)]
+
+
+def _logarithm(a: Array, x: Array) -> list[tuple[Array, Array]]:
+    return _exponential(x, a)
+
+
+def _root(a: Array, x: Array) -> list[tuple[Array, Array]]:
+    return [(a, x @ x)]
+
+
+def _cube_root(a: Array, x: Array) -> list[tuple[Array, Array]]:
+    return [(3 * a, 2 * a + x @ x @ x)]
+
+
+def _polar(a: Array, u: Array, p: Array) -> list[tuple[Array, Array]]:
+    return [
+        (a, u @ p),
+        (p, adjoint(p)),
+        _orthonormal(u if u.shape[1] >= u.shape[2] else adjoint(u)),
+    ]
+
+
+def _pseudo_inverse(a: Array, x: Array) -> list[tuple[Array, Array]]:
+    size = abs(a) @ abs(x) @ abs(a)
+    return [(size, size + a @ x @ a - a)]
+
+
+def _sylvester(a: Array, b: Array, c: Array, x: Array) -> list[tuple[Array, Array]]:
+    size = abs(a) @ abs(x) + abs(x) @ abs(b)
+    return [(size, size + a @ x + x @ b - c)]
+
+
+def _on_eigenvalues(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    return partial(function, assume="hermitian", **options)
+
+
 WORKLOADS = {
     "lu": Workload(_general, ("lu", "pivots"), _lu, rectangular=True, cheap=True),
     "cholesky": Workload(_positive, ("factor",), lambda a, l: [(a, l @ adjoint(l))], cheap=True),
@@ -177,16 +236,43 @@ WORKLOADS = {
         lambda draw: _hermitian(draw) + _positive(draw),
         ("eigenvalues", "eigenvectors"),
         _generalized,
+        call=lambda a, b, **options: lacli.eigh(a, metric=b, **options),
+    ),
+    "pinv": Workload(_general, ("inverse",), _pseudo_inverse, rectangular=True),
+    "polar": Workload(_general, ("u", "p"), _polar, rectangular=True),
+    "matmul": Workload(
+        lambda draw: [draw(), draw()], ("product",), lambda a, b, c: [(a @ b, c)], cheap=True
+    ),
+    "expm": Workload(_general, ("exponential",), _exponential),
+    "logm": Workload(_shifted, ("logarithm",), _logarithm),
+    "sqrtm": Workload(_shifted, ("root",), _root),
+    "powm": Workload(_shifted, ("power",), _cube_root, call=partial(lacli.powm, power=1 / 3)),
+    "expm-hermitian": Workload(
+        _positive, ("exponential",), _exponential, call=_on_eigenvalues(lacli.expm)
+    ),
+    "logm-hermitian": Workload(
+        _positive, ("logarithm",), _logarithm, call=_on_eigenvalues(lacli.logm)
+    ),
+    "powm-hermitian": Workload(
+        _positive, ("power",), _cube_root, call=_on_eigenvalues(lacli.powm, power=1 / 3)
+    ),
+    "powm-whole": Workload(
+        _general, ("power",), lambda a, x: [(a @ a @ a, x)], call=partial(lacli.powm, power=3)
+    ),
+    "sylvester": Workload(
+        lambda draw: [*_shifted(draw), *_shifted(draw), draw()], ("x",), _sylvester
+    ),
+    "lyapunov": Workload(
+        lambda draw: _shifted(draw) + _hermitian(draw),
+        ("x",),
+        lambda a, q, x: _sylvester(a, adjoint(a), q, x),
     ),
 }
 
 
 def lacli_function(operation: str) -> Callable[..., Any]:
     """The Python function for a workload. It takes all inputs by position."""
-    if operation == "eigh-metric":
-        return lambda a, b, **options: lacli.eigh(a, metric=b, **options)
-    function: Callable[..., Any] = getattr(lacli, operation.replace("-", "_"))
-    return function
+    return WORKLOADS[operation].call or getattr(lacli, operation.replace("-", "_"))
 
 
 def count_for(megabytes: float, shape: Shape, dtype: str, multiple: int = 1) -> int:
