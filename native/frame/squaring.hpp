@@ -12,8 +12,8 @@ template <class R>
 struct Squared {
   // Rounding errors have been doubled so often that they may be as large as the result.
   Mask<R> spoilt;
-  // About the largest term on the diagonal of the last square.
-  R terms;
+  // Some square was far smaller than its terms. Later ones need not show that: its error grows.
+  Mask<R> cancelled;
 };
 
 // Overwrites F with (I + F)^(2^count), where each lane has its own count.
@@ -27,17 +27,21 @@ LACLI_FN Squared<Real<S>> square_repeatedly(G& group, Matrix<S> f, Real<S> count
   fill(d, 1);
   combine(views(as_row(d), as_row(offsets)), {{1, 1}}, views(as_row(d)));
 
-  Mask<S> spoilt = no_lanes<S>();
-  R amplified(0), terms(0);
+  Mask<S> spoilt = no_lanes<S>(), cancelled = no_lanes<S>();
+  R amplified(0);
   for (int done = 0; any_lane(count > R(done)); ++done) {
     group.kernels.gemm(f, f, spare, Assign{}, pattern);
-    terms = select(count > R(done), largest_binade(as_row(spare.diagonal())), terms);
     const Mask<S> mixed = finish_square(f, spare, d, offsets, count > R(done));
     amplified = select(mixed || amplified > R(0), larger(amplified + amplified, R(1)), R(0));
     spoilt = spoilt || (mixed && amplified > R(1 / (64 * LimitsOf<S>::eps)));
+    if (pattern != Pattern::full) continue;
+    const R tolerable = largest_binade(as_row(spare.diagonal())) * R(1.0 / 32);
+    // The diagonal is a first look, which nearly all matrices pass.
+    const Mask<S> suspect = count > R(done) && largest_binade(as_row(d)) < tolerable;
+    if (any_lane(suspect)) cancelled = cancelled || (suspect && largest_binade(f) < tolerable);
   }
   copy(as_row(d), as_row(f.diagonal()));
-  return {spoilt, terms};
+  return {spoilt, cancelled};
 }
 
 // Aᵖ for a whole p ≥ 1: a squaring for each of its binary digits, and a product for each 1. A stays

@@ -107,12 +107,7 @@ struct exponential : Frame<1> {
 
     const Squared<R> squared = square_repeatedly(group, f, early + halvings, a, Pattern::full);
     group.doubted = squared.spoilt;
-    // The diagonal is a first look, which nearly all matrices pass.
-    const R tolerable = squared.terms * R(1.0 / 32);
-    if (group.attempt < last_attempt &&
-        any_lane(largest_binade(as_row(f.diagonal())) < tolerable)) {
-      group.fail(largest_binade(f) < tolerable, info::retry);
-    }
+    if (group.attempt < last_attempt) group.fail(squared.cancelled, info::retry);
     return f;
   }
 

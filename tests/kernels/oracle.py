@@ -661,7 +661,8 @@ class Judge:
             return
         a = self.normalize(self.argument(a, power, **options))
         r, q = Fraction(p).limit_denominator(4).as_integer_ratio()
-        x = power * 2.0 ** (-self.e[:, None, None] * p)
+        half = 2.0 ** (-self.e[:, None, None] * p / 2)  # The whole factor overflows for A = 0.
+        x = power * half * half
         of_x, of_a = np.linalg.matrix_power(x, q), np.linalg.matrix_power(a, abs(r))
         if r >= 0:
             self.small(of_x - of_a, "Xᵠ - Aʳ", q * _norm(x) ** q + r * self.norm**r + 1e-300)

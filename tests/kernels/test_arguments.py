@@ -55,11 +55,13 @@ def test_the_layout_in_memory_does_not_matter(name, dtype):
     ],
 )
 def test_promotion(name, stored, computed):
-    # Identity matrices and zero vectors; but three bands of ones, which make A regular.
+    # Identity matrices and zero vectors, but for two whose equations would be singular.
     shapes = [x.shape[1:] for x in inputs_for(name, (2, 3, 3), computed)]
     items = [np.eye(*shape) if len(shape) == 2 else np.zeros(shape) for shape in shapes]
     if name == "tridiagonal-solve":
         items[0] = np.ones((3, 3))
+    if name == "lyapunov-discrete":
+        items[0] = np.eye(3, k=1)
     inputs = [np.stack([item, item]).astype(stored) for item in items]
     assert_same_bits(run(name, *inputs), checked(name, *(x.astype(computed) for x in inputs)))
 

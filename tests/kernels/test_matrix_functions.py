@@ -227,8 +227,10 @@ def test_squares_that_cancel(route, dtype):
     nilpotent = np.array([[c, c], [-c, -c]])
     x = lacli.expm((nilpotent - np.eye(2)).astype(dtype)).exponential
     np.testing.assert_allclose(x, (nilpotent + np.eye(2)) / np.e, rtol=4 * eps * c**2)
-    with pytest.warns(UserWarning, match="may change the exponential entirely"):
-        lacli.expm((nilpotent * np.round(4 * eps**-0.1) - np.eye(2)).astype(dtype))
+    # In some of these, the errors of early squares have grown until the last no longer cancels.
+    sizes = np.round(np.geomspace(1, 100, 50) * eps**-0.5)
+    with pytest.warns(UserWarning, match="50 matrices .* may change the exponential entirely"):
+        lacli.expm((sizes[:, None, None] * np.sign(nilpotent) - np.eye(2)).astype(dtype))
 
 
 def test_a_tiny_entry_that_a_huge_one_makes_count(route, dtype):
