@@ -76,6 +76,7 @@ function(add_kernel_module name driver)
 endfunction()
 
 add_kernel_module(lapack lapack/per_matrix.cpp $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_sources(lapack PRIVATE lapack/products.cpp)
 add_kernel_module(lanes_baseline simd/lanes.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel_module(lanes_avx2 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx2 -mavx2 -mfma)
@@ -85,7 +86,7 @@ endif()
 
 foreach(isa baseline avx2 avx512)
   if(TARGET lanes_${isa})
-    target_sources(lanes_${isa} PRIVATE simd/panels.cpp)
+    target_sources(lanes_${isa} PRIVATE simd/panels.cpp formulas/kernels.cpp)
   endif()
 endforeach()
 

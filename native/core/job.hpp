@@ -29,6 +29,8 @@ struct Input {
   std::ptrdiff_t item_bytes = 0;
   std::int64_t items = 0;
   bool shared = false;
+  // The items are interleaved already, one vector after the other: a value in a formula's tile.
+  bool in_lanes = false;
   int rows = 0, cols = 0;
 
   LACLI_INLINE const char* item(std::int64_t i) const {
@@ -38,7 +40,9 @@ struct Input {
 
 struct Output {
   bool wanted = false;
+  // Without it, indices are stored as real numbers.
   bool integer = false;
+  bool in_lanes = false;
   char* data = nullptr;
   std::ptrdiff_t item_bytes = 0;
 

@@ -101,7 +101,7 @@ LACLI_INLINE bool is_failure(int code) {
 template <class T>
 LACLI_FN void fill_failure(const Job& job, std::int64_t matrix) {
   for (const Output& output : job.outputs) {
-    if (!output.wanted) continue;
+    if (!output.wanted || output.in_lanes) continue;
     char* const item = output.item(matrix);
     if (output.integer) {
       for (Stride k = 0; k < output.item_bytes / 4; ++k) reinterpret_cast<int*>(item)[k] = -1;

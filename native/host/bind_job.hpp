@@ -81,45 +81,58 @@ inline Job make_job(const Description& frame, nb::dict options, char dtype) {
   return job;
 }
 
-// Points a job at arrays that the caller keeps alive: (items, index) for each input, an array or
-// None for each slot, and info. The records of factors are `recalled` like an input, or `saved`
-// like an output, unless they are None.
+template <class Array>
+char* bytes_of(const Array& array) {
+  return static_cast<char*>(const_cast<void*>(array.data()));
+}
+
+template <class Array>
+std::ptrdiff_t item_bytes_of(const Array& array) {
+  std::ptrdiff_t bytes = array.itemsize();
+  for (std::size_t axis = 1; axis < array.ndim(); ++axis) bytes *= array.shape(axis);
+  return bytes;
+}
+
+// Of a block (items, index). As with all arrays here, the caller keeps them alive.
+template <class Array>
+Input input_of(nb::handle block) {
+  const Array items = nb::cast<Array>(block[0], false);
+  Input input;
+  input.data = bytes_of(items), input.item_bytes = item_bytes_of(items);
+  input.items = items.shape(0), input.shared = input.items == 1;
+  input.rows = items.ndim() > 1 ? items.shape(1) : 1;
+  input.cols = items.ndim() > 2 ? items.shape(2) : 1;
+  if (!input.shared && !block[1].is_none())
+    input.index = static_cast<const std::int64_t*>(nb::cast<Array>(block[1], false).data());
+  return input;
+}
+
+// Of an array, or of None.
+template <class Array>
+Output output_of(nb::handle given) {
+  if (given.is_none()) return {};
+  const Array array = nb::cast<Array>(given, false);
+  return {.wanted = true,
+          .integer = array.dtype() == nb::dtype<std::int32_t>(),
+          .data = bytes_of(array),
+          .item_bytes = item_bytes_of(array)};
+}
+
+// Points a job at a block for each input, an array or None for each slot, and info. The records of
+// factors are `recalled` like an input, or `saved` like an output, unless they are None.
 template <class Array>
 void bind_arrays(Job& job, nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
                  nb::handle saved) {
-  const auto view = [](nb::handle array) { return nb::cast<Array>(array, false); };
-  const auto bytes_of = [](const Array& array) {
-    return static_cast<char*>(const_cast<void*>(array.data()));
-  };
-  const auto item_bytes = [](const Array& array) {
-    std::ptrdiff_t bytes = array.itemsize();
-    for (std::size_t axis = 1; axis < array.ndim(); ++axis) bytes *= array.shape(axis);
-    return bytes;
-  };
-  const auto bind_input = [&](Input& input, nb::handle block) {
-    const Array items = view(block[0]);
-    input.data = bytes_of(items), input.item_bytes = item_bytes(items);
-    input.items = items.shape(0), input.shared = input.items == 1;
-    input.rows = items.shape(1), input.cols = items.ndim() > 2 ? items.shape(2) : 1;
-    if (!input.shared && !block[1].is_none())
-      input.index = static_cast<const std::int64_t*>(view(block[1]).data());
-  };
-  const auto bind_output = [&](Output& output, nb::handle given) {
-    if (given.is_none()) return;
-    const Array array = view(given);
-    output = {true, array.dtype() == nb::dtype<std::int32_t>(), bytes_of(array), item_bytes(array)};
-  };
-
   if (inputs.size() > Job::max_inputs || outputs.size() > Job::max_outputs) {
     throw nb::value_error("too many arrays");
   }
-  const Array codes = view(info);
+  const Array codes = nb::cast<Array>(info, false);
   job.count = codes.size();
   job.info = reinterpret_cast<std::int32_t*>(bytes_of(codes));
-  for (std::size_t k = 0; k < inputs.size(); ++k) bind_input(job.inputs[k], inputs[k]);
-  for (std::size_t k = 0; k < outputs.size(); ++k) bind_output(job.outputs[k], outputs[k]);
-  if (!recalled.is_none()) bind_input(job.inputs[Job::recalled_factors], recalled);
-  bind_output(job.outputs[Job::saved_factors], saved);
+  for (std::size_t k = 0; k < inputs.size(); ++k) job.inputs[k] = input_of<Array>(inputs[k]);
+  for (std::size_t k = 0; k < outputs.size(); ++k) job.outputs[k] = output_of<Array>(outputs[k]);
+  if (!recalled.is_none()) job.inputs[Job::recalled_factors] = input_of<Array>(recalled);
+  job.outputs[Job::saved_factors] = output_of<Array>(saved);
 }
 
 inline nb::tuple as_tuple(const Tally& tally) {

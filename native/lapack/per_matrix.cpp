@@ -89,7 +89,7 @@ class SingleGroup : public GroupBase<S> {
 
   void store_indices(int slot, Vector<R> x) {
     const Output& output = this->job.outputs[slot];
-    if (!output.wanted) return;
+    if (!output.integer) return store(slot, as_row(x));
     auto* const target = reinterpret_cast<std::int32_t*>(output.item(matrix_));
     for (int i = 0; i < x.size; ++i) target[i] = std::int32_t(x[i]);
   }
@@ -119,7 +119,7 @@ void run(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
       SingleGroup<S> group(job, worker, worker.fresh_arena(), matrix, attempt);
       Operation::run(group, options_of<Operation>(job));
       code = int(group.template final_info<Operation>());
-      if (code != info::retry) worker.tally.contradictions += group.contradicted;
+      if (code != info::retry && group.contradicted) worker.note_contradiction(matrix);
     }
     job.info[matrix] = code;
     worker.tally.doubts += code == info::doubtful;

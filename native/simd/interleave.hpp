@@ -100,12 +100,12 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Mat
 
 // Writes lane l of `a` to targets[l]. Returns NaN in the lanes that hold NaN or infinity, else 0.
 // Adding zero turns -0 into 0: masked steps leave the sign of a zero to a lane's neighbours.
-template <class S>
+template <class S, bool KeepsSigns = false>
 LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Stride ahead) {
   using T = Element<S>;
   using P = Pack<T>;
   const long count = real_count(a);
-  const P zero(0);
+  const P zero(KeepsSigns ? -0.0f : 0.0f);
   Real<S> poison;
   for_vectors(a, [&](auto cursor, int first, int vector) LACLI_LAMBDA {
     T* to[P::width];
@@ -133,6 +133,45 @@ LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Strid
     reinterpret_cast<P*>(&poison)[vector] = sum;
   });
   return poison;
+}
+
+// The same two for a value in a formula's tile, which is interleaved already. The numbers for a
+// lane type's second vector lie `next` bytes on.
+template <class S>
+LACLI_KERNEL void copy_from_tile(const char* value, Stride next, Matrix<S> a) {
+  using P = Pack<Element<S>>;
+  const long count = real_count(a);
+  for_vectors(a, [&](auto cursor, int, int vector) LACLI_LAMBDA {
+    const P* const from = reinterpret_cast<const P*>(value + vector * next);
+    for (long k = 0; k < count; ++k) reinterpret_cast<P*>(cursor.next())[vector] = from[k];
+  });
+}
+
+template <class S>
+LACLI_KERNEL Real<S> copy_to_tile(Matrix<S> a, char* value, Stride next) {
+  using P = Pack<Element<S>>;
+  const long count = real_count(a);
+  Real<S> poison;
+  for_vectors(a, [&](auto cursor, int, int vector) LACLI_LAMBDA {
+    P* const to = reinterpret_cast<P*>(value + vector * next);
+    P largest(0);
+    for (long k = 0; k < count; ++k) {
+      to[k] = reinterpret_cast<P*>(cursor.next())[vector] + P(0);
+      largest = larger(largest, binade(to[k]));
+    }
+    reinterpret_cast<P*>(&poison)[vector] = largest * P(0);
+  });
+  return poison;
+}
+
+// Gives the lanes after this one its numbers. In a tile, spare lanes may hold anything.
+template <class S>
+LACLI_RARE void repeat_lane(Matrix<S> a, int last) {
+  StridedCursor<S> cursor{a};
+  for (long k = real_count(a); k > 0; --k) {
+    Real<S>& x = *cursor.next();
+    for (int l = last + 1; l < lane_count<S>; ++l) lane(x, l) = lane(x, last);
+  }
 }
 
 }  // namespace lacli::simd

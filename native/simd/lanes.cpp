@@ -33,6 +33,12 @@ class LaneGroup : public GroupBase<S> {
   template <class Entry>
   void load(int position, Matrix<Entry> a) {
     const Input& input = this->job.inputs[position];
+    if (input.in_lanes) {
+      const Stride next = input.shared ? 0 : native_width<S> * input.item_bytes;
+      copy_from_tile(input.item(first_), next, a);
+      if (count_ < width) repeat_lane(a, count_ - 1);
+      return;
+    }
     const T* sources[width];
     locate(input, !input.index && !input.shared, sources);
     interleave(sources, lookahead(input.item_bytes), a);
@@ -42,6 +48,11 @@ class LaneGroup : public GroupBase<S> {
   void store(int slot, Matrix<Entry> a) {
     const Output& output = this->job.outputs[slot];
     if (!output.wanted) return;
+    if (output.in_lanes) {
+      const Stride next = native_width<S> * output.item_bytes;
+      this->poison = this->poison + copy_to_tile(a, output.item(first_), next);
+      return;
+    }
     T* targets[width];
     locate(output, true, targets);
     this->poison = this->poison + deinterleave(a, targets, lookahead(output.item_bytes));
@@ -49,7 +60,7 @@ class LaneGroup : public GroupBase<S> {
 
   void store_indices(int slot, Vector<R> x) {
     const Output& output = this->job.outputs[slot];
-    if (!output.wanted) return;
+    if (!output.integer) return store(slot, as_row(x));
     auto* target = reinterpret_cast<std::int32_t*>(output.item(first_));
     const int size = x.size;
     for (int i = 0; i < size; ++i) {
@@ -100,7 +111,7 @@ class LaneGroup : public GroupBase<S> {
         ++worker.tally.retries;
         continue;
       }
-      worker.tally.contradictions += lane(contradicted, l) != 0;
+      if (lane(contradicted, l) != 0) worker.note_contradiction(first_ + l);
       worker.tally.doubts += info[l] == info::doubtful;
       if (is_failure<Operation>(info[l])) fill_failure<T>(this->job, first_ + l);
     }
