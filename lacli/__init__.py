@@ -16,6 +16,7 @@ __all__ = [
     "cholesky_update",
     "eig",
     "eigh",
+    "evaluate",
     "expm",
     "hessenberg",
     "householder_product",

@@ -1,8 +1,7 @@
 """The factorizations as functions over arrays. Each is one block through a back end."""
 
-import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lacli.arrays import Array
-from lacli.backends import adopt, open_solver
+from lacli.backends import adopt, open_formula_solver, open_solver
 from lacli.errors import HostStepWarning, InputError
 from lacli.operations import OPERATIONS, bind
 from lacli.operations.functions import Structure
 from lacli.operations.options import Declared, Side, Trans, Uplo
 from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume
+from lacli.wording import reduced_values, with_keywords
 
 Only = str | Iterable[str] | None
 
@@ -391,6 +391,44 @@ def lyapunov(
     return _compute("lyapunov", locals())
 
 
+def evaluate(
+    formula: str,
+    inputs: Mapping[str, ArrayLike],
+    *,
+    only: Only = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """A formula, for every item of a batch. `inputs` has an array or a number for each name.
+
+    Gives each assigned name that does not begin with _, and `failed_statement`.
+    """
+    from lacli.backends.evaluation import evaluate_whole
+    from lacli.formulas import Formula
+
+    if not isinstance(formula, str) or not isinstance(inputs, Mapping):
+        raise InputError('evaluate takes a text and a dictionary, as in ("x = inv(A)", {"A": a})')
+    given = {name: _plain(x) for name, x in inputs.items()}
+    numbers = {name: x for name, x in given.items() if isinstance(x, int | float | complex)}
+    arrays = {name: adopt(x) for name, x in given.items() if name not in numbers}
+    gpus = [array.gpu for array in arrays.values() if not isinstance(array, np.ndarray)]
+    try:
+        bound = Formula.of(formula, arrays, numbers).bind([*arrays.values()], _names(only))
+        solver = open_formula_solver(bound, device, _plain(threads), gpus)
+        outputs, ledger = evaluate_whole(solver, [np.asarray(x) for x in arrays.values()])
+    except InputError as error:
+        cause, *place = str(error).partition("\n")
+        raise InputError("".join([_as_keywords(cause), *place])) from None
+    for notice in solver.notices():
+        warnings.warn(notice, HostStepWarning, stacklevel=2)
+    for statement, info, count in ledger.failures:
+        cause = f"{reduced_values(count)} failed with info {info}, and hold{'s' * (count == 1)} NaN"
+        warnings.warn(f"{cause}: {bound.explain(info, statement)}", stacklevel=2)
+    for text in ledger.warnings:
+        warnings.warn(text, stacklevel=2)
+    return Result(**outputs)
+
+
 def _compute(name: str, given: dict[str, Any]) -> Result:
     """`given` holds the arguments of the function for that operation."""
     kind = OPERATIONS[name]
@@ -440,7 +478,6 @@ def _plain(value: Any) -> Any:
 
 
 def _as_keywords(message: str) -> str:
-    """Messages name options as the command line spells them; here they are keywords."""
     # There is no keyword for --dtype: the caller converts the array.
     message = message.replace("give --dtype", "give the input dtype").replace("--dtype", "dtype")
-    return re.sub(r"--([a-z][a-z-]*)", lambda flag: f"`{flag[1].replace('-', '_')}`", message)
+    return with_keywords(message)

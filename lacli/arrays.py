@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 Shape = tuple[int, ...]
 Array = NDArray[Any]
 
+#: Beside `info`, the result of a formula holds the number of the statement that gave each code.
+FAILED_STATEMENT = "failed_statement"
+CODE_ARRAYS = ("info", FAILED_STATEMENT)
+
 
 class Item(NamedTuple):
     """What an array holds for one matrix of the batch."""

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from lacli.arrays import Array, coordinates
+from lacli.arrays import FAILED_STATEMENT, Array, coordinates
 from lacli.blocks import spans
 from lacli.errors import InputError
 from lacli.formats import Provenance, Stack, StoredResult
@@ -40,11 +40,19 @@ class Census:
             )
         self.info: Stack = info
         self.matrices = prod(info.shape)
-        self.codes: dict[int, Code] = {}
+        #: By info code, and by the statement of a formula that gave it, or 0.
+        self.codes: dict[tuple[int, int], Code] = {}
+        statements = stored.info(FAILED_STATEMENT) if self.command == "eval" else None
+        self._statements = statements if statements and statements.shape == info.shape else None
+        #: What has failed in a formula after its reductions, each with its meaning.
+        self.reduced_failures = [
+            (failure, self._explain(failure.info, failure.statement))
+            for failure in (stored.provenance.reduced_failures if stored.provenance else ())
+        ]
 
     @property
     def failed(self) -> int:
-        return sum(code.count for info, code in self.codes.items() if info)
+        return sum(code.count for (info, _), code in self.codes.items() if info)
 
     def count(
         self, advance: Callable[[int], None], observe: Callable[[int, Array], None] | None = None
@@ -53,12 +61,19 @@ class Census:
         for start, stop in spans(self.matrices, self.info.dtype.itemsize):
             block = self.info.items(self.info.shape, start, stop)
             failed = np.flatnonzero(block)
-            failed = failed[np.argsort(block[failed], kind="stable")]
             if failed.size < block.size:
-                self._code(0).count += block.size - failed.size
-            infos, firsts = np.unique(block[failed], return_index=True)
-            for info, positions in zip(infos.tolist(), np.split(failed, firsts[1:]), strict=False):
-                code = self._code(info)
+                self._code(0, 0).count += block.size - failed.size
+            statements = np.zeros(failed.size, block.dtype)
+            if self._statements:
+                statements = self._statements.items(self.info.shape, start, stop)[failed]
+            order = np.lexsort((statements, block[failed]))
+            failed, statements = failed[order], statements[order]
+            infos = block[failed]
+            cuts = np.flatnonzero((np.diff(infos) != 0) | (np.diff(statements) != 0)) + 1
+            for first, positions in zip([0, *cuts], np.split(failed, cuts), strict=True):
+                if not positions.size:
+                    continue
+                code = self._code(int(infos[first]), int(statements[first]))
                 code.count += positions.size
                 for position in positions[: NAMED - len(code.first)]:
                     code.first.append(coordinates(start + position, self.info.shape))
@@ -66,15 +81,25 @@ class Census:
                 observe(start, block)
             advance(stop - start)
         self.info.finish()
-        self.codes = dict(sorted(self.codes.items(), key=lambda item: (item[0] != 0, item[0])))
+        self.codes = dict(sorted(self.codes.items(), key=lambda item: (item[0][0] != 0, item[0])))
 
-    def _code(self, info: int) -> Code:
-        if info not in self.codes:
-            self.codes[info] = Code(self._explain(info))
-        return self.codes[info]
+    def _code(self, info: int, statement: int) -> Code:
+        if (info, statement) not in self.codes:
+            self.codes[info, statement] = Code(self._explain(info, statement))
+        return self.codes[info, statement]
 
 
-def _explainer(provenance: Provenance | None) -> Callable[[int], str]:
+def _explainer(provenance: Provenance | None) -> Callable[[int, int], str]:
+    if provenance and provenance.command == "eval":
+        from lacli.formulas import Bound
+
+        with suppress(InputError):
+            return Bound.recorded(provenance.options, provenance.inputs).explain
+    explain = _explainer_of_command(provenance)
+    return lambda info, statement: explain(info)
+
+
+def _explainer_of_command(provenance: Provenance | None) -> Callable[[int], str]:
     """The meaning of a code may depend on the options too."""
     if provenance is None or (kind := OPERATIONS.get(provenance.command)) is None:
         return explain_alone

@@ -13,6 +13,7 @@ LAYERS = [
     {"arrays", "errors", "version", "wording"},
     {"blocks", "headroom", "sizes"},
     {"formats", "generate", "operations"},
+    {"formulas"},
     {"backends", "census"},
     {"api", "pipeline", "plot"},
     {"__init__", "checks"},

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Collection
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from lacli.backends.base import Block, Solver
+from lacli.backends.base import Block, BlockSolver, Solver
 from lacli.backends.cores import usable_cores
 from lacli.backends.cpu import CpuSolver, chosen_isa
 from lacli.backends.foreign import adopt
@@ -13,10 +13,59 @@ from lacli.backends.routes import Machine, choose_route
 from lacli.errors import InputError
 from lacli.operations import Problem
 
-__all__ = ["Block", "Solver", "adopt", "open_solver", "usable_cores"]
+if TYPE_CHECKING:
+    from lacli.backends.formula import FormulaSolver
+    from lacli.formulas import Bound
+
+__all__ = [
+    "Block",
+    "BlockSolver",
+    "Solver",
+    "adopt",
+    "machine_for",
+    "open_formula_solver",
+    "open_solver",
+    "usable_cores",
+]
 
 #: The native modules count threads in 32 bits.
 _THREADS_LIMIT = 2**31 - 1
+
+
+def machine_for(threads: int | None) -> Machine:
+    if threads is None:
+        threads = usable_cores()
+    if isinstance(threads, bool) or not isinstance(threads, int) or threads < 1:
+        raise InputError(f"--threads is a whole number of at least 1, not {threads!r}")
+    if threads > _THREADS_LIMIT:
+        raise InputError(f"--threads is too large; this process has {usable_cores()} cores to use")
+    return Machine(chosen_isa(), threads)
+
+
+def _chosen_device(device: str | None, inputs_on: Collection[int]) -> str:
+    origin = "LACLI_DEVICE" if device is None else "--device"
+    if inputs_on and device in (None, "auto", "cuda"):
+        device = f"cuda:{min(inputs_on)}"
+    if device is None:
+        device = os.environ.get("LACLI_DEVICE") or "cpu"
+    if not re.fullmatch(r"cpu|auto|cuda(:[0-9]+)?", str(device)):
+        raise InputError(f"{origin} is one of cpu, cuda, cuda:N, auto, not {device!r}")
+    return device
+
+
+def open_formula_solver(
+    bound: "Bound", device: str | None, threads: int | None, inputs_on: Collection[int] = ()
+) -> "FormulaSolver":
+    from lacli.backends.formula import FormulaSolver
+
+    device, machine = _chosen_device(device, inputs_on), machine_for(threads)
+    if not device.startswith("cuda"):
+        return FormulaSolver(bound, machine)
+
+    from lacli.backends.cuda_devices import start_gpu
+
+    start_gpu(int(device.partition(":")[2] or 0))
+    return FormulaSolver(bound, machine, host_step="a formula")
 
 
 def open_solver(
@@ -29,20 +78,8 @@ def open_solver(
 
     `inputs_on` names the GPUs that hold inputs, which are computed where they lie.
     """
-    origin = "LACLI_DEVICE" if device is None else "--device"
-    if inputs_on and device in (None, "auto", "cuda"):
-        device = f"cuda:{min(inputs_on)}"
-    if device is None:
-        device = os.environ.get("LACLI_DEVICE") or "cpu"
-    if not re.fullmatch(r"cpu|auto|cuda(:[0-9]+)?", str(device)):
-        raise InputError(f"{origin} is one of cpu, cuda, cuda:N, auto, not {device!r}")
-    if threads is None:
-        threads = usable_cores()
-    if isinstance(threads, bool) or not isinstance(threads, int) or threads < 1:
-        raise InputError(f"--threads is a whole number of at least 1, not {threads!r}")
-    if threads > _THREADS_LIMIT:
-        raise InputError(f"--threads is too large; this process has {usable_cores()} cores to use")
-    machine = Machine(chosen_isa(), threads)
+    device, machine = _chosen_device(device, inputs_on), machine_for(threads)
+    threads = machine.threads
     if device == "cpu":
         return CpuSolver(problem, choose_route(problem, machine), threads)
 

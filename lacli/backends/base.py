@@ -43,8 +43,8 @@ class Block(NamedTuple):
     index: Array | None = None  # type: ignore[assignment]  # Hides tuple.index.
 
 
-class Solver(ABC):
-    """Computes one problem, block by block."""
+class BlockSolver(ABC):
+    """Computes a command or a formula, block by block."""
 
     #: Where it computes, as the result's `device` attribute records it.
     device: str
@@ -54,18 +54,6 @@ class Solver(ABC):
     workspace_bytes: int
     #: How many `solve` calls may run at once, from different threads.
     concurrency: int = 1
-
-    #: The native runner; none if the fallback does all the work.
-    _runner: Any = None
-    _saved: SavedFactors | None = None
-
-    def __init__(self, problem: Problem, route: Route, threads: int) -> None:
-        self.problem, self.route, self.threads = problem, route, threads
-        #: How many matrices the fallback has had.
-        self.retried = 0
-        self._fallback: Solver | None = None
-        self._fallback_turn = threading.Lock()
-        self._cancelled = False
 
     def host_steps(self) -> list[str]:
         """What has run on the host in the place of the device, for the result's attributes."""
@@ -79,17 +67,40 @@ class Solver(ABC):
         """A host buffer of the kind that this back end reads and writes fastest."""
         return np.empty(shape, dtype)
 
+    @abstractmethod
     def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
-        """Fills `outputs`: a C-contiguous `(count, *shape)` array for each of `problem.outputs`.
+        """Fills `outputs`: a C-contiguous `(count, *shape)` array for each name.
 
         The inputs may have any numeric dtype, and are left as they are.
         """
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """From any thread: makes `solve` return early, now and later, its outputs unfinished."""
+
+
+class Solver(BlockSolver):
+    """Computes one problem."""
+
+    #: The native runner; none if the fallback does all the work.
+    _runner: Any = None
+    _saved: SavedFactors | None = None
+
+    def __init__(self, problem: Problem, route: Route, threads: int) -> None:
+        self.problem, self.route, self.threads = problem, route, threads
+        #: How many matrices the fallback has had.
+        self.retried = 0
+        self._fallback: Solver | None = None
+        self._fallback_turn = threading.Lock()
+        self._cancelled = False
+
+    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
         if 0 in self.problem.operands[0].shape:
             for name, array in outputs.items():
                 array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])
             return Caveats()
         dtype = self.problem.dtype
-        tally = self._solve([Block(_cast(items, dtype), index) for items, index in inputs], outputs)
+        tally = self._solve([Block(cast(items, dtype), index) for items, index in inputs], outputs)
         if any(x.dtype != dtype and not np.can_cast(x.dtype, dtype) for x, _ in inputs):
             self._mark_overflow(inputs, outputs["info"])
         return tally.caveats(outputs["info"])
@@ -110,7 +121,6 @@ class Solver(ABC):
         return shaped, caveats
 
     def cancel(self) -> None:
-        """From any thread: makes `solve` return early, now and later, its outputs unfinished."""
         self._cancelled = True
         for worker in (self._runner, self._fallback):
             if worker:
@@ -120,15 +130,22 @@ class Solver(ABC):
         """`solve` on C-contiguous inputs of the problem's dtype. It leaves the code of doubt."""
         if not (self._saved and self._saved.record_bytes):
             return self._attempt(inputs, outputs)
-        a, record_bytes = inputs[0], self._saved.record_bytes
+        items, index = inputs[0]
+        return self._attempt(inputs, outputs, Block(self.factors_of(items, outputs), index))
+
+    def factors_of(self, a: Any, outputs: Mapping[str, Any] | None = None) -> Any:
+        """A record for each of these items of a broadcast A. The outputs only tell the frame which
+        arrays will be asked for."""
+        assert self._saved
+        record_bytes = self._saved.record_bytes
 
         def factor() -> Any:
-            # The outputs only tell the frame which arrays will be asked for.
-            records, info = self._room_for_records(a.items, record_bytes)
-            self._launch([Block(a.items)], {**outputs, "info": info}, None, records)
+            records, info = self._room_for_records(a, record_bytes)
+            wanted = outputs or self.problem.empty_outputs(0)
+            self._launch([Block(a)], {**wanted, "info": info}, None, records)
             return records
 
-        return self._attempt(inputs, outputs, Block(self._saved.of(a.items, factor), a.index))
+        return self._saved.of(a, factor)
 
     def _attempt(
         self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Block | None = None
@@ -190,7 +207,7 @@ class Solver(ABC):
         info[suspects] = INFO_OVERFLOW
 
 
-def _cast(items: Array, dtype: np.dtype[Any]) -> Array:
+def cast(items: Array, dtype: np.dtype[Any]) -> Array:
     if items.dtype == dtype and items.flags.c_contiguous and items.flags.aligned:
         return items
     with host.DefaultFloatMode(), np.errstate(over="ignore"):

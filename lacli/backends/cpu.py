@@ -1,7 +1,8 @@
 """The CPU back end: runs the lane, per-matrix or threaded route."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -43,6 +44,42 @@ def _own_routines(isa: str) -> dict[str, int]:
     return {name: host.exported(f"lanes_{isa}", name) for name in names}
 
 
+def equip_with_lapack(runner: Any, route: Route, count: int, work: int) -> list[Any]:
+    """For `count` items that call BLAS, of so much work each. The runner only points at the tables
+    of routines, so they are returned to be held."""
+    from lacli.backends import lapack
+
+    tables = [lapack.routine_table()]
+    if count:
+        wanted = min(runner.threads, count)
+        granted, copies = lapack.provide_for(wanted, work * count * (route.name == "per-matrix"))
+        tables += copies
+        if granted < wanted:
+            runner.threads = granted
+    runner.prepare_thread = lapack.thread_preparation()
+    runner.libraries = tables
+    runner.own_routines = _own_routines(route.isa)
+    return tables
+
+
+def lapack_turn(route: Route, threads: int) -> AbstractContextManager[None]:
+    from lacli.backends import lapack
+
+    # OpenBLAS's threads spin while they wait for each other, so each needs a core.
+    return lapack.blas_threads(min(threads, usable_cores()) if route.name == "threaded" else 1)
+
+
+@contextmanager
+def workspace_errors(size: int) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise MachineError(
+            f"out of memory for about {size:,} bytes of workspace; "
+            "free some memory, or give fewer --threads"
+        ) from None
+
+
 def open_fallback(problem: Problem, route: Route, threads: int) -> Solver:
     """A solver for the second attempts at a problem, which come a few at a time."""
     return CpuSolver(replace(problem, batch=(min(threads, problem.count),)), route, threads)
@@ -64,30 +101,14 @@ class CpuSolver(Solver):
         self._runner.threads = 1 if route.name == "threaded" else min(threads, MOST_THREADS)
         self._runner.chunk = width * max(1, CHUNK_WORK // problem.work)
         if not in_lanes:
-            self._load_lapack()
+            count = problem.count * operation.uses_blas
+            self._tables = equip_with_lapack(self._runner, route, count, problem.work)
 
         self._saved = SavedFactors(problem, frame)
         self.granule = 1 if route.name == "threaded" else width * threads
         at_once = self.granule if in_lanes else min(self.granule, problem.count)
         each = operation.tuning.cost.workspace[0] * problem.entries * problem.dtype.itemsize
         self.workspace_bytes = at_once * each + self._saved.record_bytes
-
-    def _load_lapack(self) -> None:
-        from lacli.backends import lapack
-
-        problem, runner = self.problem, self._runner
-        # The runner only points at the tables, so they are held here.
-        self._tables = [lapack.routine_table()]
-        if problem.operation.uses_blas and problem.count:
-            wanted = min(runner.threads, problem.count)
-            work = problem.work * problem.count if self.route.name == "per-matrix" else 0
-            granted, copies = lapack.provide_for(wanted, work)
-            self._tables += copies
-            if granted < wanted:
-                runner.threads = granted
-        runner.prepare_thread = lapack.thread_preparation()
-        runner.libraries = self._tables
-        runner.own_routines = _own_routines(self.route.isa)
 
     def _open_fallback(self) -> Solver:
         return open_fallback(self.problem, Route("per-matrix", self.route.isa), self.threads)
@@ -96,17 +117,8 @@ class CpuSolver(Solver):
         self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Any, saved: Any
     ) -> Tally:
         arguments = list(inputs), self._slots(outputs), outputs["info"], recalled, saved
-        try:
-            if self.route.name == "lanes":
-                return Tally(*self._runner.run(*arguments))
-            from lacli.backends import lapack
-
-            # OpenBLAS's threads spin while they wait for each other, so each needs a core.
-            threads = min(self.threads, usable_cores()) if self.route.name == "threaded" else 1
-            with lapack.blas_threads(threads):
-                return Tally(*self._runner.run(*arguments))
-        except MemoryError:
-            raise MachineError(
-                f"out of memory for about {self.workspace_bytes:,} bytes of workspace; "
-                "free some memory, or give fewer --threads"
-            ) from None
+        turn = (
+            nullcontext() if self.route.name == "lanes" else lapack_turn(self.route, self.threads)
+        )
+        with workspace_errors(self.workspace_bytes), turn:
+            return Tally(*self._runner.run(*arguments))

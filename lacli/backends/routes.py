@@ -1,5 +1,6 @@
 """Which way a problem takes: a pure function of the problem and the machine."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,11 @@ from lacli.operations import Problem
 #: From this span on, one LAPACK call can use several cores; from the next, it is best at it.
 THREADED_FROM = 256
 ALWAYS_THREADED_FROM = 2048
+
+#: Without a command or a product, the steps of a formula go in lanes up to so many entries.
+ENTRYWISE_LANES = 32**2
+#: Beside a command that goes in lanes, any value with up to so many entries does.
+MOST_IN_LANES = 200**2
 
 #: A GPU thread takes a matrix of its own if the largest array of one has at most so many bytes.
 THREAD_BYTES = 1200
@@ -54,6 +60,21 @@ def choose_route(problem: Problem, machine: Machine) -> Route:
         return on_cpu._replace(host_step=gap if machine.gpu == "yes" else "")
     on_gpu = _on_gpu(problem)
     return on_gpu if machine.gpu == "yes" or _gpu_is_faster(problem, on_gpu, machine) else on_cpu
+
+
+def choose_stage_route(
+    calls: Sequence[Problem], products: Sequence[Problem], entries: int, machine: Machine
+) -> Route:
+    """That of the steps of a formula that run together, whose largest value has so many entries.
+
+    Its commands decide, so that each takes its own route if they agree.
+    """
+    deciding = calls or products
+    most = max([MOST_IN_LANES if deciding else ENTRYWISE_LANES, *(x.entries for x in deciding)])
+    if entries <= most and all(_on_cpu(x, machine).name == "lanes" for x in deciding):
+        return Route("lanes", machine.isa)
+    threaded = any(_on_cpu(x, machine).name == "threaded" for x in (*calls, *products))
+    return Route("threaded" if threaded else "per-matrix", machine.isa)
 
 
 def _on_cpu(problem: Problem, machine: Machine) -> Route:

@@ -21,6 +21,7 @@ from lacli.version import __version__
 #: Each has a module of its name in this package, with a function of that name that returns the
 #: exit code, or None for 0. A run imports only its own module.
 TOOLS = ("check", "verify", "diff", "plot", "generate", "inspect", "show", "merge", "devices")
+FORMULA = "eval"
 _HELP = ["-h", "--help"]
 
 
@@ -61,11 +62,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def command_names() -> list[str]:
     from lacli.operations import OPERATIONS
 
-    return [*OPERATIONS, *TOOLS]
+    return [*OPERATIONS, FORMULA, *TOOLS]
 
 
 def function_of(command: str) -> Any:
-    if command in TOOLS:
+    if command in (*TOOLS, FORMULA):
         return getattr(import_module(f"lacli.cli.{command}"), command)
     from lacli.cli.factorizations import command_for
 
@@ -84,7 +85,7 @@ def _commands(arguments: Sequence[str]) -> Any:
     )
     app.callback()(_root)
     for name, function in functions.items():
-        panel = "Tools" if name in TOOLS else "Factorizations"
+        panel = "Tools" if name in TOOLS else "Formulas" if name == FORMULA else "Factorizations"
         app.command(name, cls=_Command, rich_help_panel=panel)(function)
     group: Any = typer.main.get_command(app)
     if named:
@@ -108,6 +109,7 @@ def _root(
     Examples:
       lacli svd in.h5 out.h5
       lacli eigh bands.h5:/path/Hk out.h5 --keep 4
+      lacli eval 'x = solve(A.T @ A, A.T @ B)' A=a.npy B=b.npy x.npy
       lacli cholesky cov.npy - | lacli trsm - rhs.npy x.npy
 
     Exit codes: 0 done; 1 done, but some matrix failed; 2 bad usage or input; 3 the machine failed.

@@ -7,7 +7,7 @@ from lacli.census import Census, Code
 from lacli.cli import options, terminal
 from lacli.cli.options import argument, option
 from lacli.formats import open_result
-from lacli.wording import index_text, matrices
+from lacli.wording import index_text, matrices, reduced_values
 
 
 def check(
@@ -39,16 +39,21 @@ def check(
                 census.count(advance)
     failed = sum(census.failed for census in censuses)
     total = sum(census.matrices for census in censuses)
-    passed = failed <= max_failures
+    reduced = sum(failure.count for each in censuses for failure, _ in each.reduced_failures)
+    passed = failed <= max_failures and not reduced
 
     with junit_cases(junit, "lacli check", paths) as cases:
         for census in censuses:
-            failure = _summary(census.failed, census.matrices) if census.failed else None
+            own = sum(failure.count for failure, _ in census.reduced_failures)
+            failure = (
+                _summary(census.failed, census.matrices, own) if census.failed or own else None
+            )
             cases.append(Case(census.label, None if passed else failure, _lines(census)))
     if json:
         codes: Counter[int] = Counter()
         for census in censuses:
-            codes.update({info: code.count for info, code in census.codes.items()})
+            for (info, _), code in census.codes.items():
+                codes[info] += code.count
         terminal.print_json(
             {"passed": passed, "matrices": total, "failed": failed, "codes": codes}
             | {"max_failures": max_failures, "results": list(map(_report, censuses))}
@@ -58,12 +63,15 @@ def check(
             _print_table(census)
         allowed = f", {max_failures:,} allowed" if max_failures else ""
         word, colour = ("passed", "green") if passed else ("FAILED", "red")
-        terminal.print_line(f"{word}: {_summary(failed, total)}{allowed}", f"bold {colour}")
+        terminal.print_line(
+            f"{word}: {_summary(failed, total, reduced)}{allowed}", f"bold {colour}"
+        )
     return int(not passed)
 
 
-def _summary(failed: int, total: int) -> str:
-    return f"{failed:,} of {matrices(total)} failed"
+def _summary(failed: int, total: int, reduced: int) -> str:
+    more = f", and {reduced_values(reduced)}" if reduced else ""
+    return f"{failed:,} of {matrices(total)} failed{more}"
 
 
 def _first(code: Code) -> str:
@@ -74,12 +82,20 @@ def _first(code: Code) -> str:
 def _lines(census: Census) -> list[str]:
     return [
         f"info {info}, {matrices(code.count)}: {code.meaning}: {_first(code)}"
-        for info, code in census.codes.items()
+        for (info, _), code in census.codes.items()
         if info
+    ] + _reduced_lines(census)
+
+
+def _reduced_lines(census: Census) -> list[str]:
+    return [
+        f"info {failure.info}, {reduced_values(failure.count)}: {meaning}"
+        for failure, meaning in census.reduced_failures
     ]
 
 
 def _report(census: Census) -> dict[str, Any]:
+    reduced = [x._asdict() | {"meaning": meaning} for x, meaning in census.reduced_failures]
     return {
         "path": census.label,
         "command": census.command,
@@ -87,10 +103,11 @@ def _report(census: Census) -> dict[str, Any]:
         "failed": census.failed,
         "failures": [
             {"info": info, "count": code.count, "meaning": code.meaning, "first": code.first}
-            for info, code in census.codes.items()
+            | ({"statement": statement} if statement else {})
+            for (info, statement), code in census.codes.items()
             if info
         ],
-    }
+    } | ({"reduced_failures": reduced} if reduced else {})
 
 
 def _print_table(census: Census) -> None:
@@ -100,6 +117,8 @@ def _print_table(census: Census) -> None:
         [">Info", ">Matrices", "Meaning", "First"],
         (
             ((str(info), f"{code.count:,}", code.meaning, _first(code)), info != 0)
-            for info, code in census.codes.items()
+            for (info, _), code in census.codes.items()
         ),
     )
+    for line in _reduced_lines(census):
+        terminal.print_line(line, "red")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
-from lacli.cli.factorize import factorize
+from lacli.cli.factorize import common_options, factorize
 from lacli.cli.options import SPEC_HELP, Output, argument, option
 from lacli.operations import OPERATIONS
 from lacli.operations.options import Declared
@@ -15,7 +15,7 @@ from lacli.pipeline import Request
 def command_for(operation: str) -> Callable[..., int]:
     """Takes the inputs, the output, the operation's own options and those of `factorize`."""
     kind = OPERATIONS[operation]
-    _, *common = inspect.signature(factorize).parameters.values()
+    common = common_options()
 
     def command(**given: Any) -> int:
         specs, options = kind.sort_arguments(given)

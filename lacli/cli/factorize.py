@@ -3,13 +3,15 @@
 import time
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from lacli.cli import options, terminal
+from lacli.cli.layouts import parse_layouts
 from lacli.cli.options import computing, reading, spreading, writing
 from lacli.cli.summary import summary
 from lacli.errors import InputError
-from lacli.formats import Layout, Reading
+from lacli.operations import Operation
 from lacli.pipeline import Request, Run, open_run
 from lacli.sizes import parse_size
 from lacli.wording import matrices
@@ -20,10 +22,12 @@ if TYPE_CHECKING:
 
 def factorize(
     request: Request,
+    /,
+    explain: bool = False,
     *,
-    axes: options.Axes = None,
+    axes: options.AxesOfEach = None,
     column_major: options.ColumnMajor = False,
-    packed: options.Packed = None,
+    packed: options.PackedOfEach = None,
     select: Annotated[
         str | None, reading("--select START:STOP", "A slice of the first batch axis.")
     ] = None,
@@ -77,14 +81,16 @@ def factorize(
     quiet: options.Quiet = False,
 ) -> int:
     started = time.perf_counter()
+    is_formula = not isinstance(request.operation, Operation)
+    inputs_read = request.operation.inputs
     request = replace(
         request,
         only=tuple(",".join(only).replace(",", " ").split()) if only else None,
-        reading=Reading(
-            Layout(options.parse_axes(axes), column_major, packed),
-            dtype,
-            options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
-            options.parse_shard(shard),
+        reading=replace(
+            parse_layouts(axes, packed, column_major, inputs_read, is_formula=is_formula),
+            dtype=dtype,
+            select=options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
+            shard=options.parse_shard(shard),
         ),
         device=device,
         threads=threads,
@@ -94,6 +100,10 @@ def factorize(
         force=force,
         resume=resume,
     )
+    if explain:
+        from lacli.cli.explanation import print_steps
+
+        return print_steps(request)
     with _open(request, scheduler, virtual) as run:
         inputs, program = run.inputs, run.inputs.program
         notices = run.notices()
@@ -103,15 +113,21 @@ def factorize(
         with terminal.progress(inputs.count, program.name, quiet, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
     terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
-    terminal.warn(*program.warnings(outcome.caveats, inputs.batch))
+    terminal.warn(*program.warnings(outcome.caveats, inputs.batch), *outcome.warnings)
     if not quiet:
-        shape = "×".join(map(str, program.operands[0].shape))
-        done = (
-            f"{program.name}: {matrices(outcome.matrices)} ({shape} {program.dtype}) "
-            f"in {time.perf_counter() - started:.2f} s on {run.device}"
-        )
+        if is_formula:
+            what = f"{outcome.matrices:,} item{'s' * (outcome.matrices != 1)} ({program.dtype})"
+        else:
+            shape = "×".join(map(str, program.operands[0].shape))
+            what = f"{matrices(outcome.matrices)} ({shape} {program.dtype})"
+        done = f"{program.name}: {what} in {time.perf_counter() - started:.2f} s on {run.device}"
         terminal.say(summary(done, request.output, outcome, inputs.batch, program.explain))
-    return 1 if outcome.failed and not allow_failures else 0
+    return 0 if outcome.passed or allow_failures else 1
+
+
+def common_options() -> list[Parameter]:
+    """Those of `factorize`, to be added to a command's signature."""
+    return [x for x in signature(factorize).parameters.values() if x.kind == x.KEYWORD_ONLY]
 
 
 def _open(

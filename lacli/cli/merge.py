@@ -40,13 +40,23 @@ def merge(
     ) as sink:
         with terminal.progress(whole.count, "merge", quiet) as advance:
             outcome = whole.copy(sink, only_info=virtual, advance=advance)
+        whole.conclude(sink, outcome)
         sink.commit()
-    operation = OPERATIONS[whole.provenance.command].recorded(whole.provenance.options)
-    terminal.warn(*outcome.caveats.warnings(operation, whole.batch))
+    terminal.warn(*outcome.warnings)
+    if whole.formula:
+        explain = whole.formula.explain
+    else:
+        operation = OPERATIONS[whole.provenance.command].recorded(whole.provenance.options)
+        terminal.warn(*outcome.caveats.warnings(operation, whole.batch))
+
+        def explain(info: int, statement: int = 0) -> str:
+            return operation.explain(info)
+
     if not quiet:
         done = (
-            f"merge: {matrices(outcome.matrices)} of {operation.name} from {len(shards):,} "
-            f"shard{'s' * (len(shards) > 1)} in {time.perf_counter() - started:.2f} s"
+            f"merge: {matrices(outcome.matrices)} of {whole.provenance.command} "
+            f"from {len(shards):,} shard{'s' * (len(shards) > 1)} "
+            f"in {time.perf_counter() - started:.2f} s"
         )
-        terminal.say(summary(done, output, outcome, whole.batch, operation.explain))
-    return 1 if outcome.failed and not allow_failures else 0
+        terminal.say(summary(done, output, outcome, whole.batch, explain))
+    return 0 if outcome.passed or allow_failures else 1

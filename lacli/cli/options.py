@@ -36,6 +36,14 @@ Axes = Annotated[
     str | None,
     reading("--axes I,J", "The row and column axes of the first input; 0,1 reads (m, n, batch)."),
 ]
+AxesOfEach = Annotated[
+    list[str] | None,
+    reading(
+        "--axes [NAME=]I,J",
+        "The row and column axes of the first input, or of the one named; 0,1 reads "
+        "(m, n, batch). Repeatable.",
+    ),
+]
 ColumnMajor = Annotated[
     bool,
     reading(
@@ -49,6 +57,14 @@ Packed = Annotated[
         "--packed ORDER",
         "The first input's last axis holds one triangle of a Hermitian matrix, row by row: "
         "upper, lower, diagonal-first or voigt.",
+    ),
+]
+PackedOfEach = Annotated[
+    list[str] | None,
+    reading(
+        "--packed [NAME=]ORDER",
+        "The last axis of the first input, or of the one named, holds one triangle of a Hermitian "
+        "matrix, row by row: upper, lower, diagonal-first or voigt. Repeatable.",
     ),
 ]
 Compress = Annotated[

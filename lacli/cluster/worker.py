@@ -86,8 +86,9 @@ def join(
     paths: Sequence[Path],
     virtual: bool,
     protected: Sequence[Path],
-) -> list[str]:
-    """Makes the result of the shards. Returns what ran on the host in the place of a GPU."""
+) -> tuple[list[str], Outcome]:
+    """Makes the result of the shards. Returns what ran on the host in the place of a GPU, and what
+    came of the reductions of a formula."""
     request = assignment.request
     with _task(worker) as check, ExitStack() as resources:
         whole = Merge([str(path) for path in paths])
@@ -111,9 +112,10 @@ def join(
             raise MachineError(str(error)) from None
         if not virtual or request.info is not None:
             whole.copy(sink, only_info=virtual, watch=check)
+        whole.conclude(sink, outcome := Outcome())
         check()
         sink.commit()
-    return list(whole.provenance.host_steps)
+    return list(whole.provenance.host_steps), outcome
 
 
 def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report:

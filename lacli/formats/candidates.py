@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lacli.arrays import CODE_ARRAYS
 from lacli.errors import InputError
 from lacli.formats.faults import reading
-from lacli.formats.provenance import is_column_major
+from lacli.formats.provenance import INTERNAL, ITEM_AXES, is_column_major
 from lacli.formats.sources.base import Arrangement, Entry, Source
 
 #: A message lists no more arrays than this.
@@ -16,7 +17,8 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
     """`entry` with what the attributes of a lacli result say about it."""
     if not source.attributes or entry.shape is None:
         return entry
-    if entry.name.lstrip("/") == "info":
+    name = entry.name.lstrip("/")
+    if name in CODE_ARRAYS or name.startswith(INTERNAL):
         return replace(entry, arrangement=Arrangement.ROW_MAJOR, auxiliary=True)
     if is_column_major(source.attributes):
         info = source.find("info")
@@ -25,7 +27,9 @@ def with_result_layout(source: Source, entry: Entry) -> Entry:
                 f"{source.label} is a column-major result that has lost its `info`, which tells "
                 "matrices from vectors; run the command that made it again"
             )
-        if len(entry.shape) == len(info.shape) + 2:
+        recorded = source.attributes.get(ITEM_AXES)
+        known = recorded if isinstance(recorded, dict) else {}
+        if known.get(name, len(entry.shape) - len(info.shape)) == 2:
             conventions = [*entry.conventions, "column-major result"]
             return replace(entry, arrangement=Arrangement.TRANSPOSED, conventions=conventions)
     if entry.arrangement is Arrangement.UNMARKED:

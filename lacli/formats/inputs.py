@@ -36,12 +36,12 @@ def open_stack(spec: str, layout: Layout | None = None, *, vector: bool = False)
     return stack
 
 
-def _moved_last(axes: tuple[int, int], shape: Shape, label: str) -> Shape:
+def _moved_last(axes: Shape, shape: Shape, label: str) -> Shape:
     rank = len(shape)
-    if not all(-rank <= axis < rank for axis in axes) or (axes[0] - axes[1]) % rank == 0:
+    if not all(-rank <= axis < rank for axis in axes) or len({x % rank for x in axes}) < len(axes):
         raise InputError(
-            f"--axes {axes[0]},{axes[1]} does not fit {label}, which has shape {shape}; "
-            "give two different axes of it, counted from 0"
+            f"--axes {','.join(map(str, axes))} does not fit {label}, which has shape {shape}; "
+            f"give {'two different axes' if axes[1:] else 'an axis'} of it, counted from 0"
         )
     last = tuple(axis % rank for axis in axes)
     return (*(axis for axis in range(rank) if axis not in last), *last)

@@ -8,13 +8,13 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 
-_SCHEMES = ("upper", "lower", "diagonal-first", "voigt")
+SCHEMES = ("upper", "lower", "diagonal-first", "voigt")
 
 
 class Packing:
     def __init__(self, scheme: str, label: str, shape: Shape) -> None:
-        if scheme not in _SCHEMES:
-            raise InputError(f"--packed is one of {', '.join(_SCHEMES)}, not {scheme!r}")
+        if scheme not in SCHEMES:
+            raise InputError(f"--packed is one of {', '.join(SCHEMES)}, not {scheme!r}")
         self._scheme = scheme
         self.length = shape[-1] if shape else -1
         self.order = (isqrt(8 * max(self.length, 0) + 1) - 1) // 2

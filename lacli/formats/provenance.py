@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from lacli.arrays import Shape
@@ -18,6 +18,11 @@ FORMAT_VERSION = 1
 FORMAT, UNFINISHED = "lacli_format", "lacli_unfinished"
 #: Where an archive or a folder keeps the attributes.
 ATTRIBUTES_FILE = "lacli.json"
+#: The arrays that a shard of a formula holds for `merge` begin with this, as no user's name can.
+INTERNAL = "lacli."
+#: The attribute that says how many axes make an item of each array of a formula.
+ITEM_AXES = "item_axes"
+_AS_JSON = ("options", "inputs", ITEM_AXES, "reduced_failures")
 _CAVEATS = ("contradictions", "doubts", "first_doubt")
 
 
@@ -34,6 +39,15 @@ class Origin(NamedTuple):
     @property
     def spec(self) -> str:
         return f"{self.path}:{self.name}" if self.name else self.path
+
+
+class ReducedFailure(NamedTuple):
+    """Of a formula's step on reduced values, which has no item to give its code to."""
+
+    statement: int
+    info: int
+    #: At how many places of the batch axes that the reduction keeps.
+    count: int  # type: ignore[assignment]  # Hides tuple.count.
 
 
 class Difference(NamedTuple):
@@ -57,6 +71,9 @@ class Provenance:
     host_steps: tuple[str, ...] = ()
     #: In a shard: the counts for the warnings about the whole.
     caveats: tuple[int, ...] = (0,) * len(_CAVEATS)
+    #: Of a formula, whose arrays do not all have the batch's axes.
+    item_axes: Mapping[str, int] = field(default_factory=dict)
+    reduced_failures: tuple[ReducedFailure, ...] = ()
 
     @property
     def reading(self) -> Reading:
@@ -95,9 +112,11 @@ class Provenance:
 
     def attributes(self, *, column_major: bool = False) -> dict[str, Any]:
         """As JSON values, for a file whose matrices are stored by columns or by rows."""
-        optional = dict(
+        optional: dict[str, Any] = dict(
             zip(("host_steps", *_CAVEATS), (self.host_steps, *self.caveats), strict=True)
         )
+        optional[ITEM_AXES] = dict(self.item_axes)
+        optional["reduced_failures"] = [each._asdict() for each in self.reduced_failures]
         return {
             FORMAT: FORMAT_VERSION,
             "lacli_version": self.version,
@@ -126,13 +145,19 @@ class Provenance:
             steps = tuple(json.loads(steps) if isinstance(steps, str) else steps)
             caveats = tuple(int(attributes.get(name, 0)) for name in _CAVEATS)
             found = replace(found, host_steps=steps, caveats=caveats)
+        with suppress(TypeError, ValueError):
+            failures = tuple(ReducedFailure(**x) for x in attributes.get("reduced_failures", ()))
+            found = replace(
+                found, item_axes=dict(attributes.get(ITEM_AXES, {})), reduced_failures=failures
+            )
         return found
 
 
 def parsed(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The attributes of a result as JSON values. HDF5 holds two of them as text."""
+    """The attributes of a result as JSON values. HDF5 holds some of them as text."""
+    texts = _AS_JSON if stored.get("command") == "eval" else _AS_JSON[:2]
     attributes = {
-        key: json.loads(value) if key in ("options", "inputs") and type(value) is str else value
+        key: json.loads(value) if key in texts and type(value) is str else value
         for key, value in stored.items()
     }
     if not isinstance(attributes.get("options", {}), dict):

@@ -87,9 +87,11 @@ def open_result(
         if batch_axes is None:
             of_info = (ranks[name] for name in (*info_names, "info") if name in ranks)
             batch_axes = next(of_info, max(ranks.values(), default=0) - 2)
-        arrays = {}
+        provenance = Provenance.recorded(source.attributes)
+        arrays, recorded = {}, provenance.item_axes if provenance else {}
         for name, entry in entries.items():
-            permutation = entry.permutation(column_major, vector=ranks[name] != batch_axes + 2)
+            item_axes = recorded.get(name, ranks[name] - batch_axes)
+            permutation = entry.permutation(column_major, vector=item_axes != 2)
             stack = Stack(source, _with_integers(entry), permutation)
             arrays["info" if not name and stack.dtype.kind in "iu" else name] = stack
         return StoredResult(source, arrays, listed)

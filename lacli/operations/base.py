@@ -17,8 +17,10 @@ from lacli.wording import matrices
 INFO_OUTSIDE_RANGE = -2
 INFO_NOT_FINITE = -4
 INFO_OVERFLOW = -100
+INFO_NOT_A_NUMBER = -101
 INFO_BELOW_MIN_RCOND = -102
 
+#: Those that frames give.
 NEGATIVE_CODES = {
     INFO_OUTSIDE_RANGE: "the matrix is not triangular outside --low and --high",
     INFO_NOT_FINITE: "the input holds NaN or infinity",
@@ -223,6 +225,8 @@ def explain_alone(info: int) -> str:
     """An info code in words, whichever operation gave it."""
     if info >= 0:
         return "failed; the meaning depends on the command" if info else "done"
+    if info == INFO_NOT_A_NUMBER:
+        return "the formula gives NaN or infinity from finite input"
     return NEGATIVE_CODES.get(info, "not a code that lacli writes")
 
 

@@ -80,17 +80,28 @@ class Problem:
 
     def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
         """Which items of an input the matrices start..stop use; None if it is items start..stop."""
-        own = self.operands[position].batch
-        if prod(own) == self.count:
-            return None
-        index = np.zeros(stop - start, dtype=np.int64)
-        inner = own_inner = 1
-        for extent, own_extent in zip(reversed(self.batch), reversed(own), strict=False):
-            if own_extent > 1:
-                index += np.arange(start, stop) // inner % extent * own_inner
-            inner *= extent
-            own_inner *= own_extent
-        return index
+        return broadcast_index(self.operands[position].batch, self.batch, start, stop)
+
+
+def broadcast_index(own: Shape, batch: Shape, start: int, stop: int) -> Array | None:
+    """The same for any array whose batch axes are `own`."""
+    if prod(own) == prod(batch):
+        return None
+    index = np.zeros(stop - start, dtype=np.int64)
+    inner = own_inner = 1
+    for extent, own_extent in zip(reversed(batch), reversed(own), strict=False):
+        if own_extent > 1 and stop > start:
+            # The position along this axis changes every `inner` matrices, and comes round again.
+            first, runs = start // inner, (stop - 1) // inner - start // inner + 1
+            steps = np.arange(first, first + min(runs, extent)) % extent * own_inner
+            steps = np.tile(steps, -(-runs // extent))[:runs]
+            if inner > 1:
+                edges = np.clip(np.arange(first, first + runs + 1) * inner, start, stop)
+                steps = np.repeat(steps, np.diff(edges))
+            index += steps
+        inner *= extent
+        own_inner *= own_extent
+    return index
 
 
 def bind(
@@ -108,7 +119,7 @@ def bind(
     offered = operation.outputs(*(operand.shape for operand in operands))
     if stray := offered.keys() - operation.array_names:
         raise TypeError(f"{operation.name} offers {', '.join(stray)}, which its array_names lack")
-    scalar = operation.compute_dtype(_common_dtype([stack.dtype for stack in inputs], dtype))
+    scalar = operation.compute_dtype(common_dtype([stack.dtype for stack in inputs], dtype))
     dtypes = {
         "scalar": scalar,
         "real": np.finfo(scalar).dtype,
@@ -130,7 +141,7 @@ def bind(
     _check_extents(operation, operands, arrays, scalar)
     shapes = [each.shape for each in operands] + [each.shape for each in arrays.values()]
     entries = max(1, *map(prod, shapes))
-    return Problem(operation, scalar, _broadcast(operands), operands, arrays, entries)
+    return Problem(operation, scalar, common_batch(operands), operands, arrays, entries)
 
 
 def _operand(name: str, axes: int, shape: Shape) -> Operand:
@@ -160,7 +171,7 @@ def _check_extents(
         )
 
 
-def _broadcast(operands: Sequence[Operand]) -> Shape:
+def common_batch(operands: Sequence[Operand]) -> Shape:
     if len(operands) == 1:
         return operands[0].batch
     try:
@@ -173,7 +184,7 @@ def _broadcast(operands: Sequence[Operand]) -> Shape:
         ) from None
 
 
-def _common_dtype(stored: Sequence[np.dtype[Any]], asked: DTypeLike | None) -> np.dtype[Any]:
+def common_dtype(stored: Sequence[np.dtype[Any]], asked: DTypeLike | None) -> np.dtype[Any]:
     if asked is None and len(set(stored)) == 1 and stored[0].char in "fdFD":
         return np.dtype(stored[0].char)
     for dtype in stored:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from lacli.operations import Operation
 from lacli.pipeline.one_step import bind_program
 from lacli.pipeline.program import Program
 from lacli.pipeline.readers import Allocate, open_reader
+
+if TYPE_CHECKING:
+    from lacli.formulas import Formula
 
 
 class Inputs:
@@ -48,6 +52,9 @@ class Inputs:
         self.output_bytes = sum(item.nbytes for item in program.outputs.values())
         #: What each matrix of a block takes: its inputs and its arrays.
         self.bytes_per_matrix = self.output_bytes + sum(r.bytes_per_matrix for r in self.readers)
+        self.bytes_per_matrix += program.extra_bytes + sum(
+            x.nbytes for x in program.scratch.values()
+        )
 
     def buffers(self, count: int, allocate: Allocate = np.empty) -> list[Array]:
         return [reader.buffer(count, allocate) for reader in self.readers]
@@ -65,6 +72,11 @@ class Inputs:
     def matrices(self, start: int, stop: int) -> list[Array]:
         """One item of each input for each matrix, so with copies of those that are broadcast."""
         return [items if index is None else items[index] for items, index in self.read(start, stop)]
+
+    def unbatched(self) -> list[Array | None]:
+        """The one item of each input that has no batch axes."""
+        pairs = zip(self.stacks, self.program.operands, strict=True)
+        return [None if operand.batch else stack.items((), 0, 1) for stack, operand in pairs]
 
     def late_warnings(self) -> list[str]:
         """What only reading the matrices has shown."""
@@ -102,7 +114,7 @@ class Inputs:
 
 @contextmanager
 def open_inputs(
-    operation: Operation,
+    operation: "Operation | Formula",
     specs: Sequence[str],
     reading: Reading,
     *,
@@ -114,7 +126,7 @@ def open_inputs(
     with ExitStack() as resources:
         stacks: list[Stack] = []
         for spec, (name, item_axes) in zip(specs, operation.inputs.items(), strict=True):
-            stack = open_stack(spec, reading.layout_of(len(stacks), name), vector=item_axes == 1)
+            stack = open_stack(spec, reading.layout_of(len(stacks), name), vector=item_axes < 2)
             stacks.append(resources.enter_context(stack))
         try:
             program = bind_program(operation, stacks, only, reading.dtype)

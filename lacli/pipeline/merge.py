@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import CODE_ARRAYS, Array
 from lacli.errors import InputError
 from lacli.formats import Stack, open_result
 from lacli.formats.sinks import Compression, Sink, open_sink, output_kind
 from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
+from lacli.pipeline.one_step import recorded_formula
 from lacli.pipeline.outcome import Outcome
+from lacli.pipeline.run import close_ledger
 from lacli.pipeline.shards import Shard, in_order
 
 _BLOCK_BYTES = 8 << 20
@@ -38,6 +40,9 @@ class Merge:
             host_steps=tuple(sorted({step for each in made for step in each.host_steps})),
             caveats=Caveats(),
         )
+        #: The program of a formula; none for a command.
+        self.formula = formula = recorded_formula(self.provenance)
+        self._ledger = formula and formula.open_ledger(self.batch, None, shard=False)
         self.warnings = []
         if any(origin.modified_ns is None for origin in self.provenance.inputs):
             self.warnings.append("the shards were read from pipes, which may have held other data")
@@ -69,6 +74,7 @@ class Merge:
             protected=protected + [Path(origin.path) for origin in self.provenance.inputs],
             compress=compress,
             column_major=self.provenance.reading.layout.column_major,
+            whole=self._ledger.arrays if self._ledger else None,
             shards=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
             **options,
         )
@@ -92,6 +98,26 @@ class Merge:
             outcome.extend(stream(shard, write, watch, only_info))
         return outcome
 
+    def conclude(self, sink: Sink, outcome: Outcome) -> None:
+        """Joins what the shards of a formula have gathered, and writes the arrays made of that."""
+        if not (self.formula and self._ledger):
+            return
+        row = 0
+        for shard in self.shards:
+            with open_result(shard.label) as stored:
+                arrays = {}
+                for name, item in self.formula.whole_outputs(shard.batch, shard=True).items():
+                    stack = stored.arrays.get(name)
+                    if stack is None or (stack.shape, stack.dtype) != item:
+                        raise InputError(
+                            f"{shard.label} lacks {name}, which a shard of this formula holds; "
+                            "compute it again with --shard I/N"
+                        )
+                    arrays[name] = stack.items((), 0, 1)[0, ...]
+            self._ledger.absorb(row, shard.batch, arrays)
+            row += shard.batch[0] if shard.batch else 0
+        close_ledger(self._ledger, sink, outcome)
+
 
 def check_virtual_output(output: str) -> None:
     if output_kind(output) != "hdf5":
@@ -106,7 +132,8 @@ def stream(
 ) -> Outcome:
     """Gives `write` the start and the arrays of each block of the shard, and counts its codes."""
     outcome = Outcome(caveats=Caveats(*shard.provenance.caveats))
-    count, items = prod(shard.batch), {"info": shard.arrays["info"]} if only_info else shard.arrays
+    count = prod(shard.batch)
+    items = {name: x for name, x in shard.arrays.items() if name in CODE_ARRAYS or not only_info}
     size = max(1, min(count, _BLOCK_BYTES // sum(item.nbytes for item in items.values())))
     crew = Crew(range(0, count, size))
 
@@ -119,7 +146,7 @@ def stream(
                     stacks[name].read(start, array)
             with crew.stage("write", number):
                 write(start, arrays)
-                outcome.add(arrays["info"])
+                outcome.add(arrays)
 
     with open_result(shard.label) as stored:
         if Shard.of(stored) != shard:

@@ -1,20 +1,40 @@
-"""The program of a command: a single operation."""
+"""The program of a command: a single operation. That of a formula is imported on demand."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from lacli.arrays import Array, Shape
 from lacli.backends import Solver, open_solver
 from lacli.backends.routes import THREADED_FROM
-from lacli.formats import Stack
+from lacli.formats import Provenance, Stack
 from lacli.operations import OPERATIONS, Caveats, Operation, Problem, bind
 from lacli.pipeline.program import Program
 
+if TYPE_CHECKING:
+    from lacli.formulas import Formula
+
 
 def bind_program(
-    operation: Operation, stacks: Sequence[Stack], only: Iterable[str] | None, dtype: str | None
+    recipe: "Operation | Formula",
+    stacks: Sequence[Stack],
+    only: Iterable[str] | None,
+    dtype: str | None,
 ) -> Program:
     """Checks inputs and options against each other, and lays out the result."""
-    return OneStep(bind(operation, stacks, only, dtype))
+    if isinstance(recipe, Operation):
+        return OneStep(bind(recipe, stacks, only, dtype))
+    from lacli.pipeline.formula import FormulaProgram
+
+    return FormulaProgram(recipe.bind(stacks, only, dtype))
+
+
+def recorded_formula(provenance: Provenance) -> Program | None:
+    """The program of a result, if that is a formula's."""
+    if provenance.command != "eval":
+        return None
+    from lacli.pipeline.formula import FormulaProgram
+
+    return FormulaProgram.recorded(provenance)
 
 
 def array_names_of(command: str) -> Sequence[str]:
@@ -39,7 +59,7 @@ class OneStep(Program):
     def open_solver(self, device: str | None, threads: int | None) -> Solver:
         return open_solver(self._problem, device, threads)
 
-    def explain(self, info: int) -> str:
+    def explain(self, info: int, statement: int = 0) -> str:
         return self._operation.explain(info)
 
     def warnings(self, caveats: Caveats, batch: Shape) -> list[str]:

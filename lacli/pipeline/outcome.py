@@ -1,41 +1,56 @@
 """What became of the matrices of a run."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import FAILED_STATEMENT, Array
+from lacli.formats.provenance import ReducedFailure
 from lacli.operations import Caveats
+
+#: An info code, and the statement of a formula that gave it, or 0.
+Cause = tuple[int, int]
 
 
 @dataclass
 class Outcome:
     matrices: int = 0
-    #: How many matrices have each info code other than 0.
-    codes: Counter[int] = field(default_factory=Counter)
-    #: The flat position of the first matrix with each of those codes.
-    first: dict[int, int] = field(default_factory=dict)
+    #: How many matrices have failed of each cause.
+    causes: Counter[Cause] = field(default_factory=Counter)
+    #: The flat position of the first matrix with each of those.
+    first: dict[Cause, int] = field(default_factory=dict)
     caveats: Caveats = field(default_factory=Caveats)
+    #: What the ledger of a formula has to say at the end.
+    reduces: bool = False
+    reduced_failures: tuple[ReducedFailure, ...] = ()
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def failed(self) -> int:
-        return self.codes.total()
+        return self.causes.total()
 
-    def add(self, info: Array) -> None:
-        """Counts the next matrices."""
+    @property
+    def passed(self) -> bool:
+        return not (self.causes or self.reduced_failures)
+
+    def add(self, arrays: Mapping[str, Array]) -> None:
+        """Counts the codes of the next matrices."""
+        info = arrays["info"]
         if info.any():
-            found = np.unique(info, return_index=True, return_counts=True)
-            for code, position, count in np.transpose(found).tolist():
-                if code:
-                    self.codes[code] += count
-                    self.first.setdefault(code, self.matrices + position)
+            keys = info.astype(np.int64) << 32 | arrays.get(FAILED_STATEMENT, 0)
+            found = np.unique(keys, return_index=True, return_counts=True)
+            for key, position, count in np.transpose(found).tolist():
+                if (cause := divmod(key, 1 << 32))[0]:
+                    self.causes[cause] += count
+                    self.first.setdefault(cause, self.matrices + position)
         self.matrices += len(info)
 
     def extend(self, following: "Outcome") -> None:
         """Counts the matrices of the next shard."""
-        for code, position in following.first.items():
-            self.first.setdefault(code, self.matrices + position)
-        self.codes += following.codes
+        for cause, position in following.first.items():
+            self.first.setdefault(cause, self.matrices + position)
+        self.causes += following.causes
         self.caveats = self.caveats.followed_by(following.caveats, self.matrices)
         self.matrices += following.matrices

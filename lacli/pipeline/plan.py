@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import lcm
 
-from lacli.backends import Solver
+from lacli.backends import BlockSolver
 from lacli.errors import InputError
 from lacli.pipeline.inputs import Inputs
 from lacli.sizes import format_size
@@ -41,9 +41,10 @@ def check_fit(inputs: Inputs, limit: int, workspace: int = 0) -> None:
     """Refuses a matrix that cannot be held with its arrays and the solver's workspace."""
     needed = inputs.output_bytes + sum(reader.item.nbytes for reader in inputs.readers) + workspace
     if inputs.count and needed > limit:
-        shape = "×".join(f"{extent:,}" for extent in inputs.program.operands[0].shape)
+        shape = next((x.shape for x in inputs.program.operands if len(x.shape) == 2), ())
+        what = f"{shape[0]:,}×{shape[1]:,} matrix" if shape else "item"
         raise InputError(
-            f"{inputs.program.name} of one {shape} matrix needs "
+            f"{inputs.program.name} of one {what} needs "
             f"{'' if workspace else 'at least '}{format_size(needed)} of memory, and there is "
             f"{format_size(limit)}; check that the last two axes are the rows and the columns, "
             f"or need less with {'--threads, ' if workspace else ''}--only or --dtype"
@@ -51,7 +52,7 @@ def check_fit(inputs: Inputs, limit: int, workspace: int = 0) -> None:
 
 
 def plan_blocks(
-    inputs: Inputs, solver: Solver, threads: int, budget: int | None, spare: int
+    inputs: Inputs, solver: BlockSolver, threads: int, budget: int | None, spare: int
 ) -> Plan:
     """`budget` is --memory, and `spare` the memory that the solver's workspace leaves."""
     each = inputs.bytes_per_matrix
@@ -70,7 +71,7 @@ def plan_blocks(
     slots = max(1, min(slots, room // solver.granule))
     most = room // slots
 
-    alignment = max(1, *(reader.alignment for reader in inputs.readers))
+    alignment = max([1, *(reader.alignment for reader in inputs.readers)])
     size = max(_BLOCK_BYTES * threads // each, solver.granule, alignment)
     if alignment > most:
         alignment = 1

@@ -31,9 +31,10 @@ class Reader:
         operand = program.operands[position]
         self.count = prod(operand.batch)
         # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
-        widens = np.can_cast(stack.dtype, program.dtype)
-        self.item = Item(operand.shape, program.dtype if widens else stack.dtype)
-        narrowed = 0 if widens else self.item._replace(dtype=program.dtype).nbytes
+        self._dtype = program.dtype_of(position)
+        widens = np.can_cast(stack.dtype, self._dtype)
+        self.item = Item(operand.shape, self._dtype if widens else stack.dtype)
+        narrowed = 0 if widens else self.item._replace(dtype=self._dtype).nbytes
         #: What each matrix of a block takes in memory, with the solver's narrowed copy.
         self.bytes_per_matrix = self.item.nbytes + narrowed
         self.alignment = stack.alignment(len(operand.shape))
@@ -49,9 +50,9 @@ class Reader:
 
     def underflows(self, items: Array) -> bool:
         """Whether narrowing leaves an item that is not zero without a normal number."""
-        if self.item.dtype == self._program.dtype or items.dtype.kind not in "fc" or not items.size:
+        if self.item.dtype == self._dtype or items.dtype.kind not in "fc" or not items.size:
             return False
-        tiny = np.finfo(self._program.dtype).tiny
+        tiny = np.finfo(self._dtype).tiny
         read = np.flatnonzero(self._program.entries_read(self._position))
         if not read.size:
             return False

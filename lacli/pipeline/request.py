@@ -1,17 +1,21 @@
 """A run as plain values, which can be pickled and sent to another process."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from lacli.formats import Reading
 from lacli.formats.sinks import Compression
 from lacli.operations import Operation
+
+if TYPE_CHECKING:
+    from lacli.formulas import Formula
 
 
 @dataclass(frozen=True)
 class Request:
     """The fields after `output` are the options of every factorization."""
 
-    operation: Operation
+    operation: "Operation | Formula"
     #: FILE, FILE:NAME or -, for each of the operation's inputs.
     inputs: tuple[str, ...]
     output: str
@@ -28,5 +32,9 @@ class Request:
     compress: Compression | None = None
     force: bool = False
     resume: bool = False
-    #: Not an option: the output is synced like a shard, although it holds the whole batch.
-    durable: bool = False
+    #: Not an option: the output is a shard to be joined, although it may hold the whole batch.
+    for_cluster: bool = False
+
+    @property
+    def is_shard(self) -> bool:
+        return self.for_cluster or self.reading.shard is not None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lacli.arrays import Array
+from lacli.arrays import CODE_ARRAYS, Array
 from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Provenance
@@ -18,10 +18,13 @@ from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
 from lacli.pipeline.outcome import Outcome
 from lacli.pipeline.plan import check_fit, plan_blocks
+from lacli.pipeline.program import Ledger
 from lacli.pipeline.request import Request
 from lacli.sizes import memory_limit
 
 CHECKPOINT_SECONDS = 1.0
+#: A large ledger is saved less often, so that this takes a small share of the time.
+_STATE_BYTES_PER_SECOND = 20e6
 
 
 @contextmanager
@@ -47,10 +50,10 @@ def inputs_of(request: Request) -> AbstractContextManager[Inputs]:
 
 def provenance_of(request: Request, inputs: Inputs, device: str) -> Provenance:
     program = inputs.program
-    arrays = [name for name in program.outputs if name != "info"] or ["info"]
-    only = None if request.only is None else arrays
+    arrays = [name for name in program.item_axes or program.outputs if name not in CODE_ARRAYS]
+    only = None if request.only is None else arrays or ["info"]
     options = {**program.options, "only": only, **inputs.reading.options()}
-    return Provenance(program.name, options, inputs.origins(), device)
+    return Provenance(program.name, options, inputs.origins(), device, item_axes=program.item_axes)
 
 
 def sink_of(request: Request, inputs: Inputs, provenance: Provenance, **more: Any) -> Sink:
@@ -65,8 +68,18 @@ def sink_of(request: Request, inputs: Inputs, provenance: Provenance, **more: An
         protected=inputs.paths + [Path("/dev/stdin")] * request.inputs.count("-"),
         compress=request.compress,
         column_major=request.reading.layout.column_major,
+        whole=inputs.program.whole_outputs(inputs.batch, shard=request.is_shard),
         **more,
     )
+
+
+def close_ledger(ledger: Ledger, sink: Sink, outcome: Outcome) -> None:
+    """Gives the sink its whole arrays, and both it and the outcome what has failed in them."""
+    sink.write_whole(ledger.close())
+    outcome.reduces, outcome.warnings = ledger.reduces, ledger.warnings
+    outcome.reduced_failures = ledger.failures
+    assert sink.contents.provenance
+    sink.amend(replace(sink.contents.provenance, reduced_failures=ledger.failures))
 
 
 class Run:
@@ -87,11 +100,20 @@ class Run:
         self._plan = plan_blocks(inputs, self.solver, threads, request.memory, spare)
 
         self._provenance = made = provenance_of(request, inputs, self.device)
+        ledger = inputs.program.open_ledger(inputs.batch, self.solver, shard=request.is_shard)
+        self._ledger, state_size = ledger, ledger.state.size if ledger else 0
         # A node that goes down must not leave a shard that only looks whole.
-        durable = request.durable or request.reading.shard is not None
         sink = sink_of(
-            request, inputs, made, resume=request.resume, threads=threads, durable=durable
+            request,
+            inputs,
+            made,
+            resume=request.resume,
+            threads=threads,
+            durable=request.is_shard,
+            state_size=state_size,
         )
+        if ledger and sink.resumed.state is not None:
+            ledger.state[...] = sink.resumed.state
         self._sink = resources.enter_context(sink)
         #: How many matrices an interrupted run had done.
         self.resumed_at = sink.resumed.matrices
@@ -106,9 +128,11 @@ class Run:
         `watch` is called several times a second, and may raise to stop the run.
         """
         inputs, plan = self.inputs, self._plan
-        for info in self._sink.resumed_info():
-            self._outcome.add(info)
+        for codes in self._sink.resumed_codes():
+            self._outcome.add(codes)
         if self.resumed_at == inputs.count:
+            if self._ledger:
+                self._ledger.add_no_items(inputs.unbatched())
             inputs.finish()
         crew = Crew(plan.blocks(self.resumed_at, inputs, self._sink.boundary))
         threads = min(plan.slots, -(-(inputs.count - self.resumed_at) // plan.size))
@@ -118,6 +142,8 @@ class Run:
         if self.request.reading.shard:
             provenance = replace(provenance, caveats=self._outcome.caveats)
         self._sink.amend(provenance)
+        if self._ledger:
+            close_ledger(self._ledger, self._sink, self._outcome)
         self._sink.commit()
         return self._outcome
 
@@ -131,7 +157,7 @@ class Run:
         input_buffers = inputs.buffers(plan.size, solver.allocate)
         output_buffers = {
             name: solver.allocate((plan.size, *item.shape), item.dtype)
-            for name, item in inputs.program.outputs.items()
+            for name, item in {**inputs.program.outputs, **inputs.program.scratch}.items()
         }
         for number, (start, stop) in crew.tasks():
             arrays = {name: buffer[: stop - start] for name, buffer in output_buffers.items()}
@@ -148,10 +174,14 @@ class Run:
 
     def _write(self, start: int, arrays: Mapping[str, Array], caveats: Caveats) -> None:
         self._sink.write(start, arrays)
-        self._outcome.add(arrays["info"])
+        self._outcome.add(arrays)
+        if self._ledger:
+            self._ledger.add(start, arrays)
         self._outcome.caveats = self._outcome.caveats.followed_by(caveats, start)
         done = self._outcome.matrices
         due = time.monotonic() >= self._checkpoint_at and not self.inputs.piped
         if due and self._sink.boundary(done) == done:
-            self._sink.checkpoint(Checkpoint(done, self._outcome.caveats))
-            self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
+            state = self._ledger.state if self._ledger and self._ledger.state.size else None
+            self._sink.checkpoint(Checkpoint(done, self._outcome.caveats, state))
+            pause = 0 if state is None else state.nbytes / _STATE_BYTES_PER_SECOND
+            self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS + pause

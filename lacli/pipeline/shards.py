@@ -11,7 +11,7 @@ from lacli.arrays import Item, Shape
 from lacli.errors import InputError
 from lacli.formats import Provenance, StoredResult, open_result
 from lacli.formats.reading import shard_rows
-from lacli.pipeline.one_step import array_names_of
+from lacli.pipeline.one_step import array_names_of, recorded_formula
 
 _NAMED = 5
 
@@ -37,6 +37,8 @@ class Shard:
     def of(cls, stored: StoredResult) -> Self:
         provenance, info = stored.provenance, stored.arrays.get("info")
         names = array_names_of(provenance.command) if provenance else ()
+        if provenance and (formula := recorded_formula(provenance)):
+            names = [name for name in formula.outputs if name != "info"]
         if not (provenance and provenance.options and provenance.inputs and names and info):
             raise InputError(
                 f"{stored.label} is not a shard: it does not record how lacli made it; "

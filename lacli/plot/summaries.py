@@ -152,10 +152,10 @@ class FailureMap:
 
     def rows(self) -> list[tuple[str, Array]]:
         """The commonest codes in words, with their counts; the last row takes all the rest."""
-        codes = self.census.codes
-        ranked = sorted(self._counts, key=lambda info: -codes[info].count)
+        meanings = {info: code.meaning for (info, _), code in reversed(self.census.codes.items())}
+        ranked = sorted(self._counts, key=lambda info: -self._counts[info].sum())
         shown = ranked if len(ranked) <= _FAILURE_ROWS else ranked[: _FAILURE_ROWS - 1]
-        rows = [(f"info {info}: {codes[info].meaning}", self._counts[info]) for info in shown]
+        rows = [(f"info {info}: {meanings[info]}", self._counts[info]) for info in shown]
         if rest := ranked[len(shown) :]:
             rows.append((f"{len(rest)} other codes", np.sum([self._counts[i] for i in rest], 0)))
         return rows

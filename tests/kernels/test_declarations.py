@@ -25,7 +25,7 @@ from lacli.operations.spectral import Svd
 
 def test_the_exports_are_the_operations():
     functions = {name.replace("-", "_") for name in OPERATIONS}
-    assert {*lacli.__all__} == functions | {"Result", "__version__"}
+    assert {*lacli.__all__} == functions | {"Result", "__version__", "evaluate"}
 
 
 @pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)

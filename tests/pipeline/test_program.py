@@ -9,9 +9,10 @@ from lacli.arrays import Item
 from lacli.formats import open_result
 from lacli.operations import Caveats
 from lacli.pipeline import Request, inputs, open_run
+from lacli.pipeline.program import Program
 
 
-class MultiplyAdd:
+class MultiplyAdd(Program):
     """A B + C, where one B serves the whole batch. It is its own solver."""
 
     name, dtype, batch = "multiply-add", np.dtype(float), (50,)

@@ -45,20 +45,24 @@ def open_sink(
     threads: int = 1,
     durable: bool = False,
     shards: Sequence[tuple[Path, Shape]] | None = None,
+    whole: dict[str, Item] | None = None,
+    state_size: int = 0,
 ) -> Sink:
     """The sink for OUTPUT. Refuses at once what it could not write, or may not replace.
 
     `arrays` is all that will be written, `info` included; without a `provenance` it is plain data.
     The file `info` gets a copy of the codes. The `protected` files are never replaced, and
     `threads` compress. A `durable` output is on the disk when it appears. With `shards`, an HDF5
-    output only points at those.
+    output only points at those. `whole` and `state_size` are those of `Contents`.
     """
     kind = output_kind(output)
     if kind != "hdf5":
         for option, given in (("--compress", compress), ("--resume", resume)):
             if given:
                 raise InputError(f"{option} needs an HDF5 output; end OUTPUT in .h5")
-    contents = Contents(batch, arrays, provenance, column_major and kind == "hdf5")
+    contents = Contents(
+        batch, arrays, provenance, column_major and kind == "hdf5", whole or {}, state_size
+    )
     destination = Destination(output, force, tuple(protected), durable)
     with ExitStack() as opened:
         # First, so that a refusal of --info leaves an interrupted run's file alone.

@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +24,24 @@ class Contents:
     #: None for plain data.
     provenance: Provenance | None
     column_major: bool = False
+    #: The arrays that have no item for each matrix, and come in one piece at the end.
+    whole: dict[str, Item] = field(default_factory=dict)
+    #: How many numbers the `state` of a checkpoint has.
+    state_size: int = 0
+
+    @property
+    def every_array(self) -> dict[str, Item]:
+        return self.whole | self.arrays
+
+    def shape(self, name: str) -> Shape:
+        return (
+            self.whole[name].shape if name in self.whole else self.batch + self.arrays[name].shape
+        )
+
+    def is_transposed(self, name: str) -> bool:
+        """Whether its last two axes are stored the other way round."""
+        recorded = self.provenance.item_axes if self.provenance else {}
+        return self.column_major and recorded.get(name, len(self.every_array[name].shape)) == 2
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -31,7 +49,8 @@ class Contents:
 
     def nbytes(self, *names: str) -> int:
         """The size of these arrays, or of all."""
-        return prod(self.batch) * sum(self.arrays[name].nbytes for name in names or self.arrays)
+        every = self.every_array
+        return sum(prod(self.shape(name)) * every[name].dtype.itemsize for name in names or every)
 
     def json(self, **more: Any) -> str:
         return json.dumps(self.attributes | more, indent=2) + "\n"
@@ -43,6 +62,8 @@ class Checkpoint(NamedTuple):
     matrices: int = 0
     #: The counts that the warnings of the run are made of.
     caveats: tuple[int, ...] = (0, 0, 0)
+    #: What else it has gathered, as int64.
+    state: Array | None = None
 
 
 class Sink(ExitStack):
@@ -68,6 +89,12 @@ class Sink(ExitStack):
         if self._info_copy:
             self._info_copy.write(start, arrays)
 
+    def write_whole(self, arrays: Mapping[str, Array]) -> None:
+        """Writes all of the `whole` arrays."""
+        with disk.writing(self.label):
+            for name, array in arrays.items():
+                self._write(0, {name: array[None]})
+
     def amend(self, provenance: Provenance) -> None:
         """Takes what is known only at the end, just before `commit`."""
         self.contents = replace(self.contents, provenance=provenance)
@@ -90,8 +117,8 @@ class Sink(ExitStack):
         """Records what has been written, up to a `boundary`, in a sink that can resume."""
         return
 
-    def resumed_info(self) -> Iterator[Array]:
-        """The info codes that the interrupted run wrote, in pieces. They go to the copy too."""
+    def resumed_codes(self) -> Iterator[dict[str, Array]]:
+        """The codes that the interrupted run wrote, in pieces. They go to the copy too."""
         yield from ()
 
     def _prepare(self) -> None:
@@ -99,7 +126,8 @@ class Sink(ExitStack):
         return
 
     @abstractmethod
-    def _write(self, start: int, arrays: Mapping[str, Array]) -> None: ...
+    def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
+        """Writes those of the arrays that this sink holds. A whole array is one item."""
 
     @abstractmethod
     def _commit(self) -> None: ...

@@ -13,9 +13,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lacli.arrays import Array, Item
+from lacli.arrays import CODE_ARRAYS, Array, Item, Shape
 from lacli.errors import InputError
-from lacli.formats.provenance import FORMAT, UNFINISHED, Provenance, parsed
+from lacli.formats.provenance import FORMAT, Provenance, parsed
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.checkpoints import Record
@@ -44,15 +44,16 @@ class Hdf5Sink(Sink):
     ) -> None:
         super().__init__(destination.label, contents)
         self._items = stored_items(contents)
-        if any(len(contents.batch + item.shape) > _MOST_AXES for item in self._items.values()):
+        if any(len(contents.shape(name)) > _MOST_AXES for name in self._items):
             raise InputError(f"HDF5 holds at most {_MOST_AXES} axes; write to .npz or a folder")
         self._chunking = None
         self._inherited = resume
         with self._opening(), signals_deferred():
-            if compress and contents.nbytes():
+            if compress and contents.nbytes(*contents.arrays):
                 from lacli.formats.sinks.chunks import ChunkWriter
 
-                self._chunking = ChunkWriter(compress, contents.batch, self._items, threads)
+                items = {name: self._items[name] for name in contents.arrays}
+                self._chunking = ChunkWriter(compress, contents.batch, items, threads)
                 self.callback(self._chunking.close)
             self._staged = self.enter_context(StagedFile(destination, is_result, reuse=resume))
             self.push(self._leave)
@@ -76,21 +77,23 @@ class Hdf5Sink(Sink):
             self._journal.settle(durable=durable)
         self._staged.resumable = True
 
-    def resumed_info(self) -> Iterator[Array]:
+    def resumed_codes(self) -> Iterator[dict[str, Array]]:
         batch, start = self.contents.batch, 0
+        names = [name for name in CODE_ARRAYS if name in self._items]
         boxes = cells(whole(batch), run_cell(batch, _INFO_BLOCK))
         while start < self.resumed.matrices:
+            box, left = next(boxes), self.resumed.matrices - start
             with signals_deferred():
-                info = np.ravel(self._file["info"][next(boxes)])[: self.resumed.matrices - start]
+                codes = {name: np.ravel(self._file[name][box])[:left] for name in names}
             if self._info_copy:
-                self._info_copy.write(start, {"info": info})
-            yield info
-            start += len(info)
+                self._info_copy.write(start, codes)
+            yield codes
+            start += len(codes["info"])
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, write in self._writers.items():
-            transposed = self.contents.column_major and arrays[name].ndim == 3
-            write(start, arrays[name].swapaxes(1, 2) if transposed else arrays[name])
+            if name in arrays:
+                write(start, arrays[name].mT if self.contents.is_transposed(name) else arrays[name])
         self._journal.raise_failure()
 
     def _commit(self) -> None:
@@ -102,7 +105,7 @@ class Hdf5Sink(Sink):
             for key, value in root_attributes(self.contents).items():
                 if key not in self._file.attrs:
                     self._file.attrs[key] = value
-            del self._file.attrs[UNFINISHED]
+            self._record.remove()
             self._file.close()
             self._journal.settle(durable=self._chunking is not None and self._staged.resumable)
             self._staged.resumable = False
@@ -140,15 +143,18 @@ class Hdf5Sink(Sink):
         disk.check_room(self._staged.path, size, self.label)
         self._open("w")
         self._file.attrs.update(root_attributes(self.contents))
-        self._record.update(Checkpoint(), synced=True)
         for name, item in self._items.items():
-            shape = self.contents.batch + item.shape
-            layout = self._keywords(item) or {"dcpl": _allocated_at_once()}
+            shape = stored_shape(self.contents, name)
+            layout = self._keywords(name) or {"dcpl": _allocated_at_once()}
             dtype = stored_dtype(item)
             dataset = self._file.create_dataset(name, shape, dtype, track_times=False, **layout)
             if not shape:
                 # h5py drops the creation properties of a scalar; only a write gives it storage.
                 dataset[()] = np.zeros((), dtype)
+        size = self.contents.state_size
+        self._record.update(
+            Checkpoint(state=np.zeros(size, np.int64) if size else None), synced=True
+        )
         self._file.flush()
         self._journal.settle()
         disk.reserve(self._staged.descriptor, self._journal.size)
@@ -177,15 +183,16 @@ class Hdf5Sink(Sink):
             return "the command differs"
         if difference := earlier.difference(own):
             return difference.brief
-        for name, item in self._items.items():
-            dataset, asked = self._file[name], self._keywords(item)
+        for name in self._items:
+            dataset, asked = self._file[name], self._keywords(name)
             stored = dataset.chunks, dataset.compression == "gzip"
             if stored != (asked.get("chunks"), asked.get("compression") == "gzip"):
                 return "--compress differs"
         return None
 
-    def _keywords(self, item: Item) -> dict[str, Any]:
-        return self._chunking.keywords(item) if self._chunking else {}
+    def _keywords(self, name: str) -> dict[str, Any]:
+        chunking = None if name in self.contents.whole else self._chunking
+        return chunking.keywords(self._items[name]) if chunking else {}
 
     def _writer(self, name: str) -> Callable[[int, Array], None]:
         dataset, item = self._file[name], self._items[name]
@@ -198,9 +205,16 @@ class Hdf5Sink(Sink):
 
 def stored_items(contents: Contents) -> dict[str, Item]:
     return {
-        name: item._replace(shape=item.shape[::-1]) if contents.column_major else item
-        for name, item in contents.arrays.items()
+        name: item._replace(shape=(*item.shape[:-2], item.shape[-1], item.shape[-2]))
+        if contents.is_transposed(name)
+        else item
+        for name, item in contents.every_array.items()
     }
+
+
+def stored_shape(contents: Contents, name: str) -> Shape:
+    shape = contents.shape(name)
+    return (*shape[:-2], shape[-1], shape[-2]) if contents.is_transposed(name) else shape
 
 
 def root_attributes(contents: Contents) -> dict[str, str | int]:

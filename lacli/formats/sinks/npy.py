@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lacli.arrays import Array
+from lacli.arrays import CODE_ARRAYS, Array
 from lacli.errors import InputError
-from lacli.formats.provenance import ATTRIBUTES_FILE
+from lacli.formats.provenance import ATTRIBUTES_FILE, INTERNAL
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
@@ -22,8 +22,7 @@ _RESULT_MARK = "),    }"
 
 
 def header(contents: Contents, name: str) -> bytes:
-    item = contents.arrays[name]
-    shape = tuple(int(extent) for extent in contents.batch + item.shape)
+    item, shape = contents.every_array[name], tuple(map(int, contents.shape(name)))
     text = f"{{'descr': '{item.dtype.str}', 'fortran_order': False, 'shape': {shape}, }}"
     if contents.provenance:
         text = text.replace("), }", _RESULT_MARK)
@@ -46,8 +45,9 @@ class _ArrayFiles(Sink):
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         for name, (descriptor, beginning) in self._files.items():
-            offset = len(beginning) + start * self.contents.arrays[name].nbytes
-            disk.write_at(descriptor, arrays[name], offset)
+            if name in arrays:
+                offset = len(beginning) + start * self.contents.every_array[name].nbytes
+                disk.write_at(descriptor, arrays[name], offset)
 
     def _finish(self) -> None:
         """The headers come last, so that nothing loads half an array. Each is written once."""
@@ -83,7 +83,7 @@ class FolderSink(_ArrayFiles):
             disk.check_room(staged.path, contents.nbytes(), self.label)
             self._unclosed: list[int] = []
             self.callback(self._abandon)
-            for name in contents.arrays:
+            for name in contents.every_array:
                 path = staged.path / f"{name}.npy"
                 self._unclosed.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
                 self._add(name, self._unclosed[-1])
@@ -95,7 +95,7 @@ class FolderSink(_ArrayFiles):
 
     def _members(self, folder: Path) -> set[str]:
         listed = _listed_arrays(folder)
-        names = {f"{name}.npy" for name in listed or self.contents.arrays}
+        names = {f"{name}.npy" for name in listed or self.contents.every_array}
         return names | {ATTRIBUTES_FILE} if listed else names
 
     def _commit(self) -> None:
@@ -103,7 +103,7 @@ class FolderSink(_ArrayFiles):
         while self._unclosed:
             os.close(self._unclosed.pop())  # where NFS reports a full quota
         if self.contents.provenance:
-            text = self.contents.json(arrays=list(self.contents.arrays))
+            text = self.contents.json(arrays=list(self.contents.every_array))
             (self._staged.path / ATTRIBUTES_FILE).write_text(text)
         self._staged.publish()
 
@@ -121,7 +121,8 @@ class StdoutSink(Sink):
         widen_pipe(sys.stdout)
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        self._send(arrays[self._name])
+        if self._name in arrays:
+            self._send(arrays[self._name])
 
     def _commit(self) -> None:
         self._send(b"")
@@ -135,7 +136,9 @@ class StdoutSink(Sink):
 
 
 def _single_array(contents: Contents, label: str) -> str:
-    names = [name for name in contents.arrays if name != "info"] or ["info"]
+    names = [name for name in contents.every_array if name not in CODE_ARRAYS] or ["info"]
+    if any(name.startswith(INTERNAL) for name in names):
+        raise InputError(f"{label} cannot hold a shard of a formula; write .h5, .npz or a folder")
     if len(names) > 1:
         raise InputError(
             f"{label} takes one array; pick it with --only (one of {', '.join(names)}), "

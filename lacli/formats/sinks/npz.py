@@ -22,7 +22,7 @@ class NpzSink(Sink):
             #: Each member with the bytes that it begins with, and the offset of the rest.
             self._members: dict[str, tuple[Member, bytes, int]] = {}
             self._end = 0
-            for name in contents.arrays:
+            for name in contents.every_array:
                 self._add(f"{name}.npy", npy.header(contents, name), contents.nbytes(name))
             disk.reserve(self._staged.descriptor, self._end)
 
@@ -32,7 +32,9 @@ class NpzSink(Sink):
         self._members[file] = member, beginning, self._end - rest
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        for name, item in self.contents.arrays.items():
+        for name, item in self.contents.every_array.items():
+            if name not in arrays:
+                continue
             member, _, offset = self._members[f"{name}.npy"]
             member.crc = zlib.crc32(disk.as_bytes(arrays[name]), member.crc)
             disk.write_at(self._staged.descriptor, arrays[name], offset + start * item.nbytes)

@@ -21,7 +21,7 @@ from lacli.formats.storage.hdf5 import open_file
 from lacli.formats.storage.hdf5_parts import FINGERPRINTS
 
 #: What other programs read in the place of a missing shard. Zero would pass for success in `info`.
-_FILL = {"i": -1, "f": np.nan, "c": complex(np.nan, np.nan)}
+_FILL = {"b": False, "i": -1, "f": np.nan, "c": complex(np.nan, np.nan)}
 
 
 class VirtualSink(Sink):
@@ -32,11 +32,15 @@ class VirtualSink(Sink):
     ) -> None:
         super().__init__(destination.label, contents)
         self._shards = [(path, batch) for path, batch in shards if 0 not in batch]
+        self._whole: dict[str, Array] = {}
         with self._opening():
             self._staged = self.enter_context(StagedFile(destination, is_result))
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
         """The shards hold the items already."""
+        self._whole |= {
+            name: x[0, ...] for name, x in arrays.items() if name in self.contents.whole
+        }
 
     def _commit(self) -> None:
         image = io.BytesIO()
@@ -45,6 +49,16 @@ class VirtualSink(Sink):
         with signals_deferred(), h5py.File(image, "w", libver=("v110", "v110")) as file:
             file.attrs.update(root_attributes(self.contents))
             for name, item in stored_items(self.contents).items():
+                if name in self._whole:
+                    data = (
+                        self._whole[name].mT
+                        if self.contents.is_transposed(name)
+                        else self._whole[name]
+                    )
+                    file.create_dataset(
+                        name, data=data.copy().view(stored_dtype(item)), track_times=False
+                    )
+                    continue
                 shape = self.contents.batch + item.shape
                 mapping = None if 0 in shape else self._mapping(name, item, links)
                 dataset = file.create_dataset(

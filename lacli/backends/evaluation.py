@@ -1,0 +1,55 @@
+"""A formula on whole arrays in memory."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from lacli.arrays import Array
+from lacli.backends.base import Block, cast
+from lacli.backends.formula import FormulaSolver, broadcast_bytes, item_outputs, scratch_outputs
+from lacli.backends.ledger import FormulaLedger
+from lacli.operations.problem import broadcast_index
+
+#: For each thread: what a block may take beside the inputs and the result.
+_SCRATCH_BYTES = 2 << 20
+
+
+def evaluate_whole(
+    solver: FormulaSolver, stacks: Sequence[Array]
+) -> tuple[dict[str, Array], FormulaLedger]:
+    """Returns the arrays of the result, and the closed ledger."""
+    plan, bound = solver.plan, solver.plan.bound
+    batch, count = bound.batch, prod(bound.batch)
+    ledger = FormulaLedger(bound, batch, solver.machine, shard=False)
+    ledger.solver = solver
+    items = [
+        cast(stack, bound.graph.dtype(node.kind)).reshape(prod(node.batch), *node.shape)
+        for stack, node in zip(stacks, bound.inputs, strict=True)
+    ]
+    # The system gives zeros for nothing, and most codes are never touched.
+    outputs = {
+        name: (np.empty if name in bound.written else np.zeros)((count, *x.shape), x.dtype)
+        for name, x in item_outputs(plan).items()
+    }
+    scratch = scratch_outputs(plan)
+    each = sum(x.nbytes for x in scratch.values()) + broadcast_bytes(plan)[1]
+    each += 16 * sum(1 < len(x) < count for x in items)
+    granules = _SCRATCH_BYTES * solver.machine.threads // max(each, 1) // solver.granule
+    size = max(1, granules) * solver.granule
+
+    solver.run_once(items)
+    for start in range(0, count, size):
+        stop = min(start + size, count)
+        blocks = [
+            Block(x[start:stop] if len(x) == count else x)
+            if len(x) in (1, count)
+            else Block(x, broadcast_index(node.batch, batch, start, stop))
+            for x, node in zip(items, bound.inputs, strict=True)
+        ]
+        arrays = {name: x[start:stop] for name, x in outputs.items()}
+        arrays |= {name: np.zeros((stop - start, *x.shape), x.dtype) for name, x in scratch.items()}
+        solver.solve_into_zeros(blocks, arrays)
+        ledger.add(start, arrays)
+    found = ledger.close() | {name: x.reshape(batch + x.shape[1:]) for name, x in outputs.items()}
+    return {name: found[name] for name in (*bound.written, *outputs)}, ledger

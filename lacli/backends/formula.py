@@ -1,0 +1,156 @@
+"""Computes the items of a formula, block by block."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from lacli.arrays import Array, Item
+from lacli.backends.base import Block, BlockSolver, cast
+from lacli.backends.passes import NOWHERE, PassSolver, Verdicts, fill_failed, for_partners
+from lacli.backends.routes import Machine
+from lacli.formulas import FAILED_STATEMENT, INFO_NOT_A_NUMBER, Bound
+from lacli.formulas.graph import Input, Node, needed_by
+from lacli.formulas.stages import Plan
+from lacli.operations import Caveats
+from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
+
+#: For each item: 1 + the order of the first step that doubts it, and of the first that finds a
+#: triangle contradicted; or zeros.
+WARNED_AT = "warned.at"
+#: Broadcast steps whose arrays are larger than this are counted with the blocks.
+_HELD_BYTES = 32 << 20
+_CODE = Item((), np.dtype(np.int32))
+
+plan_of = lru_cache(128)(Plan)
+
+
+def item_outputs(plan: Plan) -> dict[str, Item]:
+    """The arrays of the result that have the batch's axes."""
+    bound = plan.bound
+    names = (name for name in bound.written if name in plan.targets["item"])
+    arrays = {name: bound.graph.item(bound.written[name].value) for name in names}
+    return arrays | {"info": _CODE, FAILED_STATEMENT: _CODE}
+
+
+def scratch_outputs(plan: Plan) -> dict[str, Item]:
+    """What else a solver gives for each item: the terms of reductions, and warnings."""
+    targets, graph = plan.targets["item"], plan.bound.graph
+    arrays = {x: graph.item(targets[x].value) for x in targets if x not in plan.bound.written}
+    return arrays | ({WARNED_AT: Item((2,), np.dtype(np.uint16))} if plan.calls else {})
+
+
+def broadcast_bytes(plan: Plan) -> tuple[int, int]:
+    """What the arrays of the broadcast steps take: in all, and beyond that for each item."""
+    held = each = 0
+    for stage in plan.items.stages[:-1]:
+        size = sum(x.value.node.reals for x in stage.targets) * plan.bound.graph.precision.itemsize
+        if size * stage.count <= _HELD_BYTES:
+            held += size * stage.count
+        else:
+            each += size
+    return held, each
+
+
+class FormulaSolver(BlockSolver):
+    device = "cpu"
+
+    def __init__(self, bound: Bound, machine: Machine, host_step: str = "") -> None:
+        self.plan, self.machine, self._host_step = plan_of(bound), machine, host_step
+        self.once = PassSolver(self.plan.once, bound.graph, machine)
+        self.items = PassSolver(self.plan.items, bound.graph, machine)
+        #: What depends on no batched input, from the first block on: the arrays of the result,
+        #: and the values that later steps take.
+        self.once_arrays: dict[str, Array] = {}
+        self.once_values: dict[Node, Block] = {}
+        self.once_failed = False
+        self._once_incidents: list[Array] | None = None
+        self._statements = np.array([*bound.graph.statements, 0], np.int32)
+
+        self.granule = self.items.stages[-1].granule
+        stages = (*self.once.stages, *self.items.stages)
+        self.workspace_bytes = max(stage.workspace_bytes for stage in stages)
+        self.workspace_bytes += broadcast_bytes(self.plan)[0]
+        for target in self.plan.once.stages[-1].targets:
+            self.workspace_bytes += bound.graph.item(target.value).nbytes
+
+    def host_steps(self) -> list[str]:
+        return [self._host_step] * bool(self._host_step)
+
+    def notices(self) -> list[str]:
+        return [f"{step} has no GPU route, and runs on the host" for step in self.host_steps()]
+
+    def cancel(self) -> None:
+        self.once.cancel()
+        self.items.cancel()
+
+    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
+        for name in outputs.keys() & ("info", FAILED_STATEMENT, WARNED_AT):
+            outputs[name].fill(0)
+        self.solve_into_zeros(inputs, outputs)
+        return Caveats()
+
+    def solve_into_zeros(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> None:
+        """`solve`, where the codes and the warnings are zeros already."""
+        plan, count = self.plan, len(outputs["info"])
+        self.run_once([block.items for block in inputs])
+        blocks = dict(self.once_values)
+        for node in plan.items.sources:
+            if isinstance(node, Input) and node.level == "item":
+                items, index = inputs[node.position]
+                blocks[node] = Block(cast(items, plan.bound.graph.dtype(node.kind)), index)
+        targets = [outputs[name] for name in plan.targets["item"]]
+        incidents = self.items.solve(count, blocks, targets)
+        incidents += [for_partners(x, np.zeros(count, int), 1) for x in self._once_incidents or ()]
+        if not incidents:
+            return
+        verdicts = Verdicts.of(incidents, count)
+        if WARNED_AT in outputs:
+            places = np.stack([verdicts.doubted_at, verdicts.contradicted_at], axis=1)
+            outputs[WARNED_AT][...] = np.where(places == NOWHERE, -1, places) + 1
+        if (failed := np.flatnonzero(verdicts.code)).size:
+            self._blame_inputs(verdicts, inputs)
+            outputs["info"][...] = verdicts.code
+            outputs[FAILED_STATEMENT][failed] = self._statements[verdicts.failed_at[failed]]
+            fill_failed(targets, failed)
+
+    def run_once(self, inputs: Sequence[Array | None]) -> None:
+        """Only the inputs without batch axes are looked at, and only the first time."""
+        if self._once_incidents is not None:
+            return
+        plan, graph = self.plan, self.plan.bound.graph
+        for node, items in zip(plan.bound.inputs, inputs, strict=True):
+            if node.level == "once" and items is not None:
+                self.once_values[node] = Block(cast(items, graph.dtype(node.kind)).copy())
+        written = {name: graph.item(x.value) for name, x in plan.targets["once"].items()}
+        arrays = [np.zeros((1, *item.shape), item.dtype) for item in written.values()]
+        shared = [np.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]
+        incidents = self.once.solve(1, self.once_values, arrays + shared)
+        self.once_values |= dict(zip(plan.shared, map(Block, shared), strict=True))
+        self.once_failed = any(rows["code"].any() for rows in incidents)
+        fill_failed(arrays, np.array([self.once_failed]))
+        self.once_arrays = {
+            name: array[0, ...] for name, array in zip(written, arrays, strict=True)
+        }
+        self._once_incidents = incidents
+
+    def _blame_inputs(self, verdicts: Verdicts, inputs: Sequence[Block]) -> None:
+        """A number that is not finite keeps the code of a bad input only if it came from one."""
+        plan, codes = self.plan, verdicts.code
+        targets = (*plan.targets["once"].values(), *plan.targets["item"].values())
+        steps: dict[int, Node] = {x.order: x.value.node for x in targets} | dict(plan.calls)
+        # A product that stands alone is done by matmul, and is no command all the same.
+        codes[(codes == INFO_OVERFLOW) & ~np.isin(verdicts.failed_at, [*plan.calls])] = (
+            INFO_NOT_A_NUMBER
+        )
+        suspects = np.flatnonzero(codes == INFO_NOT_FINITE)
+        for order in np.unique(verdicts.failed_at[suspects]).tolist():
+            innocent = suspects[verdicts.failed_at[suspects] == order]
+            for node in needed_by([steps[order]]):
+                if isinstance(node, Input):
+                    items, index = inputs[node.position]
+                    finite = np.isfinite(items.reshape(len(items), prod(node.shape))).all(axis=1)
+                    used = innocent % len(items) if index is None else index[innocent]
+                    innocent = innocent[finite[used]]
+            codes[innocent] = INFO_NOT_A_NUMBER

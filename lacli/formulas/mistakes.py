@@ -1,0 +1,56 @@
+"""What is wrong with a formula, and how a message points at it."""
+
+import ast
+from collections.abc import Iterable
+
+from lacli.arrays import Shape
+from lacli.errors import InputError
+from lacli.wording import printable
+
+#: A longer line is shown only around the place of the mistake.
+_WIDTH = 90
+
+
+class Mistake(Exception):
+    """The cause and the way out. Whoever knows the place in the text makes it an InputError."""
+
+
+class ShapeMistake(Mistake):
+    """Shapes that do not fit. An input that was not declared is a common cause."""
+
+
+def pointing(message: str, text: str, line: int, start: int, stop: int) -> InputError:
+    """An error that shows a line of the text, from 1, with carets under these characters."""
+    lines = text.split("\n")
+    shown = lines[min(line, len(lines)) - 1].replace("\t", " ")
+    left = max(0, min(start - _WIDTH // 3, len(shown) - _WIDTH))
+    right = left + _WIDTH
+    before = (f"line {line}: " if len(lines) > 1 else "") + "…" * (left > 0)
+    before += printable(shown[left:start])
+    marked = printable(shown[start : min(stop, right)])
+    after = printable(shown[max(start, stop) : right]) + "…" * (right < len(shown))
+    carets = " " * len(before) + "^" * max(1, len(marked))
+    return InputError(f"{message}\n  {before}{marked}{after}\n  {carets}")
+
+
+def pointing_at(message: str, text: str, node: ast.expr | ast.stmt) -> InputError:
+    # The parser counts bytes.
+    line = text.split("\n")[node.lineno - 1].encode()
+    end = node.end_col_offset if node.end_lineno == node.lineno else None
+    start, stop = len(line[: node.col_offset].decode()), len(line[:end].decode())
+    return pointing(message, text, node.lineno, start, stop)
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """Ends a sentence with the name that was probably meant, if there is one."""
+    from difflib import get_close_matches
+
+    by_case = {known.lower(): known for known in names}
+    close = get_close_matches(name.lower()[:100], by_case, 1, 0.65)
+    return f"; did you mean {by_case[close[0]]}?" if close else ""
+
+
+def described(shape: Shape) -> str:
+    if len(shape) < 2:
+        return f"a vector of {shape[0]}" if shape else "a scalar"
+    return f"a {'×'.join(map(str, shape))} {'matrix' if len(shape) == 2 else 'array'}"
