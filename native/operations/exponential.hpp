@@ -85,7 +85,11 @@ struct exponential : Frame<1> {
     group.kernels.gemm(a, a, a2);
     group.kernels.gemm(a2, a, a3);
     group.kernels.gemm(a3, a3, a6);
-    const R halvings = halvings_for(a, a2, a6);
+    const R of_square = one_norm(a2), halvings = halvings_for(a, of_square, a6);
+    // The squares of A's diagonal are terms of A². If they cancel, the halvings are too few to show
+    // that again.
+    const R term = largest_binade(as_row(a.diagonal()));
+    const Mask<S> cancelled = term * term > larger(of_square, R(1)) * R(32);
     const R h = power_of_two(-halvings), h3 = h * h * h, factors[] = {h, h * h, h3, h3 * h3};
 
     // With Y = S - P Q, the polynomial less I is F + k Y + (Y + V) Y.
@@ -107,7 +111,7 @@ struct exponential : Frame<1> {
 
     const Squared<R> squared = square_repeatedly(group, f, early + halvings, a, Pattern::full);
     group.doubted = squared.spoilt;
-    if (group.attempt < last_attempt) group.fail(squared.cancelled, info::retry);
+    if (group.attempt < last_attempt) group.fail(cancelled || squared.cancelled, info::retry);
     return f;
   }
 
@@ -138,9 +142,9 @@ struct exponential : Frame<1> {
   // The terms that the polynomial leaves out begin with A¹⁸ times A, A² and A³. They are below
   // rounding if those, taken to the power 1/19 and so on, are at most 1.09 ≈ 2^0.1.
   template <class S, class R = Real<S>>
-  LACLI_INLINE static R halvings_for(Matrix<S> a, Matrix<S> a2, Matrix<S> a6) {
+  LACLI_INLINE static R halvings_for(Matrix<S> a, R norm_of_square, Matrix<S> a6) {
     using T = Element<S>;
-    const R first = rough_log2(one_norm(a)), second = rough_log2(one_norm(a2));
+    const R first = rough_log2(one_norm(a)), second = rough_log2(norm_of_square);
     const R base = rough_log2(one_norm(a6)) * R(3);
     const R growth = larger(larger((base + first) * R(T(1) / 19), (base + second) * R(T(1) / 20)),
                             (base + first + second) * R(T(1) / 21));

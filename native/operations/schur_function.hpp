@@ -89,7 +89,7 @@ struct schur_function : Frame<1> {
       if (!coupled) return;
       move_faint_last(group, form, noise);
       settle_on_cut(w, noise, blur, !is_complex<S>);
-      group.fail(uncouple_faint(form.t, noise, true) && count_up_to(w, R(0)) > 1, domain::singular);
+      group.fail(uncouple_faint(form.t, noise, true) && count_up_to(w, blur) > 1, domain::singular);
     } else {
       group.fail(coupled, info::retry);
     }

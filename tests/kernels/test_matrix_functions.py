@@ -233,6 +233,13 @@ def test_squares_that_cancel(route, dtype):
         lacli.expm((sizes[:, None, None] * np.sign(nilpotent) - np.eye(2)).astype(dtype))
 
 
+def test_a_defective_zero_of_which_one_is_rounded(route):
+    a = [[0, 0, 1, -1], [1, 0, -1, -1], [-2, 0, 0, 0], [-1, 0, -1, 1]]
+    with warnings.catch_warnings(action="ignore"):
+        result = lacli.powm(a, power=4 / 3)
+    assert result.info > 0 or np.abs(result.power).max() < 10
+
+
 def test_a_tiny_entry_that_a_huge_one_makes_count(route, dtype):
     big = 2.0 ** (np.finfo(dtype).maxexp * 3 // 4)
     x = lacli.expm(np.array([[0, big], [1 / big, 0]], dtype)).exponential
