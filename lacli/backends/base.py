@@ -48,6 +48,7 @@ class BlockSolver(ABC):
 
     #: Where it computes, as the result's `device` attribute records it.
     device: str
+    threads: int
     #: Blocks whose count is a multiple of this keep every core busy.
     granule: int
     #: About how much host memory it needs beside the blocks.

@@ -58,6 +58,7 @@ class FormulaSolver(BlockSolver):
 
     def __init__(self, bound: Bound, machine: Machine, host_step: str = "") -> None:
         self.plan, self.machine, self._host_step = plan_of(bound), machine, host_step
+        self.threads = machine.threads
         self.once = PassSolver(self.plan.once, bound.graph, machine)
         self.items = PassSolver(self.plan.items, bound.graph, machine)
         #: What depends on no batched input, from the first block on: the arrays of the result,

@@ -53,7 +53,7 @@ class Compiled:
         in_lanes = self.route.name == "lanes"
         self._module = f"lanes_{machine.isa}" if in_lanes else "lapack"
         #: That of each call. They differ in whether their lanes are wide.
-        self.routes = {
+        self.routes: dict[Node, Route] = {
             node: choose_route(own, machine) if in_lanes else self.route
             for node, own in self.problems.items()
             if isinstance(node, Call) or node is lone_product(stage)

@@ -108,13 +108,13 @@ class ClusterRun:
             reports[shard] = report
             reached(name, shard, report.outcome.matrices)
         join = (worker.join, self._assignment, self._paths, self._virtual, self._protected)
-        outcome: Outcome
-        [(_, (host_steps, outcome))] = self._call_all(1, lambda _: join)
+        [(_, (host_steps, joined))] = self._call_all(1, lambda _: join)
         self._shards.finish(virtual=self._virtual)
 
         self._notices += sorted({text for report in reports.values() for text in report.warnings})
         self._notices += [f"ran on the host, not on a GPU: {step}" for step in host_steps]
         self.device = joined_devices({report.device for report in reports.values()})
+        outcome: Outcome = joined
         for shard in sorted(reports):
             outcome.extend(reports[shard].outcome)
         return outcome

@@ -176,7 +176,8 @@ class Listing:
                         self._offsets[new] = spare.pop()
                     else:
                         self._offsets[new], end = end, end + self._size(new)
-            read = [operand.node for operand in node.operands if operand.node in unread]
+            operands = () if node in self._sources else node.operands
+            read = [operand.node for operand in operands if operand.node in unread]
             for old in read:
                 unread[old] -= 1
             for old in dict.fromkeys([*read, node]):

@@ -38,7 +38,7 @@ class Shard:
         provenance, info = stored.provenance, stored.arrays.get("info")
         names = array_names_of(provenance.command) if provenance else ()
         if provenance and (formula := recorded_formula(provenance)):
-            names = [name for name in formula.outputs if name != "info"]
+            names = list(formula.outputs)
         if not (provenance and provenance.options and provenance.inputs and names and info):
             raise InputError(
                 f"{stored.label} is not a shard: it does not record how lacli made it; "

@@ -6,58 +6,17 @@
 
 #include "core/runs.hpp"
 #include "core/stage.hpp"
+#include "formulas/fetcher.hpp"
+#include "formulas/verdicts.hpp"
 #include "simd/interleave.hpp"
 
 namespace lacli::formulas {
-
-// What has become of the items of a tile. Nearly always that is nothing, and costs nothing.
-class Verdicts {
- public:
-  static constexpr int most_items = 512;
-
-  explicit Verdicts(int tile_items) : tile_items_(tile_items) {}
-
-  void fail(int item, int order, int code) {
-    Incident& incident = of(item);
-    if (precedes(order, incident.failed_at)) incident.failed_at = order, incident.code = code;
-  }
-  void doubt(int item, int order) { note(of(item).doubted_at, order); }
-  void contradict(int item, int order) { note(of(item).contradicted_at, order); }
-  bool failed_before(int item, int order) const {
-    return any_ && incidents_[item].code != 0 && incidents_[item].failed_at < order;
-  }
-
-  void report(Worker& worker, std::int64_t first, int count) {
-    for (int item = 0; any_ && item < count; ++item) {
-      Incident& incident = incidents_[item];
-      if (incident.item >= 0) incident.item = first + item, worker.report(incident);
-    }
-    any_ = false;
-  }
-
- private:
-  static bool precedes(int order, int earlier) { return earlier < 0 || order < earlier; }
-  static void note(std::int32_t& place, int order) {
-    if (precedes(order, place)) place = order;
-  }
-
-  Incident& of(int item) {
-    if (!any_) std::fill_n(incidents_, tile_items_, Incident{-1, 0, -1, -1, -1});
-    any_ = true;
-    incidents_[item].item = item;
-    return incidents_[item];
-  }
-
-  int tile_items_;
-  bool any_ = false;
-  Incident incidents_[most_items];
-};
 
 template <class T>
 class Tile {
  public:
   Tile(const Stage& stage, Worker& worker)
-      : stage_(stage), worker_(worker), verdicts_(stage.tile_items) {
+      : stage_(stage), worker_(worker), verdicts_(stage.tile_items), fetcher_(stage) {
     bool fresh;
     memory_ = worker.tile(stage.tile_bytes, fresh);
     // What earlier work left there could be subnormal, and slow down the spare lanes.
@@ -67,8 +26,10 @@ class Tile {
 
   void run(std::int64_t first, int count) {
     first_ = first, count_ = count;
+    fetcher_.aim_at(first + count);
     for (int k = stage_.shared_steps; k < stage_.step_count; ++k) {
       const Step& step = stage_.steps[k];
+      if (step.kind == Step::call) fetcher_.fetch_share();
       // clang-format off
       switch (step.kind) {
         case Step::load: load(step); break;
@@ -95,8 +56,10 @@ class Tile {
   void loop(const Step& step, int depth, Starts starts) {
     const bool by_runs = step.kind == Step::map && !stage_.in_lanes;
     if (by_runs && depth <= 1) return map_run(step, starts);
-    if (!by_runs && depth <= (step.kind == Step::map ? 2 : 3))
+    if (!by_runs && depth <= (step.kind == Step::map ? 2 : 3)) {
+      fetcher_.fetch_share();
       return step.kernel(step.loops, starts, worker_);
+    }
     for (std::int64_t k = step.loops.extents[depth - 1]; k > 0; --k) {
       loop(step, depth - 1, starts);
       for (int v = 0; v < Loops::views; ++v) starts.of[v] += step.loops.strides[v][depth - 1];
@@ -151,17 +114,21 @@ class Tile {
 
   // Spare lanes repeat the last item.
   template <class Array, class Pointer>
-  void locate(const Array& array, int first_item, Pointer (&items)[width]) const {
+  void locate(const Array& array, int first_item, bool consecutive, Pointer (&items)[width]) const {
+    if (consecutive && first_item + width <= count_) {
+      auto* item = array.item(first_ + first_item);
+      LACLI_UNROLL
+      for (int l = 0; l < width; ++l, item += array.item_bytes)
+        items[l] = reinterpret_cast<Pointer>(item);
+      return;
+    }
     LACLI_UNROLL
     for (int l = 0; l < width; ++l)
       items[l] = reinterpret_cast<Pointer>(array.item(first_ + least(first_item + l, count_ - 1)));
   }
 
-  // The next tile is fetched meanwhile, unless it would push this one out of the cache.
-  Stride lookahead(Stride item_bytes) const {
-    const Stride bytes = stage_.tile_items * item_bytes;
-    return bytes <= 65536 ? bytes : 1024;
-  }
+  // Items that are too large for the fetcher look a little further along themselves.
+  Stride lookahead() const { return fetcher_.is_idle() ? 1024 : 0; }
 
   void load(const Step& step) {
     const Input& source = stage_.sources[step.array];
@@ -171,8 +138,8 @@ class Tile {
     }
     for (int item = 0; item < count_; item += width) {
       const T* from[width];
-      locate(source, item, from);
-      simd::interleave(from, lookahead(source.item_bytes), group_of(step, item));
+      locate(source, item, !source.index && !source.shared, from);
+      simd::interleave(from, lookahead(), group_of(step, item));
     }
   }
 
@@ -182,14 +149,14 @@ class Tile {
     for (int item = 0; item < count_; item += width) {
       const int count = least(width, count_ - item);
       T* to[width];
-      locate(target, item, to);
+      locate(target, item, true, to);
       const Matrix<P> value = group_of(step, item);
       if (count < width) simd::repeat_lane(value, count - 1);
       if (step.order < 0) {
-        simd::deinterleave<P, true>(value, to, lookahead(target.item_bytes));
+        simd::deinterleave<P, true>(value, to, lookahead());
         continue;
       }
-      const P poison = simd::deinterleave(value, to, lookahead(target.item_bytes));
+      const P poison = simd::deinterleave(value, to, lookahead());
       for (int l = 0; l < count && any_lane(poison != P(0)); ++l) {
         if (lane(poison, l) != 0) verdicts_.fail(item + l, step.order, info::not_finite);
       }
@@ -257,6 +224,7 @@ class Tile {
   int count_ = width;
   std::uint8_t contradicted_[Verdicts::most_items] = {};
   Verdicts verdicts_;
+  Fetcher fetcher_;
 };
 
 }  // namespace lacli::formulas

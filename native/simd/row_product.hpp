@@ -152,7 +152,7 @@ LACLI_KERNEL bool multiply_rows(const Job& job, Trans trans_a, std::int64_t firs
   using T = Element<S>;
   constexpr int entry_bytes = sizeof(T) * (is_complex<S> ? 2 : 1);
   const Input &a = job.inputs[0], &b = job.inputs[1];
-  if (!job.outputs[0].wanted) return false;
+  if (!job.outputs[0].wanted || job.outputs[0].in_lanes || a.in_lanes || b.in_lanes) return false;
   if (b.cols < Bytes / entry_bytes) {
     if constexpr (Bytes > 16) return multiply_rows<S, Bytes / 2>(job, trans_a, first, count);
     return false;

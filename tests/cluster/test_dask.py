@@ -147,6 +147,9 @@ def ending(done):
         "lu a.npy {}.h5 --virtual --info {}-info.npy",
         "lu one.npy {}.h5 --virtual",
         "lu none.npy {}.h5",
+        "eval w=eigvalsh(A);m=batch_mean(w,axis=0)@W;v=inv(W) A=a.npy W=one.npy {}.h5 --virtual",
+        "eval x=log(batch_min(A@B,axis=1)) A=a.npy B=b.npy {}.npy",
+        "eval s=batch_sum(A) A=one.npy {}/",
     ],
 )
 def test_the_bits_and_the_ending_of_a_single_run(cli, cluster, command):

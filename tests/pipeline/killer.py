@@ -14,7 +14,9 @@ import hdf5plugin  # noqa: F401
 
 import lacli.backends.cpu
 import lacli.cli.app
+import lacli.cli.eval
 import lacli.cli.factorizations
+import lacli.pipeline.formula
 from lacli.cli import main
 from lacli.formats.sinks import chunks, hdf5, npy, npz  # noqa: F401
 from lacli.pipeline import run

@@ -90,6 +90,23 @@ def test_killed_anywhere_and_resumed(cli, kill, options, number, step):
     assert len(positions) >= 3
 
 
+def test_a_formula_resumes_its_reductions_and_its_counts(cli, kill):
+    text = "w = eigvalsh(A); rows = batch_mean(w, axis=1); top = batch_max(w); n = batch_sum(1)"
+    command = ["eval", text, "A=../in.npy", "out.h5", "--allow-failures"]
+    whole = cli(*command)
+    expected, positions = contents("out.h5"), set()
+    for n in count(0, 5):
+        os.remove("out.h5")
+        if kill(command, n) == 0:
+            break
+        done = cli(*command, "--resume")
+        assert contents("out.h5") == expected
+        positions.update(re.findall(r"resumed at matrix (\d+)", done.stderr))
+        untimed = [re.sub(r".*resumed.*\n| in \S+ s", "", run.stderr) for run in (done, whole)]
+        assert untimed[0] == untimed[1]
+    assert len(positions) >= 3
+
+
 def test_killed_again_and_again_while_resuming(cli, kill):
     command = [*COMMAND, "--compress", "gzip", "--resume", "--info", "../info.npy"]
     cli(*command)

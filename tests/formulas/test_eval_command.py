@@ -1,0 +1,207 @@
+"""`lacli eval` from file to file: outputs, layouts, shards, and what it says."""
+
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from kernel_cases import general, positive
+
+import lacli
+from lacli.formats import open_result
+from lacli.pipeline import readers
+
+#: It has arrays of every level and dtype, a failure, and a warning.
+MIXED = """
+e: scalar
+v = inv(W)[:, :2]
+L = cholesky(A + e * eye(3))[:2]
+p = lu(A).permutation; small = norm(L) < 3
+rows = batch_sum(L @ v, axis=0); columns = batch_max(L, axis=1)
+z = sum(eigvals(batch_mean(L.T @ L) + W)) * h
+"""
+INPUTS = ["A=a.npy", "e=e.npy", "W=w.npy", "h=2j"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    a = positive((23, 1, 3, 3), "float64")
+    a[4], a[20, 0, 0, 2] = -a[4], 7
+    arrays = {"a": a, "e": np.linspace(0, 0.1, 5), "w": positive((3, 3), "float64", 1)}
+    for name, array in arrays.items():
+        np.save(f"{name}.npy", array)
+    Path("mixed.txt").write_text(MIXED)
+
+
+def expected(rows=slice(None)):
+    inputs = {"A": np.load("a.npy")[rows], "e": np.load("e.npy"), "W": np.load("w.npy"), "h": 2j}
+    with pytest.warns(UserWarning, match="not Hermitian|reduced value"):
+        return vars(lacli.evaluate(MIXED, inputs))
+
+
+def assert_holds(output, arrays):
+    with open_result(output) as result:
+        found = {name: x.items((), 0, 1)[0, ...] for name, x in result.arrays.items()}
+    assert found.keys() == arrays.keys()
+    for name, array in arrays.items():
+        assert (found[name].shape, found[name].dtype) == (array.shape, array.dtype), name
+        np.testing.assert_array_equal(found[name], array, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "out.h5",
+        "out.npz --memory 3KiB --threads 3",
+        "out/ --memory 20KiB --threads 1",
+        "out.h5 --compress gzip --column-major --memory 5KiB",
+    ],
+)
+@pytest.mark.parametrize("resident", [0, 1 << 20])
+def test_every_output_holds_the_bits_of_the_function(cli, monkeypatch, words, resident):
+    monkeypatch.setattr(readers, "_RESIDENT_BYTES", resident)
+    done = cli("eval", "@mixed.txt", *INPUTS, *words.split())
+    assert done.code == 1, done.stderr
+    assert (
+        "5 failed, and stay out of the reductions: 5 with info 1 (statement 2, `L =" in done.stderr
+    )
+    assert "statement 2, `L = cholesky(A + e * eye(3))[:2]`: 5 matrices are not Herm" in done.stderr
+    assert_holds(words.split()[0], expected())
+
+
+def test_a_selection_is_the_batch_of_the_reductions(cli):
+    assert cli("eval", "@mixed.txt", *INPUTS, "out.h5", "--select", "10:").code == 0
+    assert_holds("out.h5", expected(slice(10, None)))
+
+
+@pytest.mark.parametrize(
+    ("count", "suffix", "options"), [(3, ".h5", ["--virtual"]), (4, ".npz", []), (25, "/", [])]
+)
+def test_shards_merge_to_the_bits_and_the_warnings_of_one_run(cli, count, suffix, options):
+    single = cli("eval", "@mixed.txt", *INPUTS, "single.h5")
+    shards = [f"part-{k}{suffix}" for k in range(count)]
+    for k, shard in enumerate(shards):
+        assert cli("eval", "@mixed.txt", *INPUTS, shard, "--shard", f"{k}/{count}").code < 2
+    for name in "a.npy", "e.npy", "w.npy":
+        Path(name).rename(f"{name}.away")
+    done = cli("merge", *shards[::-1], "out.h5", *options)
+    for name in "a.npy", "e.npy", "w.npy":
+        Path(f"{name}.away").rename(name)
+    assert done.code == 1
+    assert done.stderr.splitlines()[0] == single.stderr.splitlines()[0]
+    assert done.stderr.partition("out.h5")[2] == single.stderr.partition("single.h5")[2]
+    assert_holds("out.h5", expected())
+
+
+def test_shards_of_another_formula_or_number_are_refused(cli):
+    for k, h in enumerate(["h=1", "h=2"]):
+        cli("eval", "x = h * A", "A=a.npy", h, f"{k}.h5", "--shard", f"{k}/2")
+    done = cli("merge", "0.h5", "1.h5", "out.h5")
+    assert done.code == 2 and "not parts of one run" in done.stderr
+
+
+def test_check_quotes_the_statement(cli):
+    cli("eval", "t = trace(A)\nL = cholesky(A); x = inv(batch_sum(0 * L))", "A=a.npy", "out.h5")
+    [report] = json.loads(cli("check", "out.h5", "--json").stdout)["results"]
+    meaning = "statement 2, `L = cholesky(A)`: cholesky: leading minor 1 is not positive definite"
+    assert report["failures"] == [
+        {"info": 1, "count": 1, "meaning": meaning, "first": [[4, 0]], "statement": 2}
+    ]
+    assert [(x["statement"], x["info"]) for x in report["reduced_failures"]] == [(3, 1)]
+    done = cli("check", "out.h5", "--max-failures", "9")
+    assert done.code == 1 and "1 reduced value: statement 3" in done.stdout
+
+
+def test_a_failure_among_reduced_values_alone_is_exit_code_1(cli):
+    done = cli("eval", "x = log(-batch_max(A[0, 0]))", "A=a.npy", "x.npy")
+    assert done.code == 1 and "1 reduced value failed with info -101" in done.stderr
+    assert np.isnan(np.load("x.npy"))
+
+
+def test_a_pipe_and_a_result_as_the_next_input(cli):
+    first = cli("eval", "m = batch_mean(A)", "A=-", "-", stdin=Path("a.npy").read_bytes())
+    assert cli("eval", "d = A - m", "A=a.npy", "m=-", "d.h5", stdin=first.data).code == 0
+    assert cli("eval", "s = batch_sum(d)", "d=d.h5", "s.npy").code == 0
+    np.testing.assert_allclose(np.load("s.npy"), 0, atol=1e-12)
+
+
+def test_the_result_records_the_formula(cli):
+    cli("eval", "x = h * W", "W=w.npy", "h=1e-6", "out.h5", "--dtype", "float32")
+    with h5py.File("out.h5") as file:
+        options = json.loads(file.attrs["options"])
+        assert (file.attrs["command"], file["x"].dtype) == ("eval", np.float32)
+    assert (options["formula"], options["numbers"]) == ("x = h * W", {"h": "1e-06"})
+
+
+def test_a_formula_without_arrays(cli):
+    assert cli("eval", "x = inv([[2, 0], [0, h]])", "h=4", "x.npy").code == 0
+    assert np.load("x.npy").tolist() == [[0.5, 0], [0, 0.25]]
+
+
+def test_narrowing_and_a_complex_dtype(cli):
+    np.save("far.npy", np.array([1.0, 1e300, np.inf, -4]))
+    words = ["e: scalar; r = sqrt(e)", "e=far.npy", "r.npy", "--info", "info.npy", "--dtype"]
+    cli("eval", *words, "float32")
+    assert np.load("info.npy").tolist() == [0, -101, -4, -101]
+    cli("eval", *words, "complex128")
+    assert np.load("r.npy")[3] == 2j
+
+
+def test_each_input_has_its_own_layout(cli):
+    k, d, b = (
+        general((6, 3, 3), "float64"),
+        positive((6, 3, 3), "float64"),
+        general((6, 3), "float64"),
+    )
+    np.savez("in.npz", K=np.moveaxis(k, 0, -1), D=d[:, *np.triu_indices(3)], b=b.T)
+    layouts = ["--packed", "D=upper", "--axes", "K=0,1", "--axes", "b=0"]
+    inputs = ["b=in.npz:b", "D=in.npz:D", "K=in.npz:K"]
+    assert cli("eval", "b: vector; x = K @ D @ b", *inputs, "x.npy", *layouts).code == 0
+    np.testing.assert_allclose(np.load("x.npy"), (k @ d @ b[..., None])[..., 0])
+    layouts = ["--packed", "upper", "--axes", "B=0,1"]
+    assert cli("solve", "in.npz:D", "in.npz:K", "x.h5", *layouts).code == 0
+    assert cli("verify", "in.npz:D", "in.npz:K", "x.h5", "--strict").code == 0
+    layouts = ["--packed", "metric=upper", "--packed", "INPUT=upper"]
+    assert cli("eigh", "in.npz:D", "w.h5", "--metric", "in.npz:D", *layouts).code == 0
+    with h5py.File("w.h5") as file:
+        np.testing.assert_allclose(file["eigenvalues"], 1)
+
+
+def test_explain_shows_the_stages_and_writes_nothing(cli):
+    done = cli("eval", "@mixed.txt", *INPUTS, "out.h5", "--explain")
+    assert done.code == 0 and not Path("out.h5").exists()
+    assert done.stdout == cli("eval", "@mixed.txt", *INPUTS, "--explain").stdout
+    sections = {text.split(",  on")[0].split(", on")[0]: text for text in done.stdout.split("\n\n")}
+    assert "inv(W)" in sections["once"] and "lu(A)" in sections["for each of (23, 1)"]
+    assert "cholesky(" in sections["for each of (23, 5)"]
+    assert "writes rows: (5, 2, 2) float64" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["x = A", "A=a.npy"], "OUTPUT is missing"),
+        (["x = A"], "OUTPUT is missing"),
+        (["x = A", "a.npy", "out.h5"], "a.npy is not NAME=INPUT"),
+        (["x = A", "A=a.npy", "A=w.npy", "out.h5"], "given twice"),
+        (["x = A", "A=a.npy", "B=w.npy", "out.h5"], "does not use the input B"),
+        (["x = A", "A=missing.npy", "out.h5"], "no such file"),
+        (["x = A; y = A", "A=a.npy", "out.npy"], "--only (one of x, y)"),
+        (["x = A", "A=a.npy", "out.h5", "--only", "y"], "--only takes x"),
+        (["x = A", "A=a.npy", "out.h5", "--axes", "B=0,1"], "the names are A"),
+        (["x = A", "A=a.npy", "out.h5", "--packed", "A=up"], "--packed is one of"),
+        (["x = A", "A=a.npy", "out.npy", "--shard", "0/2", "--only", "z"], "assigns no z"),
+        (["x = batch_sum(A)", "A=a.npy", "out.npy", "--shard", "0/2"], "cannot hold a shard"),
+        (["@missing.txt", "A=a.npy", "out.h5"], "cannot read the formula"),
+        (["@a.npy", "A=a.npy", "out.h5"], "not text in UTF-8"),
+        (["mixed.txt", "A=a.npy", "out.h5"], "give @mixed.txt"),
+        (["x = A + ones((40000, 40000, 1))[0] @ ones((1, 3))", "A=a.npy", "out.h5"], "do not fit"),
+    ],
+)
+def test_bad_usage(cli, words, message):
+    done = cli("eval", *words)
+    assert (done.code, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert message in done.stderr
+    assert not [*Path().glob("out*")]
