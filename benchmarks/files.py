@@ -73,6 +73,8 @@ class Command(NamedTuple):
     count: int = 0
     #: A file that `cat` pipes into it.
     stdin: Path | None = None
+    #: Checks its output, if that is no operation's.
+    check: Callable[[], None] | None = None
 
 
 class Bench:
@@ -156,6 +158,8 @@ class Bench:
         measured = subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout
         if command.operation:
             self._check(command.operation, command.count)
+        if command.check:
+            command.check()
         self.output.unlink(missing_ok=True)
         return Cost(*map(float, measured.split()))
 
