@@ -1,7 +1,6 @@
 """A stored result, and the operation that it claims to be the result of."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from math import prod
 from typing import Any
 
@@ -15,6 +14,7 @@ from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
 COMMON_OPTIONS = ("only", *Reading().options())
+FORMULA_COMMAND = "eval"
 
 
 class Claim:
@@ -34,6 +34,11 @@ class Claim:
             raise InputError(
                 f"{self.label} is taken as a result, and does not record the command that made "
                 "it; name that with --command"
+            )
+        if name == FORMULA_COMMAND:
+            raise InputError(
+                f"{self.label} records no formula, so --command {name} has nothing to go by; "
+                "have `lacli eval` write to .h5, .npz or a folder, and verify or diff that"
             )
         if name not in OPERATIONS:
             raise InputError(f"the command is one of {', '.join(OPERATIONS)}, not {name!r}")
@@ -160,22 +165,23 @@ class Claim:
         return arrays
 
 
-@contextmanager
-def open_claims(
-    paths: Sequence[str], hints: Hints, batch_axes: int | None = None
-) -> Iterator[list[Claim]]:
-    with ExitStack() as resources:
-        claims = []
-        for path in paths:
-            stored = open_result(
-                path,
-                column_major=bool(hints.options.get("column_major")),
-                batch_axes=batch_axes,
-                info_names=[theirs for name, theirs in hints.aliases if name == "info"],
-            )
-            claims.append(Claim(resources.enter_context(stored), hints))
-        _check_aliases(hints.aliases, *claims)
-        yield claims
+def open_stored(path: str, hints: Hints, batch_axes: int | None = None) -> StoredResult:
+    return open_result(
+        path,
+        column_major=bool(hints.options.get("column_major")),
+        batch_axes=batch_axes,
+        info_names=[theirs for name, theirs in hints.aliases if name == "info"],
+    )
+
+
+def is_of_formula(stored: StoredResult) -> bool:
+    return stored.provenance is not None and stored.provenance.command == FORMULA_COMMAND
+
+
+def claims_of(results: Sequence[StoredResult], hints: Hints) -> list[Claim]:
+    claims = [Claim(stored, hints) for stored in results]
+    _check_aliases(hints.aliases, *claims)
+    return claims
 
 
 def _check_aliases(aliases: Sequence[Alias], *claims: Claim) -> None:

@@ -13,10 +13,10 @@ from lacli.checks.findings import Findings
 from lacli.checks.guesses import expect_inputs, likely_operations
 from lacli.checks.hints import Hints
 from lacli.checks.ratios import measure_ratios
-from lacli.checks.results import Claim, open_claims
+from lacli.checks.results import Claim, claims_of, open_stored
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
-from lacli.formats import Stack
+from lacli.formats import Stack, StoredResult
 from lacli.pipeline import Inputs, open_inputs
 
 
@@ -78,11 +78,12 @@ class Verification:
 
 
 @contextmanager
-def open_verification(specs: Sequence[str], result: str, hints: Hints) -> Iterator[Verification]:
-    if result == "-" and "-" in specs:
-        raise InputError("only one file can come from standard input")
+def open_verification(
+    specs: Sequence[str], result: str, stored: StoredResult, hints: Hints
+) -> Iterator[Verification]:
+    """`stored` is the `result`, opened."""
     with ExitStack() as resources:
-        [claim] = resources.enter_context(open_claims([result], hints))
+        [claim] = claims_of([stored], hints)
         expect_inputs(claim, len(specs))
         operation = likely_operations(claim)[0]
         if len(specs) != len(operation.inputs):
@@ -96,7 +97,8 @@ def open_verification(specs: Sequence[str], result: str, hints: Hints) -> Iterat
         if column_major and not claim.own and claim.info is None and result != "-":
             # Only the inputs tell which of its arrays are matrices, and so are transposed.
             hints = hints._replace(options=claim.options)
-            [claim] = resources.enter_context(open_claims([result], hints, len(inputs.batch)))
+            stored = resources.enter_context(open_stored(result, hints, len(inputs.batch)))
+            [claim] = claims_of([stored], hints)
         yield Verification(claim, inputs)
 
 

@@ -1,19 +1,49 @@
 """`lacli verify`."""
 
-from typing import Annotated
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
 
 from lacli.cli import options, terminal
 from lacli.cli.options import argument, option
 from lacli.errors import InputError
 from lacli.wording import matrices
 
+if TYPE_CHECKING:
+    from lacli.checks.formulas.verify import FormulaVerification
+    from lacli.checks.junit import Case
+    from lacli.checks.verify import Verification
+    from lacli.cli.verdicts import Verdict
+
+
+class _Reporting(NamedTuple):
+    strict: bool
+    junit: str | None
+    json: bool
+    quiet: bool
+
 
 def verify(
+    context: typer.Context,
     files: Annotated[
         list[str],
-        argument("INPUT [INPUT2] RESULT", "The inputs as they were given, then the result."),
+        argument(
+            "INPUT [INPUT2] RESULT",
+            "The inputs as they were given, NAME=INPUT for a formula, then the result.",
+        ),
     ],
     threshold: Annotated[float, option("--threshold RATIO", "Ratios below it pass.")] = 30,
+    rtol: Annotated[
+        float | None,
+        option(
+            "--rtol DISTANCE",
+            "For a formula: the largest distance from NumPy that passes, relative to each "
+            "item's norm.",
+            show_default="√eps",
+        ),
+    ] = None,
     strict: options.Strict = False,
     junit: options.Junit = None,
     json: options.Json = False,
@@ -25,41 +55,71 @@ def verify(
     """Test every matrix's factors against the input: LAPACK's test ratios, and structure.
 
     Matrices whose info is not 0 have no factors to test; --strict or `lacli check` fails those.
+    A result of `lacli eval` is computed again by NumPy, in double precision.
 
     Examples:
       lacli verify in.h5 out.h5
       lacli verify in.h5 theirs.npz --command eigh --map eigenvalues=w --strict
+      lacli verify A=a.h5 b=b.npy out.h5 --rtol 1e-10
     """
     from lacli.checks.hints import parse_hints
-    from lacli.checks.junit import Case, junit_cases
+    from lacli.checks.results import is_of_formula, open_stored
     from lacli.checks.verify import open_verification
-    from lacli.cli.verdicts import Verdict, score_text, warn_about
+    from lacli.cli.verdicts import warn_about
 
     *specs, result = files
-    if not specs:
+    if not specs and not _holds_formula(result):
         raise InputError("verify needs the input too: `lacli verify INPUT [INPUT2] RESULT`")
-    hints = parse_hints(command, given, names)
-    with (
-        open_verification(specs, result, hints) as verification,
-        junit_cases(junit, "lacli verify", verification.paths) as cases,
-    ):
-        claim = verification.claim
-        terminal.warn(*verification.inputs.warnings)
-        warn_about([claim], hints)
-        with terminal.progress(verification.inputs.count, "verify", quiet) as advance:
+    hints, how = parse_hints(command, given, names), _Reporting(strict, junit, json, quiet)
+    if result == "-" and "-" in specs:
+        raise InputError("only one file can come from standard input")
+    with open_stored(result, hints) as stored:
+        if is_of_formula(stored):
+            from lacli.checks.formulas.verify import open_formula_verification
+
+            source = context.get_parameter_source("threshold")
+            if source and source.name != "DEFAULT":
+                raise InputError(
+                    f"{stored.label} is the result of a formula, which has no test ratios; "
+                    "give --rtol in place of --threshold"
+                )
+            with open_formula_verification(specs, result, stored, hints, rtol) as opened:
+                return _verify_formula(opened, how)
+        if rtol is not None:
+            raise InputError(
+                f"--rtol is for the result of a formula, and {stored.label} records none; "
+                "a command's result is judged by test ratios, with --threshold"
+            )
+        with open_verification(specs, result, stored, hints) as verification:
+            terminal.warn(*verification.inputs.warnings)
+            warn_about([verification.claim], hints)
+            return _verify_command(verification, threshold, how)
+
+
+def _holds_formula(path: str) -> bool:
+    """Then the formula says which inputs it needs, if any."""
+    from lacli.checks.results import is_of_formula
+    from lacli.formats import open_result
+
+    if os.path.isfile(path) or os.path.isdir(path):
+        with suppress(InputError), open_result(path) as stored:
+            return is_of_formula(stored)
+    return False
+
+
+def _verify_command(verification: "Verification", threshold: float, how: _Reporting) -> int:
+    from lacli.checks.junit import junit_cases
+    from lacli.cli.verdicts import Verdict
+
+    claim = verification.claim
+    with junit_cases(how.junit, "lacli verify", verification.paths) as cases:
+        with terminal.progress(verification.inputs.count, "verify", how.quiet) as advance:
             tally = verification.run(threshold, advance)
-        notes = [f"not checked in {matrices(n)}: {text}" for text, n in tally.remarks.items()]
-        summary = f"{tally.failed:,} of {matrices(tally.matrices)} failed"
-        summary += f", {tally.undecided:,} not checked" if tally.undecided else ""
-        summary += f"; worst ratio {score_text(tally.worst_score)}, threshold {threshold:g}"
-        verdict = Verdict(tally, [claim], strict, "ratio", "failed")
-        conclusion = verdict.conclusion(summary)
-        worst = map(": ".join, verdict.worst_failures())
-        details = [conclusion, *worst, *notes, *verdict.strict_lines()]
-        cases.append(Case(claim.label, None if verdict.passed else conclusion, details))
+        verdict = Verdict(tally, [claim], how.strict, "ratio", "failed")
+        notes, conclusion = _conclude(verdict, f"threshold {threshold:g}", claim.label, cases)
 
     chosen = claim.operation.options()
-    if json:
+    if how.json:
         terminal.print_json(
             {"command": claim.kind.name, "options": chosen, "dtype": verification.dtype.name}
             | {"threshold": threshold, "unchecked": tally.undecided}
@@ -71,3 +131,49 @@ def verify(
         title = ", ".join([f"{claim.label}: {claim.kind.name}", *words, verification.dtype.name])
         verdict.print(title, notes, conclusion)
     return int(not verdict.passed)
+
+
+def _verify_formula(verification: "FormulaVerification", how: _Reporting) -> int:
+    from lacli.checks.junit import junit_cases
+    from lacli.cli.verdicts import Verdict
+
+    result, rtol = verification.result, verification.rtol
+    terminal.warn(*verification.inputs.warnings, *result.warnings())
+    with junit_cases(how.junit, "lacli verify", verification.paths) as cases:
+        count = verification.inputs.count
+        tally, wholes = verification.run(lambda label: terminal.progress(count, label, how.quiet))
+        verdict = Verdict(tally, [result], how.strict, "distance", "failed", wholes)
+        notes, conclusion = _conclude(verdict, f"rtol {rtol:.3g}", result.label, cases)
+
+    name, dtype = result.formula.name, result.precision.name
+    if how.json:
+        terminal.print_json(
+            {"command": name, "options": result.formula.options(), "dtype": dtype}
+            | {"rtol": rtol, "unchecked": tally.undecided}
+            | verdict.report()
+            | {"failed_arrays": verdict.failed_wholes()}
+            | {"unchecked_arrays": verdict.undecided_wholes()}
+        )
+    else:
+        verdict.print(f"{result.label}: {name}, {dtype}", notes, conclusion)
+    return int(not verdict.passed)
+
+
+def _conclude(
+    verdict: "Verdict", limit: str, label: str, cases: list["Case"]
+) -> tuple[list[str], str]:
+    """The notes and the last line of the report, which also make the JUnit case."""
+    from lacli.checks.junit import Case
+    from lacli.cli.verdicts import score_text
+
+    tally = verdict.tally
+    notes = [f"not checked in {matrices(n)}: {text}" for text, n in tally.remarks.items()]
+    notes += [f"not checked: {text}" for text in verdict.whole_notes()]
+    summary = f"{tally.failed:,} of {matrices(tally.matrices)} failed"
+    summary += f", {tally.undecided:,} not checked" if tally.undecided else ""
+    summary += f"; worst {verdict.score} {score_text(verdict.worst_score)}, {limit}"
+    conclusion = verdict.conclusion(summary)
+    worst = map(": ".join, verdict.worst_failures())
+    details = [conclusion, *worst, *notes, *verdict.strict_lines()]
+    cases.append(Case(label, None if verdict.passed else conclusion, details))
+    return notes, conclusion

@@ -1,0 +1,1 @@
+"""`verify` and `diff` for the results of `lacli eval`."""
