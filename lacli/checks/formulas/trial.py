@@ -65,9 +65,9 @@ class Trial(Evaluation):
         return np.asarray(np.minimum(self._doubted_at, parting))
 
     def change(self, value: Value) -> Array:
-        """How far each entry is from the undisturbed one."""
-        change = _change(self[value], self.plain[value])
-        return np.where(each(self._astray, change), np.inf, change)
+        """How far each entry is from the undisturbed one: infinite unless both are numbers."""
+        change = np.abs(self[value] - self.plain[value])
+        return np.where(each(self._astray, change) | np.isnan(change), np.inf, change)
 
     def take(self, node: Node) -> None:
         self.plain.take(node)
@@ -153,6 +153,9 @@ class Trial(Evaluation):
             is_pole = name == "divide" or (name == "power" and operands[1].real < 0)
             inside = np.where(is_pole, np.nan, np.fmax(np.abs(operands[i]), np.abs(plain[i])))
             operands[i] = np.where(near, inside, operands[i])
+            if name == "power" and node.kind == "real":  # A negative base needs a whole power.
+                whole = np.where(plain[0] < 0, np.round(plain[1]), np.inf)
+                self._is_near_zero(node, operands[1] - whole, plain[1] - whole)
         elif name == "arccos" and node.kind == "real":
             near = self._is_near_zero(node, 1 - np.abs(operands[0]), 1 - np.abs(plain[0]))
             inside = np.sign(plain[0]) * (1 - np.abs(operands[0] - plain[0]))

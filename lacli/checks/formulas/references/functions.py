@@ -36,7 +36,13 @@ def _of_eigenvalues(v: Array, values: Array) -> Array:
     return np.asarray(v * values[:, None, :] @ adjoint(v))
 
 
-@reference("expm")
+def _growth(op: Expm, a: Array) -> Array:
+    """The log of the spectral radius of the exponential, as an angle: a change by 1 is entire."""
+    w = np.linalg.eigvals(hermitian(a, op.uplo) if op.hermitian else a)
+    return np.asarray(np.exp(1j * (op.scale * w).real.max(axis=1)))
+
+
+@reference("expm", _growth)
 def expm(op: Expm, _: Setting, a: Array) -> Answer:
     t = op.scale if op.scale.imag else op.scale.real
     if op.hermitian:
