@@ -76,7 +76,13 @@ def cholesky(op: Cholesky, setting: Setting, a: Array) -> Answer:
     )
 
 
-@reference("cholesky-update")
+def _of_both(op: CholeskyUpdate, factor: Array, v: Array) -> Array:
+    """L Lᴴ + v vᴴ is singular if [L v] has less than full rank."""
+    lower, v = alike(adjoint(factor) if op.uplo == "upper" else factor, v)
+    return least_singular_value(np.concatenate([lower, v[:, :, None]], axis=2))
+
+
+@reference("cholesky-update", _of_both)
 def cholesky_update(op: CholeskyUpdate, _: Setting, factor: Array, v: Array) -> Answer:
     """A rotation, hyperbolic for a downdate, folds v into each column of L in turn."""
     lower, v = (x.copy() for x in alike(adjoint(factor) if op.uplo == "upper" else factor, v))
