@@ -15,7 +15,7 @@ from lacli.errors import InputError
 from lacli.formulas.graph import Call, Graph, Input, Kind, Node, Written, check_size, needed_by
 from lacli.formulas.mistakes import Mistake, nearest, pointing_at
 from lacli.formulas.syntax import Script, parse
-from lacli.formulas.things import Thing, value_of, whole
+from lacli.formulas.things import Thing, in_range, value_of, whole
 from lacli.formulas.translation import Translation
 from lacli.operations.base import INFO_NOT_FINITE, explain_alone
 from lacli.operations.problem import Operand, Shaped, common_batch, common_dtype
@@ -41,7 +41,7 @@ class Formula:
     @classmethod
     def of(cls, text: str, names: Iterable[str], numbers: Mapping[str, complex]) -> Self:
         """Refuses a text that is outside the language, and inputs that cannot be its own."""
-        texts = tuple((_input_name(name), repr(number)) for name, number in numbers.items())
+        texts = tuple((_input_name(name), repr(in_range(x))) for name, x in numbers.items())
         formula = cls(text, tuple(map(_input_name, names)), texts)
         script, given = formula.script, [*formula.names, *dict(texts)]
         if len(formula.names) > MOST_INPUTS:
@@ -182,8 +182,8 @@ class Bound:
         """Names the inputs that look like stacks of vectors, and were taken for matrices."""
         most = max([3, *(len(x.shape) for x in stored)])
         return "\n".join(
-            f"{name} has the shape {x.shape}, so it was read as {x.shape[-2]}×{x.shape[-1]} "
-            f"{'matrices' if len(x.shape) > 2 else 'matrix'}; "
+            f"{name} has the shape {x.shape}, so it was read as {'one ' * (len(x.shape) == 2)}"
+            f"{x.shape[-2]}×{x.shape[-1]} {'matrices' if len(x.shape) > 2 else 'matrix'}; "
             f"if it holds vectors, begin the formula with `{name}: vector`"
             for name, x in zip(self.formula.names, stored, strict=True)
             if name not in self.script.declarations

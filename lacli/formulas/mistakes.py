@@ -1,14 +1,17 @@
 """What is wrong with a formula, and how a message points at it."""
 
 import ast
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 
 from lacli.arrays import Shape
 from lacli.errors import InputError
+from lacli.formulas import habits
 from lacli.wording import printable
 
 #: A longer line is shown only around the place of the mistake.
 _WIDTH = 90
+_LONGEST = 500
 
 
 class Mistake(Exception):
@@ -30,6 +33,10 @@ def pointing(message: str, text: str, line: int, start: int, stop: int) -> Input
     marked = printable(shown[start : min(stop, right)])
     after = printable(shown[max(start, stop) : right]) + "…" * (right < len(shown))
     carets = " " * len(before) + "^" * max(1, len(marked))
+    # A message may quote any part of the text.
+    message = re.sub(rf"(\S{{{_WIDTH}}})\S+", r"\1…", message)
+    if len(message) > _LONGEST:
+        message = f"{message[: _LONGEST // 2]}…{message[-_LONGEST // 2 :]}"
     return InputError(f"{message}\n  {before}{marked}{after}\n  {carets}")
 
 
@@ -48,6 +55,12 @@ def nearest(name: str, names: Iterable[str]) -> str:
     by_case = {known.lower(): known for known in names}
     close = get_close_matches(name.lower()[:100], by_case, 1, 0.65)
     return f"; did you mean {by_case[close[0]]}?" if close else ""
+
+
+def no_option(function: str, name: str, options: Collection[str]) -> Mistake:
+    takes = f"its options are {', '.join(options)}" if options else "it has none"
+    way_out = habits.for_option(name, options) or nearest(name, options)
+    return Mistake(f"{function} has no option {name}; {takes}{way_out}")
 
 
 def described(shape: Shape) -> str:

@@ -52,7 +52,8 @@ def parse(text: str) -> Script:
             f"the formula has more than {MOST_CHARACTERS:,} characters; "
             "give large arrays as inputs, and write what repeats as a loop"
         )
-    text = textwrap.dedent(re.sub("\r\n?", "\n", text)).rstrip()
+    # Editors on Windows begin a file with a byte order mark.
+    text = textwrap.dedent(re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))).rstrip()
     if odd := re.search("[\0\f\ud800-\udfff]", text):
         line, column = text.count("\n", 0, odd.start()), len(text[: odd.start()].split("\n")[-1])
         message = "the formula holds a byte that is not text; save it as UTF-8"
@@ -82,12 +83,14 @@ def parse(text: str) -> Script:
 def _unreadable(text: str, error: SyntaxError) -> InputError:
     lines = text.split("\n")
     number = min(max(error.lineno or 1, 1), len(lines))
+    if error.msg.startswith("too many"):
+        return InputError(_TOO_DEEP)
     if found := habits.in_unreadable_line(lines[number - 1]):
         return pointing(found[0], text, number, *found[1])
-    if "too many nested" in error.msg:
-        return InputError(_TOO_DEEP)
     start = max((error.offset or 1) - 1, 0)
     cause = error.msg.partition(". Maybe you meant")[0]
+    if isinstance(error, IndentationError):
+        cause += "; the body of a loop is indented, and nothing else is"
     return pointing(f"the formula cannot be read here: {cause}", text, number, start, start + 1)
 
 

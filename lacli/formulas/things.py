@@ -5,7 +5,7 @@ Numbers stay Python's until they meet an array, so they can be sizes, indices an
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 from typing import Any, TypeGuard
 
 from lacli.arrays import Shape
@@ -33,12 +33,23 @@ def is_number(x: Thing) -> TypeGuard[complex]:
     return isinstance(x, int | float | complex)
 
 
+def in_range(x: complex) -> complex:
+    """Whole numbers that double precision does not hold exactly become real ones."""
+    if not isinstance(x, int) or abs(x) < 2**53:
+        return x
+    try:
+        return float(x)
+    except OverflowError:
+        return inf if x > 0 else -inf
+
+
 def whole_number(x: Thing, what: str) -> int:
     if isinstance(x, float) and x.is_integer() and abs(x) < 2**53:
         return int(x)
     if type(x) is not int:
-        fixed = "" if is_number(x) else " that does not depend on the data"
-        raise Mistake(f"{what} is a whole number{fixed}, such as 2 or A.shape[0]")
+        fixed = " that does not depend on the data" if isinstance(x, Value | Arrays) else ""
+        rounding = "; // divides and rounds down" if isinstance(x, float) else ""
+        raise Mistake(f"{what} is one whole number{fixed}, such as 2 or A.shape[0]{rounding}")
     return x
 
 
@@ -49,7 +60,7 @@ def axes_of(axis: Thing, rank: int, of: str) -> Shape:
     given = [whole_number(x, "axis") for x in (axis if isinstance(axis, list) else [axis])]
     if not all(-rank <= x < rank for x in given) or len({x % rank for x in given}) < len(given):
         has = f"the axes 0 to {rank - 1}" if rank > 1 else "only axis 0" if rank else "no axes"
-        raise ShapeMistake(f"this axis does not fit {of}, which has {has}")
+        raise ShapeMistake(f"this axis does not fit {of}, which has {has}; name each once, from 0")
     return tuple(x % rank for x in given)
 
 
@@ -67,7 +78,7 @@ def value_of(graph: Graph, x: Thing) -> Value:
         return x.get(graph, x.default[0])
     if isinstance(x, list) and x:
         return _stacked(graph, x)
-    found = "an empty list" if x == [] else "None" if x is None else "a text"
+    found = "a text" if isinstance(x, str) else "..." if x is ... else repr(x)
     raise Mistake(f"a number or an array is needed here, and this is {found}")
 
 

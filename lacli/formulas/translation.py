@@ -11,10 +11,17 @@ from typing import Any, NamedTuple
 
 from lacli.formulas import habits, views
 from lacli.formulas.graph import MOST_STEPS, Graph, Value
-from lacli.formulas.mistakes import Mistake, ShapeMistake, described, nearest, pointing_at
+from lacli.formulas.mistakes import (
+    Mistake,
+    ShapeMistake,
+    described,
+    nearest,
+    no_option,
+    pointing_at,
+)
 from lacli.formulas.syntax import Script
-from lacli.formulas.things import Arrays, Thing, is_number, leaves, value_of, whole_number
-from lacli.formulas.vocabulary import FUNCTIONS, entrywise, within
+from lacli.formulas.things import Arrays, Thing, in_range, is_number, leaves, value_of, whole_number
+from lacli.formulas.vocabulary import FUNCTIONS, commands, entrywise, within
 
 _CONSTANTS = {"pi": pi, "inf": inf}
 _ATTRIBUTES = ("T", "H", "real", "imag", "shape")
@@ -157,12 +164,14 @@ class Translation:
     def _evaluate(self, node: ast.expr) -> Thing:
         graph = self._graph
         match node:
-            case ast.Constant(value=int(number)) if abs(number) >= 2**53:
-                return float(number) if number < 2**1023 else inf
+            case ast.Constant(value=int(number)):
+                return in_range(number)
             case ast.Constant(value=value):
                 return value
             case ast.Name(name):
                 return self._named(name)
+            case ast.BinOp(_, ast.Mod(), ast.Name(name)) if name not in self._names:
+                raise Mistake(f"% takes a remainder, and {name} is not assigned; {habits.COMMENT}")
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
                 return _OPERATORS[type(operator)](graph, self._thing(left), self._thing(right))
             case ast.UnaryOp(sign, operand):
@@ -187,11 +196,11 @@ class Translation:
             return thing
         if name in FUNCTIONS:
             raise Mistake(f"{name} is a function; call it, as in {name}(A)")
-        known = ", ".join(self._inputs) or "none"
+        known, habit = ", ".join(self._inputs) or "none", habits.for_name(name)
         way_out = nearest(name, self._names) or f"; give it as an input: {name}=FILE or {name}=1.5"
         raise Mistake(
             f"{name} is not assigned before this, and is none of the inputs ({known})"
-            + (habits.for_name(name) or way_out)
+            + (f"{habit}, or{way_out[1:]}" if habit and len(name) == 1 else habit or way_out)
         )
 
     def _list(self, things: list[Thing]) -> list[Thing]:
@@ -207,10 +216,13 @@ class Translation:
             return thing.get(graph, name)
         if name not in _ATTRIBUTES:
             if name == "info":
-                raise Mistake("a step that fails gives its code to the info of the whole item")
+                raise Mistake("there is no .info; a step that fails gives its code to the item")
+            if name in FUNCTIONS and not offered:
+                raise Mistake(f"a formula has functions, not methods; write {name}(A)")
             known = [*offered] or _ATTRIBUTES
             there = ", ".join(f".{each}" for each in known)
-            raise Mistake(f"there is no .{name} here, only {there}{nearest(name, known)}")
+            way_out = habits.for_attribute(name) or nearest(name, known)
+            raise Mistake(f"there is no .{name} here, only {there}{way_out}")
         if name in ("real", "imag"):
             return getattr(entrywise, name)(graph, thing)
         x = value_of(graph, thing)
@@ -224,6 +236,8 @@ class Translation:
                 thing = self._thing(node)
                 if isinstance(thing, Value) and thing.kind == "truth":
                     raise Mistake("a mask cannot be an index; write where(mask, x, 0)")
+                if isinstance(thing, list):
+                    raise Mistake("a list cannot be an index; write a slice, or [A[0], A[2]]")
                 return thing if thing is None or thing is ... else whole_number(thing, "an index")
             given = (part and self._thing(part) for part in (node.lower, node.upper, node.step))
             start, stop, step = (x if x is None else whole_number(x, "an index") for x in given)
@@ -237,7 +251,7 @@ class Translation:
         match thing, indices:
             case list(), [int(i)]:
                 if not -len(thing) <= i < len(thing):
-                    raise Mistake(f"the index {i} is outside {len(thing)} values, counted from 0")
+                    raise Mistake(f"the index {i} is outside {len(thing)} values; count from 0")
                 return thing[i]
             case list(), [slice() as part]:
                 return thing[part]
@@ -246,17 +260,32 @@ class Translation:
     def _call(self, node: ast.Call) -> Thing:
         name = self._function_name(node.func)
         positional = [self._thing(x) for x in node.args]
-        named: dict[str, Any] = {str(x.arg): self._thing(x.value) for x in node.keywords}
+        signature = _signature(FUNCTIONS[name])
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL][1:]
+        # A command checks its options itself.
+        if not any(p.kind == p.VAR_KEYWORD for p in own):
+            for key in (str(x.arg) for x in node.keywords):
+                if key not in (p.name for p in own):
+                    raise no_option(name, key, [p.name for p in own if p.default is not p.empty])
+        named: dict[str, Any] = {str(x.arg): self._option(x.value) for x in node.keywords}
         if len(named) < len(node.keywords):
             raise Mistake("an argument is given twice; keep one")
-        signature = _signature(FUNCTIONS[name])
         try:
             signature.bind(self._graph, *positional, **named)
         except TypeError:
-            own = [p.replace(annotation=p.empty) for p in signature.parameters.values()][1:]
-            usage = ", ".join(str(p) for p in own if p.kind != p.VAR_POSITIONAL)
+            usage = ", ".join(str(p.replace(annotation=p.empty)) for p in own)
             raise Mistake(f"{name} is called as {name}({usage})") from None
         return FUNCTIONS[name](self._graph, *positional, **named)
+
+    def _option(self, node: ast.expr) -> Thing:
+        if (
+            isinstance(node, ast.Name)
+            and node.id in commands.CHOICES
+            and node.id not in self._names
+        ):
+            # The shell takes the quotes that are of the same kind as those around the formula.
+            raise self._error(Mistake(f'a text stands in quotes; write "{node.id}"'), node)
+        return self._thing(node)
 
     def _function_name(self, node: ast.expr) -> str:
         if isinstance(node, ast.Name) and node.id in FUNCTIONS:

@@ -65,7 +65,9 @@ def diagonal(a: Value, k: int) -> Value:
     (rows, columns), (down, right) = a.shape, a.strides
     length = min(rows + min(k, 0), columns - max(k, 0))
     if length < 1:
-        raise Mistake(f"{described(a.shape)} has no diagonal {k}")
+        raise Mistake(
+            f"{described(a.shape)} has no diagonal {k}; it has {1 - rows} to {columns - 1}"
+        )
     offset = a.offset + (k * right if k > 0 else -k * down)
     return a._replace(offset=offset, shape=(length,), strides=(down + right,))
 

@@ -7,7 +7,7 @@ from typing import Any
 from lacli.arrays import Item
 from lacli.errors import InputError
 from lacli.formulas.graph import Call, Graph, Kind, Value
-from lacli.formulas.mistakes import Mistake, ShapeMistake, described, nearest
+from lacli.formulas.mistakes import Mistake, ShapeMistake, described, no_option
 from lacli.formulas.things import (
     Arrays,
     Thing,
@@ -23,6 +23,13 @@ from lacli.operations import OPERATIONS, Operation, bind
 from lacli.wording import with_keywords
 
 _KINDS: dict[str, Kind] = {"i": "index", "f": "real", "c": "complex"}
+#: The texts that options take.
+CHOICES = {
+    choice
+    for kind in OPERATIONS.values()
+    for own in kind.declared_options().values()
+    for choice in own.takes
+} - {"bool", "int", "float", "complex", "NoneType"}
 
 
 def call(name: str, graph: Graph, /, *positional: Thing, **named: Thing) -> Arrays:
@@ -44,6 +51,15 @@ FUNCTIONS.update(
     eigvals=partial(array, "eig", "eigenvalues"),
     svdvals=partial(array, "svd", "s"),
 )
+
+
+def singular_values(graph: Graph, a: Value) -> Value:
+    return array("svd", "s", graph, a)
+
+
+def inverse(graph: Graph, a: Value) -> Value:
+    """However ill conditioned the matrix is."""
+    return array("inv", "inverse", graph, a, min_rcond=0)
 
 
 @function
@@ -73,9 +89,9 @@ def _sorted_arguments(
     name, declared = kind.name.replace("-", "_"), kind.declared_options()
     names = [each.name.lower() for each in kind.arguments]
     required = [key for key, own in declared.items() if own.default is Parameter.empty]
-    for key in named.keys() - declared.keys() - set(names):
-        takes = f"its options are {', '.join(declared)}" if declared else "it has none"
-        raise Mistake(f"{name} has no option {key}; {takes}{nearest(key, declared)}")
+    for key in named:
+        if key not in (*declared, *names):
+            raise no_option(name, key, declared)
     given = dict(zip(names, positional, strict=False))
     twice = given.keys() & named.keys()
     given |= named

@@ -73,8 +73,10 @@ def norm(
         result = fold("norm", graph, x, axes)
     elif len(axes) == 1 and isinstance(ord, int | float):
         result = _vector_norm(graph, x, ord, axes)
-    elif len(axes) == len(x.shape) == 2 and ord in (1, -1, 2, -2, inf, -inf, "nuc"):
-        result = _matrix_norm(graph, views.permuted(x, axes), ord)
+    elif len(axes) == 2 and ord in (1, -1, inf, -inf):
+        result = _largest_sum(graph, x, ord, axes)
+    elif len(axes) == 2 and ord in (2, -2, "nuc"):
+        result = _of_singular_values(graph, _matrix(graph, x, f"norm with ord={ord!r}"), ord)
     else:
         raise Mistake(
             'ord is a number for a vector, and 1, 2, inf, one of their negatives, "fro" or "nuc" '
@@ -93,22 +95,25 @@ def _vector_norm(graph: Graph, x: Value, p: float, axes: Shape) -> Value:
     return root
 
 
-def _matrix_norm(graph: Graph, a: Value, p: Any) -> Value:
-    if p in (2, -2, "nuc"):
-        s = commands.array("svd", "s", graph, a)
-        return fold("sum", graph, s, (0,)) if p == "nuc" else views.indexed(s, [-(p < 0)])
-    sums = fold("sum", graph, apply("absolute", graph, a), (0 if abs(p) == 1 else 1,))
-    return fold("max" if p > 0 else "min", graph, sums, (0,))
+def _largest_sum(graph: Graph, x: Value, p: float, axes: Shape) -> Value:
+    """Of the moduli in a column, or in a row. The smallest for a negative p."""
+    summed, compared = axes if abs(p) == 1 else axes[::-1]
+    sums = fold("sum", graph, apply("absolute", graph, x), (summed,))
+    return fold("max" if p > 0 else "min", graph, sums, (compared - (compared > summed),))
+
+
+def _of_singular_values(graph: Graph, a: Value, p: Any) -> Value:
+    s = commands.singular_values(graph, a)
+    return fold("sum", graph, s, (0,)) if p == "nuc" else views.indexed(s, [-(p < 0)])
 
 
 @function
 def cond(graph: Graph, a: Thing, p: Thing = None) -> Thing:
     a = _matrix(graph, a, "cond")
     if p in (None, 2, -2):
-        ends = [_matrix_norm(graph, a, end) for end in ((-2, 2) if p == -2 else (2, -2))]
+        ends = [_of_singular_values(graph, a, end) for end in ((-2, 2) if p == -2 else (2, -2))]
         return apply("divide", graph, *ends)
-    inverse = commands.array("inv", "inverse", graph, a, min_rcond=0)
-    return apply("multiply", graph, norm(graph, a, p), norm(graph, inverse, p))
+    return apply("multiply", graph, norm(graph, a, p), norm(graph, commands.inverse(graph, a), p))
 
 
 @function
