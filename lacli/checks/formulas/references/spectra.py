@@ -119,6 +119,15 @@ def _free_order(setting: Setting, w: Array) -> Array:
     return order
 
 
+def _radii(setting: Setting, a: Array, w: Array) -> Array:
+    """How far rounding can move these eigenvalues. A trial alone does not show it: that splits a
+    defective one evenly, where lacli may not split it at all."""
+    values, vectors = np.linalg.eig(a)
+    nearest = np.abs(w[:, :, None] - values[:, None, :]).argmin(axis=2)
+    conditions = columns_at(lengths(left_inverse(vectors).mT), nearest)
+    return np.asarray(THRESHOLD * setting.eps * peak(a)[:, None] * conditions)
+
+
 @reference("eig")
 def eig(op: Eig, setting: Setting, a: Array) -> Answer:
     vectors = {}
@@ -126,8 +135,8 @@ def eig(op: Eig, setting: Setting, a: Array) -> Answer:
         from scipy import linalg
 
         # SciPy gives wrong eigenvalues for a matrix that LAPACK has to scale.
-        a, exponent = split(a)
-        w, *both = one_by_one(lambda x: linalg.eig(x, left=True, check_finite=False), a)
+        scaled, exponent = split(a)
+        w, *both = one_by_one(lambda x: linalg.eig(x, left=True, check_finite=False), scaled)
         w = shifted(w, exponent[:, None])
         vectors = dict(zip(("left_eigenvectors", "eigenvectors"), both, strict=True))
     elif "eigenvectors" in setting.wanted:
@@ -136,6 +145,15 @@ def eig(op: Eig, setting: Setting, a: Array) -> Answer:
         w = np.linalg.eigvals(a)
     if op.sort:
         key = {"real": w.real, "imag": w.imag, "abs": np.abs(w)}[op.sort]
+        if setting.random:
+            shifts = _radii(setting, a, w) * setting.random.standard_normal(w.shape)
+            # A real matrix keeps its exact ties: real eigenvalues, and conjugate pairs.
+            if np.isrealobj(a) and op.sort == "imag":
+                shifts *= w.imag != 0
+            elif np.isrealobj(a):
+                upper = w.real + 1j * np.abs(w.imag)
+                shifts = columns_at(shifts, (upper[:, :, None] == upper[:, None]).argmax(axis=2))
+            key = key + shifts
         order = np.lexsort([w.imag, w.real, key])[:, :: -1 if op.descending else 1][:, : op.keep]
     else:
         order = _free_order(setting, w)
@@ -185,12 +203,11 @@ def schur(op: Schur, setting: Setting, a: Array) -> Answer:
     t, z = one_by_one(factors, a)
     w = _eigenvalues_of(t)
     found = {"sdim": is_inside(w).sum(axis=1)}
-    if setting.random and "sdim" in setting.wanted:
-        # Rounding splits a defective eigenvalue on the edge evenly, but lacli may not split it.
-        values, vectors = np.linalg.eig(a)
-        rounding = THRESHOLD * setting.eps * peak(a)[:, None]
-        shift = setting.random.standard_normal(w.shape) * lengths(left_inverse(vectors).mT)
-        found["sdim"] = (_depth(op, values) + rounding * shift > 0).sum(axis=1)
+    if setting.random and sort:
+        depth, radii = _depth(op, w), _radii(setting, a, w)
+        found["sdim"] = (depth + radii * setting.random.standard_normal(w.shape) > 0).sum(axis=1)
+        # Reordering may move an eigenvalue across the edge.
+        found["info"] = (a.shape[1] + 2) * (np.abs(depth) < radii).any(axis=1)
     if "t" in stored and "z" in stored:
         valid = each(_is_schur_form(op, setting, a, stored["t"], stored["z"]), t)
         # Zeros differ from a wrong form in the same way in every trial.
