@@ -102,7 +102,7 @@ class FormulaSolver(BlockSolver):
                 items, index = inputs[node.position]
                 blocks[node] = Block(cast(items, plan.bound.graph.dtype(node.kind)), index)
         targets = [outputs[name] for name in plan.targets["item"]]
-        incidents = self.items.solve(count, blocks, targets)
+        incidents = self.items.run(count, blocks, targets)
         incidents += [for_partners(x, np.zeros(count, int), 1) for x in self._once_incidents or ()]
         if not incidents:
             return
@@ -127,7 +127,7 @@ class FormulaSolver(BlockSolver):
         written = {name: graph.item(x.value) for name, x in plan.targets["once"].items()}
         arrays = [np.zeros((1, *item.shape), item.dtype) for item in written.values()]
         shared = [np.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]
-        incidents = self.once.solve(1, self.once_values, arrays + shared)
+        incidents = self.once.run(1, self.once_values, arrays + shared)
         self.once_values |= dict(zip(plan.shared, map(Block, shared), strict=True))
         self.once_failed = any(rows["code"].any() for rows in incidents)
         fill_failed(arrays, np.array([self.once_failed]))

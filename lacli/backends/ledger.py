@@ -126,6 +126,9 @@ class FormulaLedger:
             self._warn(counted, self._batch)
         if not self._shard:
             self._values = {x: arrays[_kept_name(x)][None] for x in self._plan.kept}
+            for node in self._bound.nodes:
+                if isinstance(node, Reduction):
+                    self._values[node] = self._reduce(node)
             for batch, targets in self._plan.reduced_passes().items():
                 found, _ = self._compute(list(targets.values()), batch)
                 for name, array in zip(targets, found, strict=True):
@@ -151,13 +154,13 @@ class FormulaLedger:
         graph, count = self._bound.graph, prod(batch)
         plan = plan_pass(targets, batch, "reduced")
         blocks = {
-            node: Block(self._value_of(node), broadcast_index(node.batch, batch, 0, count))
+            node: Block(self._values[node], broadcast_index(node.batch, batch, 0, count))
             for node in plan.sources
             if not isinstance(node, Constant)
         }
         items = [graph.item(target.value) for target in targets]
         arrays = [np.empty((count, *item.shape), item.dtype) for item in items]
-        incidents = PassSolver(plan, graph, self._machine).solve(count, blocks, arrays)
+        incidents = PassSolver(plan, graph, self._machine).run(count, blocks, arrays)
         verdicts = Verdicts.of(incidents, count)
         fill_failed(arrays, failed := verdicts.code != 0)
         if incidents:
@@ -172,16 +175,14 @@ class FormulaLedger:
             self._warn(_count_caveats(*places), batch)
         return arrays, failed
 
-    def _value_of(self, node: Node) -> Array:
-        if node not in self._values:
-            assert isinstance(node, Reduction)
-            if not (total := self._totals.get(node)):
-                batch = reduced_batch(node, self._batch)
-                [terms], failed = self._compute([Written(node.operands[0], node.order)], batch)
-                total = Total(node, batch, np.zeros(state_size(node, batch), np.int64))
-                total.add(0, terms, failed, self._machine)
-            self._values[node] = total.result(self._bound.graph.dtype(node.kind))
-        return self._values[node]
+    def _reduce(self, node: Reduction) -> Array:
+        """That of the items is complete by now. One of reduced values is made here."""
+        if not (total := self._totals.get(node)):
+            batch = reduced_batch(node, self._batch)
+            [terms], failed = self._compute([Written(node.operands[0], node.order)], batch)
+            total = Total(node, batch, np.zeros(state_size(node, batch), np.int64))
+            total.add(0, terms, failed, self._machine)
+        return total.result(self._bound.graph.dtype(node.kind))
 
 
 def _count_caveats(doubted: Array, contradicted: Array) -> dict[int, Caveats]:

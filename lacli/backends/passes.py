@@ -73,9 +73,7 @@ class PassSolver:
         for stage in self.stages:
             stage.cancel()
 
-    def solve(
-        self, count: int, given: Mapping[Node, Block], targets: Sequence[Array]
-    ) -> list[Array]:
+    def run(self, count: int, given: Mapping[Node, Block], targets: Sequence[Array]) -> list[Array]:
         """Fills the targets from a block of each source. Returns the incidents of each stage."""
         if not (count and targets):
             return []
@@ -90,7 +88,7 @@ class PassSolver:
             else:
                 nodes = [target.value.node for target in stage.targets]
                 arrays = [np.empty((distinct, *x.shape), self._graph.dtype(x.kind)) for x in nodes]
-                incidents = solver.solve(distinct, own or [Block(x) for x, _ in sources], arrays)
+                incidents = solver.run(distinct, own or [Block(x) for x, _ in sources], arrays)
                 whole = (
                     len(x) == prod(n.batch)
                     for (x, _), n in zip(sources, stage.sources, strict=True)
@@ -101,7 +99,7 @@ class PassSolver:
                 blocks[target.value.node] = Block(array, index)
             if len(incidents):
                 found.append(for_partners(incidents, index, distinct))
-        found.append(last.solve(count, [blocks[node] for node in last.stage.sources], targets))
+        found.append(last.run(count, [blocks[node] for node in last.stage.sources], targets))
         return [incidents for incidents in found if len(incidents)]
 
 

@@ -1,5 +1,6 @@
 """Runs one stage of a formula on the CPU, and gives LAPACK the items that the lanes leave over."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import lru_cache, partial
@@ -23,10 +24,9 @@ from lacli.backends.cpu import (
 from lacli.backends.frames import load_frame
 from lacli.backends.routes import Machine, Route, choose_route, choose_stage_route
 from lacli.formulas.graph import Call, Node, Outcome, Product
-from lacli.formulas.listing import Invocation, Listing, Loops, lone_product
+from lacli.formulas.listing import PRODUCT, Invocation, Listing, Loops, lone_product
 from lacli.formulas.stages import Stage
 from lacli.operations import Operation, Problem, bind
-from lacli.operations.products import Matmul
 
 #: `Incident` of native/core/worker.hpp.
 INCIDENT = np.dtype(
@@ -41,8 +41,13 @@ class Compiled:
         self, stage: Stage, precision: np.dtype[Any], machine: Machine, second_attempt: bool
     ) -> None:
         self.stage, self.precision = stage, precision
+        wanted: dict[Node, list[str]] = defaultdict(list)
+        for node in stage.nodes:
+            if isinstance(node, Outcome):
+                wanted[node.operands[0].node].append(node.name)
+        self.places = {node: k for k, node in enumerate(stage.sources)}
         self.problems: dict[Node, Problem] = {
-            x: self._problem(x) for x in stage.nodes if isinstance(x, Call | Product)
+            x: self._problem(x, wanted[x]) for x in stage.nodes if isinstance(x, Call | Product)
         }
         self.entries = max((prod(x.shape) for x in (*stage.sources, *stage.nodes)), default=1)
         calls = [own for node, own in self.problems.items() if isinstance(node, Call)]
@@ -72,22 +77,19 @@ class Compiled:
         self.work = sum(own.work for own in self.problems.values())
         self.work += 2 * sum(node.reals for node in (*stage.sources, *stage.nodes)) + 1
 
-    def _problem(self, node: Call | Product) -> Problem:
+    def _problem(self, node: Call | Product, wanted: list[str]) -> Problem:
         dtype = np.dtype(self.precision.char.upper()) if node.kind == "complex" else self.precision
         if isinstance(node, Product):
-            return bind(Matmul(), [Item(self.stage.batch + x.shape, dtype) for x in node.operands])
-        arrays = [x for x in self.stage.nodes if isinstance(x, Outcome)]
-        wanted = [x.name for x in arrays if x.operands[0].node is node]
-        return bind(
-            node.operation, [Item(x.node.batch + x.shape, dtype) for x in node.operands], wanted
-        )
+            return bind(PRODUCT, [Item(self.stage.batch + x.shape, dtype) for x in node.operands])
+        operands = [Item(x.node.batch + x.shape, dtype) for x in node.operands]
+        return bind(node.operation, operands, wanted)
 
     def _frame(self, operation: Operation) -> Any:
         return load_frame(operation, self._module, partial(host.Frame, self._module))
 
     def _reuses_factors(self, node: Node) -> bool:
         problem, a = self.problems[node], node.operands[0]
-        if a.node not in self.stage.sources or prod(a.node.batch) >= problem.count:
+        if a.node not in self.places or prod(a.node.batch) >= problem.count:
             return False
         return bool(self._frame(problem.operation).record_bytes(*a.shape, problem.dtype.itemsize))
 
@@ -150,7 +152,7 @@ class StageSolver:
             if worker:
                 worker.cancel()
 
-    def solve(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
+    def run(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
         """Fills the targets, and returns the incidents. What a failed item holds is arbitrary."""
         incidents = self._launch(count, sources, targets)
         again = incidents["code"] == host.INFO_RETRY
@@ -168,7 +170,7 @@ class StageSolver:
             places = left[start : start + at_once]
             blocks = [Block(x, places if index is None else index[places]) for x, index in sources]
             results = [np.empty((len(places), *x.shape[1:]), x.dtype) for x in targets]
-            found.append(more := self._fallback.solve(len(places), blocks, results))
+            found.append(more := self._fallback.run(len(places), blocks, results))
             more["item"] = places[more["item"]]
             for target, result in zip(targets, results, strict=True):
                 target[places] = result
@@ -178,7 +180,7 @@ class StageSolver:
         own, blocks = self.compiled, list(sources)
         for node, factorizer in zip(own.factored, self._factorizers, strict=True):
             a = node.operands[0]
-            items, index = sources[self.stage.sources.index(a.node)]
+            items, index = sources[own.places[a.node]]
             blocks.append(Block(factorizer.factors_of(items.reshape(-1, *a.shape)), index))
         # The loop stores real numbers. Only a frame can store indices itself.
         arrays = [

@@ -16,6 +16,8 @@ from lacli.formulas.stages import Stage
 from lacli.operations import Operation
 from lacli.operations.products import Matmul
 
+#: The command whose cutoffs and bits the operator @ shares.
+PRODUCT = Matmul()
 #: The values of a tile should stay in the first-level cache, beside a kernel's workspace.
 _TILE_BYTES = 24 << 10
 _MOST_GROUPS = 16
@@ -91,7 +93,7 @@ class Listing:
         """`width` is the number of lanes, and with `pairs` a frame takes two groups at once.
         The saved factors for the calls in `factored` are further sources."""
         self.width, self.real_bytes = width, real_bytes
-        self._stage, self._factored = stage, list(factored)
+        self._stage, self._factored = stage, {node: k for k, node in enumerate(factored)}
         self._lone = lone_product(stage)
         self._readers: dict[Node, list[Node]] = defaultdict(list)
         for node in stage.nodes:
@@ -205,7 +207,7 @@ class Listing:
                 return [self._fold(node)]
             case Product() if node is self._lone:
                 order = self._stage.targets[0].order
-                return [self._invocation(node, Matmul(), {"product": node})._replace(order=order)]
+                return [self._invocation(node, PRODUCT, {"product": node})._replace(order=order)]
             case Product():
                 return [self._product(node)]
             case Call():
@@ -287,6 +289,6 @@ class Listing:
             for name in operation.array_names
         )
         saved = node in self._factored
-        factors = len(self._sources) + self._factored.index(node) if saved else -1
+        factors = len(self._sources) + self._factored[node] if saved else -1
         tolerant = isinstance(node, Call) and node.takes_singular
         return Invocation(node, operation, node.order, tolerant, inputs, outputs, factors)

@@ -67,3 +67,31 @@ def described(shape: Shape) -> str:
     if len(shape) < 2:
         return f"a vector of {shape[0]}" if shape else "a scalar"
     return f"a {'×'.join(map(str, shape))} {'matrix' if len(shape) == 2 else 'array'}"
+
+
+def refuse_list_arithmetic(operator: ast.AST, left: object, right: object) -> None:
+    """Python would repeat or join the lists, and MATLAB work on their entries."""
+    kinds = {type(left), type(right)}
+    if isinstance(operator, ast.Mult) and kinds == {list, int}:
+        raise Mistake(
+            "a list times a whole number could mean two things; write 2.0 * [a, b] to scale its "
+            "entries, or zeros(3) and ones(3) to repeat one"
+        )
+    if isinstance(operator, ast.Add) and kinds == {list}:
+        raise Mistake(
+            "a list plus a list could mean two things; write 1.0 * [a, b] + [c, d] to add their "
+            "entries, or concatenate([u, v]) to join them"
+        )
+
+
+def refuse_other_arrays(
+    targets: ast.Tuple | ast.List, default: Collection[str], offered: Collection[str]
+) -> None:
+    """Names that expect arrays which a command gives only on request, as in `P, L, U = lu(A)`."""
+    for target in targets.elts:
+        name = ast.unparse(target).strip("_").lower()
+        if name in offered and name not in default:
+            raise Mistake(
+                f"this unpacks into {', '.join(default)}, and {name} is not among them; "
+                f"take it by its name, as in `_f = ...; {ast.unparse(target)} = _f.{name}`"
+            )

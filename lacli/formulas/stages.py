@@ -58,6 +58,7 @@ def plan_pass(targets: Sequence[Written], batch: Shape, level: Level) -> Pass:
         return batch if prod(padded) == prod(batch) else padded
 
     waiting, done, given = {batch: Stage(batch, list(targets))}, [], set()
+    passed_on: set[Node] = set()
     while waiting:
         # A stage needs only those that vary along fewer axes.
         stage = waiting.pop(max(waiting, key=lambda own: (own == batch, -own.count(1))))
@@ -72,8 +73,8 @@ def plan_pass(targets: Sequence[Written], batch: Shape, level: Level) -> Pass:
                 given.add(node)
             elif is_source(node):
                 earlier = waiting.setdefault(home(node), Stage(home(node)))
-                if (target := Written(node.value, UNCHECKED)) not in earlier.targets:
-                    earlier.targets.append(target)
+                earlier.targets += [Written(node.value, UNCHECKED)] * (node not in passed_on)
+                passed_on.add(node)
         done.append(stage)
     return Pass(done[::-1], sorted(given, key=lambda node: node.order))
 

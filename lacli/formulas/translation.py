@@ -18,6 +18,8 @@ from lacli.formulas.mistakes import (
     nearest,
     no_option,
     pointing_at,
+    refuse_list_arithmetic,
+    refuse_other_arrays,
 )
 from lacli.formulas.syntax import Script
 from lacli.formulas.things import Arrays, Thing, in_range, is_number, leaves, value_of, whole_number
@@ -27,6 +29,7 @@ _CONSTANTS = {"pi": pi, "inf": inf}
 _ATTRIBUTES = ("T", "H", "real", "imag", "shape")
 #: A loop that adds no steps is bounded by this.
 _MOST_EXPRESSIONS = 5 * MOST_STEPS
+_EXPRESSIONS_OF_A_CALL = 4
 _MOST_LIST_DEPTH = 4
 
 _ENTRYWISE: dict[type[ast.AST], str] = {
@@ -93,20 +96,33 @@ class Translation:
     def _run(self, body: list[ast.stmt]) -> None:
         for statement in body:
             if isinstance(statement, ast.For):
-                for turn in self._turns(statement):
-                    self._names[ast.unparse(statement.target)] = turn
-                    self._run(statement.body)
+                self._loop(statement)
                 continue
             self._graph.statement = self._numbers[statement]
             if isinstance(statement, ast.AugAssign):
                 with self.at(statement):
                     operands = self._thing(statement.target), self._thing(statement.value)
+                    refuse_list_arithmetic(statement.op, *operands)
                     thing = _OPERATORS[type(statement.op)](self._graph, *operands)
                 self._assign(statement.target, thing)
             elif isinstance(statement, ast.Assign):
                 thing = self._thing(statement.value)
                 for target in statement.targets:
                     self._assign(target, thing)
+
+    def _loop(self, loop: ast.For) -> None:
+        turns, name = self._turns(loop), ast.unparse(loop.target)
+        for done, turn in enumerate(turns, 1):
+            before = self._share_of_limits()
+            self._names[name] = turn
+            self._run(loop.body)
+            # Turns may shrink, as in a triangle of loops, but not by so much.
+            if done == 2 and (self._share_of_limits() - before) * (len(turns) - done) > 3:
+                message = f"this loop takes the formula beyond {MOST_STEPS:,} steps once unrolled"
+                raise self._error(Mistake(f"{message}; take fewer turns"), loop.iter)
+
+    def _share_of_limits(self) -> float:
+        return max(len(self._graph.statements) / MOST_STEPS, self._expressions / _MOST_EXPRESSIONS)
 
     def _turns(self, loop: ast.For) -> range:
         assert isinstance(loop.iter, ast.Call)
@@ -127,6 +143,8 @@ class Translation:
                 self.assigned[target.id] = Assignment(thing, target, self._graph.next_order())
                 return
             assert isinstance(target, ast.Tuple | ast.List)
+            if isinstance(thing, Arrays):
+                refuse_other_arrays(target, thing.default, thing.offered)
             parts = self._unpacked(thing, len(target.elts))
         for inner, part in zip(target.elts, parts, strict=True):
             self._assign(inner, part)
@@ -173,7 +191,9 @@ class Translation:
             case ast.BinOp(_, ast.Mod(), ast.Name(name)) if name not in self._names:
                 raise Mistake(f"% takes a remainder, and {name} is not assigned; {habits.COMMENT}")
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-                return _OPERATORS[type(operator)](graph, self._thing(left), self._thing(right))
+                operands = self._thing(left), self._thing(right)
+                refuse_list_arithmetic(operator, *operands)
+                return _OPERATORS[type(operator)](graph, *operands)
             case ast.UnaryOp(sign, operand):
                 return _OPERATORS[type(sign)](graph, self._thing(operand))
             case ast.List(elements) | ast.Tuple(elements):
@@ -259,6 +279,7 @@ class Translation:
 
     def _call(self, node: ast.Call) -> Thing:
         name = self._function_name(node.func)
+        self._spend(_EXPRESSIONS_OF_A_CALL)
         positional = [self._thing(x) for x in node.args]
         signature = _signature(FUNCTIONS[name])
         own = [p for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL][1:]

@@ -81,10 +81,12 @@ void offer_maps(Offer offer) {
   LACLI_COMPLEX("subtract", x - y);
   LACLI_BINARY("multiply", x * y);
   LACLI_COMPLEX("multiply", x * y);
-  LACLI_MAP("multiply cr", (C x, R y), x * y, C, R);
+  // NumPy makes a real operand complex first. Its zero decides the side of a branch cut later on.
+  LACLI_MAP("multiply cr", (C x, R y), x * C(y), C, R);
   LACLI_BINARY("divide", x / y);
   LACLI_COMPLEX("divide", quotient_of(x, y));
-  LACLI_MAP("divide cr", (C x, R y), C(x.re / y, x.im / y), C, R);
+  LACLI_MAP("divide cr", (C x, R y), C(x.re / y, mul_sub(x.re, times_sign(R(0), y), x.im) / y), C,
+            R);
   LACLI_BINARY("power", power_of(x, y));
   LACLI_COMPLEX("power", power_of(x, y));
   LACLI_BINARY("arctan2", arctan2_of(x, y));

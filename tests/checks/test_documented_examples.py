@@ -53,7 +53,8 @@ def shell(tmp_path, lacli_command):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/recipes.md", "docs/checks.md", "docs/functions.md", "docs/formulas.md"]
+    "page",
+    ["README.md", "docs/recipes.md", "docs/checks.md", "docs/functions.md", "docs/formulas.md"],
 )
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):

@@ -111,6 +111,11 @@ def test_a_failure_among_reduced_values_is_warned_of():
     assert np.isnan(result.x[0]).all() and result.x[1].tolist() == [[1, 0], [0, 1]]
 
 
+def test_a_long_chain_of_reductions():
+    text = "x: scalar\ns = batch_sum(x)\nfor _ in range(400): s = batch_sum(s + 1)"
+    assert lacli.evaluate(text, {"x": np.ones(3)}).s == 403
+
+
 def test_no_items():
     assert reduced("sum", np.zeros(0)) == 0
     assert reduced("max", np.zeros((0, 4)), 1).shape == (0,)

@@ -209,3 +209,11 @@ def test_a_power_that_stands_in_the_text_has_numpys_special_values(power, real, 
     rounded = true.astype(real)
     same = (found == rounded) | (np.isnan(found) & np.isnan(rounded))
     require(same | (abs(found - true) <= REAL_ULPS * np.spacing(abs(rounded))), x, found, true)
+
+
+@pytest.mark.parametrize("expression", ["x * z", "z * x", "z / x"])
+def test_a_real_operand_leaves_numpys_side_of_a_branch_cut(expression):
+    z = np.array([complex(a, b) for a in (1, -1) for b in (0.0, -0.0)])
+    inputs = {"x": np.array([[4.0], [-4.0]]), "z": z}
+    result = lacli.evaluate(f"x: scalar; z: scalar; y = sqrt({expression})", inputs)
+    np.testing.assert_array_equal(result.y, np.sqrt(eval(expression, inputs)))

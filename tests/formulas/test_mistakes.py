@@ -187,6 +187,9 @@ FROM_MATLAB = {
     "«x» = eig(A)": "`eigenvalues, eigenvectors = ...`",
 }
 FROM_NUMPY = {
+    "«P, L, U» = lu(A)": "L = _f.l",
+    "x = A @ («[1] * 3»)": "ones(3) to repeat",
+    "x = A @ («[1, 2] + [3]»)": "concatenate([u, v]) to join",
     "x = «np.linalg.inv(A)»": "write inv alone",
     "x = «np.dot(A, B)»": "a @ b",
     "x = «np.pi» * A": "write pi alone",

@@ -140,12 +140,14 @@ def test_messages_list_the_operations_as_the_help_does():
 
 
 def names_in(path):
-    """The identifiers and the strings of one word; NumPy's own functions do not count."""
-    found = set()
-    for node in ast.walk(ast.parse(path.read_text())):
+    """The identifiers and the strings of one word; NumPy's functions and methods do not count."""
+    found, module = set(), ast.parse(path.read_text())
+    for node in ast.walk(module):
         if isinstance(node, ast.Constant) and re.fullmatch(r"[\w-]+", str(node.value)):
             found.add(node.value)
-        elif isinstance(node, ast.ClassDef | ast.FunctionDef | ast.alias):
+        elif isinstance(node, ast.ClassDef | ast.alias) or (
+            isinstance(node, ast.FunctionDef) and node in module.body
+        ):
             found.add(node.name)
     return found
 

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Array
 from lacli.checks.arithmetic import Arrays, anywhere, each, flat
 from lacli.checks.formulas.arrays import (
     computed,
@@ -25,8 +25,6 @@ from lacli.checks.formulas.references import REFERENCES
 from lacli.checks.formulas.references.table import gaussian
 from lacli.checks.formulas.steps import Steps
 from lacli.formulas.graph import Call, Fold, Input, Map, Node, Product, Reduction, Value
-from lacli.operations import Operation
-from lacli.operations.orthogonal import Hessenberg
 
 #: The standard deviation of the error of a step, in units of eps.
 NOISE = 4
@@ -34,7 +32,6 @@ _EXACT = {"copy", "where", "negative", "positive", "conjugate", "minimum", "maxi
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 #: Functions that are not finite at zero or below it, and the operand that is meant.
 _ENDING_AT_ZERO = {"divide": 1, "sqrt": 0, "log": 0, "log2": 0, "log10": 0, "power": 0}
-_WITH_BASES = {"svd", "eigh", "eig", "polar"}
 
 
 class Trial(Evaluation):
@@ -114,11 +111,12 @@ class Trial(Evaluation):
         """A stable method solves a problem that is near the given one, and rounds the answer."""
         setting, given = self.setting(node), self.arguments(node)
         setting.random = self._random
-        if node.operation.name in _WITH_BASES:  # Every basis is one of a zero matrix.
+        own = REFERENCES[node.operation.name]
+        if own.has_bases:
             a, tiny = given[0], np.finfo(self.precision).tiny
             given[0] = np.where(each(anywhere(a != 0), a), a, 16 * tiny * self._noise(a))
         arguments = [
-            np.where(_rounded_entries(node.operation, i, x.shape[1:]), self._blurred(x), x)
+            np.where(own.rounded(node.operation, i, x.shape[1:]), self._blurred(x), x)
             for i, x in enumerate(given)
         ]
         arrays, info = self.answer(node, arguments, setting)
@@ -237,12 +235,3 @@ def _change(x: Array, plain: Array) -> Array:
     """Infinite where only one of them is a number."""
     same = (x == plain) | (np.isnan(x) & np.isnan(plain))
     return np.where(same, 0, np.nan_to_num(np.abs(x - plain), nan=np.inf, posinf=np.inf))
-
-
-def _rounded_entries(operation: Operation, position: int, shape: Shape) -> Array:
-    """Those that are read, but for the zeros that `hessenberg` demands outside its range."""
-    if not isinstance(operation, Hessenberg):
-        return operation.entries_read(position, shape)
-    mask, inner = ~np.tri(shape[0], k=-1, dtype=bool), slice(operation.low, operation.high)
-    mask[inner, inner] = True
-    return mask

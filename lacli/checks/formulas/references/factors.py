@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import Array, Shape
 from lacli.checks.arithmetic import adjoint, diagonal, hermitian, lengths
 from lacli.checks.evidence import THRESHOLD
 from lacli.checks.formulas.references.table import (
@@ -142,7 +142,14 @@ def qr(op: Qr, setting: Setting, a: Array) -> Answer:
     return found | {"r": np.triu(transposed.mT[:, :inner]), "reflectors": transposed.mT, "tau": tau}
 
 
-@reference("hessenberg", _least_tail)
+def _beside_the_zeros(op: Hessenberg, _: int, shape: Shape) -> Array:
+    """All entries but the zeros that it demands outside its range."""
+    mask, inner = ~np.tri(shape[0], k=-1, dtype=bool), slice(op.low, op.high)
+    mask[inner, inner] = True
+    return mask
+
+
+@reference("hessenberg", _least_tail, rounded=_beside_the_zeros)
 def hessenberg(op: Hessenberg, _: Setting, a: Array) -> Answer:
     n, gehrd = a.shape[1], lapack("gehrd", a)
     low, high = op.low, op.high or n

@@ -59,7 +59,7 @@ def _complete(setting: Setting, vectors: Array, k: int, stored: Array | None) ->
         rest[:] = rest @ _nearest_unitary(gaussian(random, gram(rest)))
 
 
-@reference("svd")
+@reference("svd", has_bases=True)
 def svd(op: Svd, setting: Setting, a: Array) -> Answer:
     if {*setting.wanted} == {"s"}:
         return {"s": np.linalg.svd(a, compute_uv=False)[:, : op.keep]}
@@ -74,7 +74,7 @@ def svd(op: Svd, setting: Setting, a: Array) -> Answer:
     return {"u": (u * turn)[:, :, : op.keep], "s": s[:, : op.keep], "vh": adjoint(v)[:, : op.keep]}
 
 
-@reference("polar")
+@reference("polar", has_bases=True)
 def polar(op: Polar, _: Setting, a: Array) -> Answer:
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     signs = np.ones_like(s)
@@ -88,7 +88,7 @@ def _of_metric(op: Eigh, _: Array, b: Array | None = None) -> Array | None:
     return None if b is None else least_singular_value(hermitian(b, op.uplo))
 
 
-@reference("eigh", _of_metric)
+@reference("eigh", _of_metric, has_bases=True)
 def eigh(op: Eigh, setting: Setting, a: Array, b: Array | None = None) -> Answer:
     a, n, found = hermitian(a, op.uplo), a.shape[1], {}
     if b is not None:
@@ -128,7 +128,7 @@ def _radii(setting: Setting, a: Array, w: Array) -> Array:
     return np.asarray(THRESHOLD * setting.eps * peak(a)[:, None] * conditions)
 
 
-@reference("eig")
+@reference("eig", has_bases=True)
 def eig(op: Eig, setting: Setting, a: Array) -> Answer:
     vectors = {}
     if "left_eigenvectors" in setting.wanted:

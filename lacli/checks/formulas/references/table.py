@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import Array, Shape
 from lacli.checks.arithmetic import Arrays
+from lacli.operations import Operation
 
 Answer = dict[str, Array]
 #: Takes the operation and the arguments.
@@ -46,14 +47,28 @@ class Reference(NamedTuple):
     #: Gives numbers that rounding changes entirely if the item is that close to having no answer,
     #: or another one.
     probe: Probe | None
+    #: Whether it gives bases, of which any is right for a zero matrix.
+    has_bases: bool
+    #: Takes the operation, a position and a shape, and gives the entries that rounding may change.
+    rounded: Callable[..., Array]
 
 
 REFERENCES: dict[str, Reference] = {}
 
 
-def reference(name: str, probe: Probe | None = None) -> Callable[[F], F]:
+def _entries_read(operation: Operation, position: int, shape: Shape) -> Array:
+    return operation.entries_read(position, shape)
+
+
+def reference(
+    name: str,
+    probe: Probe | None = None,
+    *,
+    has_bases: bool = False,
+    rounded: Callable[..., Array] = _entries_read,
+) -> Callable[[F], F]:
     def enter(compute: F) -> F:
-        REFERENCES[name] = Reference(compute, probe)
+        REFERENCES[name] = Reference(compute, probe, has_bases, rounded)
         return compute
 
     return enter
