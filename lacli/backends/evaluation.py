@@ -7,7 +7,7 @@ import numpy as np
 
 from lacli.arrays import Array
 from lacli.backends.base import Block, cast
-from lacli.backends.formula import FormulaSolver, broadcast_bytes, item_outputs, scratch_outputs
+from lacli.backends.formula import WARNED_AT, FormulaSolver, broadcast_bytes, item_outputs, scratch_outputs
 from lacli.backends.ledger import FormulaLedger
 from lacli.operations.problem import broadcast_index
 
@@ -38,6 +38,8 @@ def evaluate_whole(
     granules = _SCRATCH_BYTES * solver.machine.threads // max(each, 1) // solver.granule
     size = max(1, granules) * solver.granule
 
+    buffers = {name: np.zeros((min(size, count), *x.shape), x.dtype) for name, x in scratch.items()}
+
     solver.run_once(items)
     for start in range(0, count, size):
         stop = min(start + size, count)
@@ -48,7 +50,9 @@ def evaluate_whole(
             for x, node in zip(items, bound.inputs, strict=True)
         ]
         arrays = {name: x[start:stop] for name, x in outputs.items()}
-        arrays |= {name: np.zeros((stop - start, *x.shape), x.dtype) for name, x in scratch.items()}
+        arrays |= {name: x[: stop - start] for name, x in buffers.items()}
+        if start and WARNED_AT in arrays:
+            arrays[WARNED_AT].fill(0)
         solver.solve_into_zeros(blocks, arrays)
         ledger.add(start, arrays)
     found = ledger.close() | {name: x.reshape(batch + x.shape[1:]) for name, x in outputs.items()}

@@ -19,7 +19,7 @@ from lacli.operations.products import Matmul
 #: The command whose cutoffs and bits the operator @ shares.
 PRODUCT = Matmul()
 #: The values of a tile should stay in the first-level cache, beside a kernel's workspace.
-_TILE_BYTES = 24 << 10
+_TILE_BYTES = 32 << 10
 _MOST_GROUPS = 16
 #: On the LAPACK routes, values begin at multiples of so many real numbers.
 _ALIGNMENT = 16

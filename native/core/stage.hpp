@@ -21,10 +21,10 @@ struct Starts {
   char* of[Loops::views];
 };
 
-// Does the innermost loops: two of a map, and three of a fold or a product.
+// Does the innermost loops: two of a map, three of a fold and four of a product.
 using LoopKernel = void (*)(const Loops& loops, const Starts& starts, Worker& worker);
 
-// C = A B. The loops go along the sum, a row of C and a column of C.
+// C = A B. The loops go along the sum, a row of C, a column of C and the groups.
 template <class A, class S>
 struct ProductViews {
   Matrix<A> a;

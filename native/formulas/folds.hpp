@@ -1,7 +1,6 @@
-// The steps of a formula that shorten an item: sums and their like over two loops, and products.
+// The steps of a formula that shorten an item: sums and their like, over two loops.
 #pragma once
 
-#include "algorithms/tiles.hpp"
 #include "formulas/maps.hpp"
 
 namespace lacli::formulas {
@@ -83,19 +82,6 @@ void offer_folds(Offer offer) {
   offer("norm r", fold_of<R>(length)), offer("norm c", fold_of<C>(length));
   offer("max r", fold_of<R>([](auto a) LACLI_LAMBDA { return fold(a, itself, greater); }));
   offer("min r", fold_of<R>([](auto a) LACLI_LAMBDA { return fold(a, itself, lesser); }));
-}
-
-template <class A, class S>
-void multiply_in_lanes(const Loops& loops, const Starts& starts, Worker&) {
-  const ProductViews<A, S> views(loops, starts);
-  multiply(views.a, views.b, views.c, views.b.rows);
-}
-
-template <class R, class Offer>
-void offer_products(Offer offer) {
-  offer("product rr", multiply_in_lanes<R, R>);
-  offer("product rc", multiply_in_lanes<R, Complex<R>>);
-  offer("product cc", multiply_in_lanes<Complex<R>, Complex<R>>);
 }
 
 }  // namespace lacli::formulas

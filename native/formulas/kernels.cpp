@@ -1,6 +1,7 @@
 // What an instruction set offers to formulas.
 #include "formulas/exact_sum.hpp"
 #include "formulas/folds.hpp"
+#include "formulas/products.hpp"
 #include "formulas/tile.hpp"
 
 namespace lacli::formulas {

@@ -6,7 +6,6 @@
 
 #include "core/runs.hpp"
 #include "core/stage.hpp"
-#include "formulas/fetcher.hpp"
 #include "formulas/verdicts.hpp"
 #include "simd/interleave.hpp"
 
@@ -16,7 +15,7 @@ template <class T>
 class Tile {
  public:
   Tile(const Stage& stage, Worker& worker)
-      : stage_(stage), worker_(worker), verdicts_(stage.tile_items), fetcher_(stage) {
+      : stage_(stage), worker_(worker), verdicts_(stage.tile_items) {
     bool fresh;
     memory_ = worker.tile(stage.tile_bytes, fresh);
     // What earlier work left there could be subnormal, and slow down the spare lanes.
@@ -26,10 +25,8 @@ class Tile {
 
   void run(std::int64_t first, int count) {
     first_ = first, count_ = count;
-    fetcher_.aim_at(first + count);
     for (int k = stage_.shared_steps; k < stage_.step_count; ++k) {
       const Step& step = stage_.steps[k];
-      if (step.kind == Step::call) fetcher_.fetch_share();
       // clang-format off
       switch (step.kind) {
         case Step::load: load(step); break;
@@ -52,12 +49,15 @@ class Tile {
     return starts;
   }
 
+  static int loops_of_kernel(Step::Kind kind) {
+    return kind == Step::map ? 2 : kind == Step::fold ? 3 : 4;
+  }
+
   // The loops that the kernel leaves to its caller.
   void loop(const Step& step, int depth, Starts starts) {
     const bool by_runs = step.kind == Step::map && !stage_.in_lanes;
     if (by_runs && depth <= 1) return map_run(step, starts);
-    if (!by_runs && depth <= (step.kind == Step::map ? 2 : 3)) {
-      fetcher_.fetch_share();
+    if (!by_runs && depth <= loops_of_kernel(step.kind)) {
       return step.kernel(step.loops, starts, worker_);
     }
     for (std::int64_t k = step.loops.extents[depth - 1]; k > 0; --k) {
@@ -127,25 +127,25 @@ class Tile {
       items[l] = reinterpret_cast<Pointer>(array.item(first_ + least(first_item + l, count_ - 1)));
   }
 
-  // Items that are too large for the fetcher look a little further along themselves.
-  Stride lookahead() const { return fetcher_.is_idle() ? 1024 : 0; }
-
   void load(const Step& step) {
     const Input& source = stage_.sources[step.array];
     if (!stage_.in_lanes) {
       memcpy(memory_ + step.offsets[0], source.item(first_), source.item_bytes);
       return;
     }
+    const bool consecutive = !source.index && !source.shared;
+    const auto ahead = simd::Lookahead::of(width * source.item_bytes, consecutive);
     for (int item = 0; item < count_; item += width) {
       const T* from[width];
-      locate(source, item, !source.index && !source.shared, from);
-      simd::interleave(from, lookahead(), group_of(step, item));
+      locate(source, item, consecutive, from);
+      simd::interleave(from, ahead, group_of(step, item));
     }
   }
 
   void store(const Step& step) {
     const Output& target = stage_.targets[step.array];
     if (!stage_.in_lanes) return store_alone(step, reinterpret_cast<T*>(target.item(first_)));
+    const auto ahead = simd::Lookahead::of(width * target.item_bytes, true);
     for (int item = 0; item < count_; item += width) {
       const int count = least(width, count_ - item);
       T* to[width];
@@ -153,10 +153,10 @@ class Tile {
       const Matrix<P> value = group_of(step, item);
       if (count < width) simd::repeat_lane(value, count - 1);
       if (step.order < 0) {
-        simd::deinterleave<P, true>(value, to, lookahead());
+        simd::deinterleave<P, true>(value, to, ahead);
         continue;
       }
-      const P poison = simd::deinterleave(value, to, lookahead());
+      const P poison = simd::deinterleave(value, to, ahead);
       for (int l = 0; l < count && any_lane(poison != P(0)); ++l) {
         if (lane(poison, l) != 0) verdicts_.fail(item + l, step.order, info::not_finite);
       }
@@ -224,7 +224,6 @@ class Tile {
   int count_ = width;
   std::uint8_t contradicted_[Verdicts::most_items] = {};
   Verdicts verdicts_;
-  Fetcher fetcher_;
 };
 
 }  // namespace lacli::formulas

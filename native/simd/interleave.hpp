@@ -56,22 +56,45 @@ LACLI_INLINE long real_count(Matrix<S> a) {
   return long(a.rows) * a.cols * (is_complex<S> ? 2 : 1);
 }
 
-// Called for every piece, it fetches each cache line of each lane once, `ahead` bytes early.
+// How to fetch what will be moved next. Memory is fastest in the order of its addresses.
+struct Lookahead {
+  Stride bytes = 0;
+  // Whether the lanes' matrices lie one after another.
+  bool in_order = false;
+
+  // While a small group is moved, a later one is fetched. A large one would push the workspace out
+  // of the cache, so it only looks a little further along each of its own matrices.
+  LACLI_INLINE static Lookahead of(Stride group_bytes, bool consecutive) {
+    if (group_bytes > 65536) return {1024};
+    return {consecutive ? group_bytes + 4096 : group_bytes, consecutive};
+  }
+};
+
+// Called for every piece, it fetches each cache line once.
 template <bool ForWriting, class T>
-LACLI_INLINE void prefetch(T* const* lanes, long k, Stride ahead) {
+LACLI_INLINE void prefetch(T* const* lanes, long k, Lookahead ahead) {
   using P = Pack<std::remove_const_t<T>>;
   constexpr int share = P::width < 4 ? 1 : P::width / 4;
+  if (ahead.in_order) {
+    const std::uintptr_t address =
+        reinterpret_cast<std::uintptr_t>(lanes[0]) + k * sizeof(P) + ahead.bytes;
+    LACLI_UNROLL
+    for (int l = 0; l < share; ++l)
+      __builtin_prefetch(reinterpret_cast<const void*>(address + 64 * l), ForWriting, 2);
+    return;
+  }
   const unsigned long first = static_cast<unsigned long>(k) / P::piece * share % P::width;
   LACLI_UNROLL
   for (int l = 0; l < share; ++l) {
-    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(lanes[first + l] + k) + ahead;
+    const std::uintptr_t address =
+        reinterpret_cast<std::uintptr_t>(lanes[first + l] + k) + ahead.bytes;
     __builtin_prefetch(reinterpret_cast<const void*>(address), ForWriting, 2);
   }
 }
 
 // Lane l of `a` becomes the matrix at sources[l].
 template <class S>
-LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Matrix<S> a) {
+LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, Matrix<S> a) {
   using T = Element<S>;
   using P = Pack<T>;
   const long count = real_count(a);
@@ -101,7 +124,7 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Stride ahead, Mat
 // Writes lane l of `a` to targets[l]. Returns NaN in the lanes that hold NaN or infinity, else 0.
 // Adding zero turns -0 into 0: masked steps leave the sign of a zero to a lane's neighbours.
 template <class S, bool KeepsSigns = false>
-LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Stride ahead) {
+LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Lookahead ahead) {
   using T = Element<S>;
   using P = Pack<T>;
   const long count = real_count(a);

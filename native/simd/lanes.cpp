@@ -40,8 +40,9 @@ class LaneGroup : public GroupBase<S> {
       return;
     }
     const T* sources[width];
-    locate(input, !input.index && !input.shared, sources);
-    interleave(sources, lookahead(input.item_bytes), a);
+    const bool consecutive = !input.index && !input.shared;
+    locate(input, consecutive, sources);
+    interleave(sources, Lookahead::of(width * input.item_bytes, consecutive), a);
   }
 
   template <class Entry>
@@ -55,7 +56,8 @@ class LaneGroup : public GroupBase<S> {
     }
     T* targets[width];
     locate(output, true, targets);
-    this->poison = this->poison + deinterleave(a, targets, lookahead(output.item_bytes));
+    const Lookahead ahead = Lookahead::of(width * output.item_bytes, true);
+    this->poison = this->poison + deinterleave(a, targets, ahead);
   }
 
   void store_indices(int slot, Vector<R> x) {
@@ -84,7 +86,7 @@ class LaneGroup : public GroupBase<S> {
     records.data += offset;
     T* targets[width];
     locate(records, true, targets);
-    deinterleave(a, targets, 0);
+    deinterleave(a, targets, {});
   }
 
   template <class Entry>
@@ -93,7 +95,7 @@ class LaneGroup : public GroupBase<S> {
     records.data += offset;
     const T* sources[width];
     locate(records, false, sources);
-    interleave(sources, 0, a);
+    interleave(sources, {}, a);
   }
 
   template <class Operation>
@@ -118,12 +120,6 @@ class LaneGroup : public GroupBase<S> {
   }
 
  private:
-  // While a small group is moved, the next one is fetched. A large one would push the workspace out
-  // of the cache, so it only looks a little further along each of its own matrices.
-  LACLI_INLINE static Stride lookahead(Stride item_bytes) {
-    return width * item_bytes <= 65536 ? width * item_bytes : 1024;
-  }
-
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
 
