@@ -7,7 +7,13 @@ import numpy as np
 
 from lacli.arrays import Array
 from lacli.backends.base import Block, cast
-from lacli.backends.formula import WARNED_AT, FormulaSolver, broadcast_bytes, item_outputs, scratch_outputs
+from lacli.backends.formula import (
+    WARNED_AT,
+    FormulaSolver,
+    broadcast_bytes,
+    item_outputs,
+    scratch_outputs,
+)
 from lacli.backends.ledger import FormulaLedger
 from lacli.operations.problem import broadcast_index
 
@@ -51,9 +57,12 @@ def evaluate_whole(
         ]
         arrays = {name: x[start:stop] for name, x in outputs.items()}
         arrays |= {name: x[: stop - start] for name, x in buffers.items()}
-        if start and WARNED_AT in arrays:
-            arrays[WARNED_AT].fill(0)
-        solver.solve_into_zeros(blocks, arrays)
+        touched = solver.solve_into_zeros(blocks, arrays)
+        if not touched:
+            # Even to look at them would make the system provide those zeros.
+            arrays = {name: arrays[name] for name in scratch if name != WARNED_AT}
         ledger.add(start, arrays)
+        if WARNED_AT in arrays:
+            arrays[WARNED_AT].fill(0)
     found = ledger.close() | {name: x.reshape(batch + x.shape[1:]) for name, x in outputs.items()}
     return {name: found[name] for name in (*bound.written, *outputs)}, ledger

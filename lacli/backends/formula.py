@@ -92,8 +92,8 @@ class FormulaSolver(BlockSolver):
         self.solve_into_zeros(inputs, outputs)
         return Caveats()
 
-    def solve_into_zeros(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> None:
-        """`solve`, where the codes and the warnings are zeros already."""
+    def solve_into_zeros(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> bool:
+        """`solve`, where the codes and the warnings are zeros already. False if they still are."""
         plan, count = self.plan, len(outputs["info"])
         self.run_once([block.items for block in inputs])
         blocks = dict(self.once_values)
@@ -105,7 +105,7 @@ class FormulaSolver(BlockSolver):
         incidents = self.items.run(count, blocks, targets)
         incidents += [for_partners(x, np.zeros(count, int), 1) for x in self._once_incidents or ()]
         if not incidents:
-            return
+            return False
         verdicts = Verdicts.of(incidents, count)
         if WARNED_AT in outputs:
             places = np.stack([verdicts.doubted_at, verdicts.contradicted_at], axis=1)
@@ -115,6 +115,7 @@ class FormulaSolver(BlockSolver):
             outputs["info"][...] = verdicts.code
             outputs[FAILED_STATEMENT][failed] = self._statements[verdicts.failed_at[failed]]
             fill_failed(targets, failed)
+        return True
 
     def run_once(self, inputs: Sequence[Array | None]) -> None:
         """Only the inputs without batch axes are looked at, and only the first time."""

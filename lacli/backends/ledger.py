@@ -94,8 +94,9 @@ class FormulaLedger:
         )
 
     def add(self, start: int, arrays: Mapping[str, Array]) -> None:
+        """Codes and warnings that are all zero may be left out."""
         if self._totals:
-            failed = arrays["info"] != 0 if arrays["info"].any() else None
+            failed = arrays["info"] != 0 if "info" in arrays and arrays["info"].any() else None
             for node, total in self._totals.items():
                 total.add(start, arrays[self._plan.reductions[node]], failed, self._machine)
         if WARNED_AT in arrays and arrays[WARNED_AT].any():

@@ -13,7 +13,6 @@ from _lacli import host
 from lacli.arrays import Array, Item
 from lacli.backends.base import RETRY_BYTES, Block
 from lacli.backends.cpu import (
-    CHUNK_WORK,
     MOST_THREADS,
     VECTOR_BYTES,
     CpuSolver,
@@ -28,6 +27,8 @@ from lacli.formulas.listing import PRODUCT, Invocation, Listing, Loops, lone_pro
 from lacli.formulas.stages import Stage
 from lacli.operations import Operation, Problem, bind
 
+#: A thread takes about this many multiplications at a time, in one tile or several.
+_CHUNK_WORK = 1_000_000
 #: `Incident` of native/core/worker.hpp.
 INCIDENT = np.dtype(
     [("item", "i8"), *((x, "i4") for x in ("code", "failed_at", "doubted_at", "contradicted_at"))]
@@ -65,17 +66,18 @@ class Compiled:
         }
         #: The calls whose first input is broadcast, and is factored only once.
         self.factored = [x for x in self.routes if not second_attempt and self._reuses_factors(x)]
+        #: About how many multiplications one item takes.
+        self.work = sum(own.work for own in self.problems.values())
+        self.work += 2 * sum(node.reals for node in (*stage.sources, *stage.nodes)) + 1
         self.listing = Listing(
             stage,
             VECTOR_BYTES[machine.isa] // precision.itemsize if in_lanes else 1,
             precision.itemsize,
+            most_items=min(stage.count, _CHUNK_WORK // self.work),
             pairs=any(route.wide for route in self.routes.values()),
             factored=self.factored,
         )
         self.steps = self._native_steps()
-        #: About how many multiplications one item takes.
-        self.work = sum(own.work for own in self.problems.values())
-        self.work += 2 * sum(node.reals for node in (*stage.sources, *stage.nodes)) + 1
 
     def _problem(self, node: Call | Product, wanted: list[str]) -> Problem:
         dtype = np.dtype(self.precision.char.upper()) if node.kind == "complex" else self.precision
@@ -126,7 +128,7 @@ class StageSolver:
         self._runner = runner = host.FormulaRunner()
         runner.threads = 1 if route.name == "threaded" else min(machine.threads, MOST_THREADS)
         # No more than a thread's share, so that a small batch still uses all of them.
-        tiles = min(4 * CHUNK_WORK // own.work, stage.count // (8 * runner.threads))
+        tiles = min(_CHUNK_WORK // own.work, stage.count // (8 * runner.threads))
         runner.chunk = listing.tile_items * max(1, tiles // listing.tile_items)
         self._uses_lapack = route.name != "lanes" and bool(own.problems)
         if self._uses_lapack:

@@ -20,7 +20,8 @@ from lacli.operations.products import Matmul
 PRODUCT = Matmul()
 #: The values of a tile should stay in the first-level cache, beside a kernel's workspace.
 _TILE_BYTES = 32 << 10
-_MOST_GROUPS = 16
+#: As `Verdicts` of native/formulas/verdicts.hpp has it.
+_MOST_ITEMS = 512
 #: On the LAPACK routes, values begin at multiples of so many real numbers.
 _ALIGNMENT = 16
 
@@ -88,7 +89,14 @@ def lone_product(stage: Stage) -> Product | None:
 
 class Listing:
     def __init__(
-        self, stage: Stage, width: int, real_bytes: int, *, pairs: bool, factored: Sequence[Node]
+        self,
+        stage: Stage,
+        width: int,
+        real_bytes: int,
+        *,
+        most_items: int,
+        pairs: bool,
+        factored: Sequence[Node],
     ) -> None:
         """`width` is the number of lanes, and with `pairs` a frame takes two groups at once.
         The saved factors for the calls in `factored` are further sources."""
@@ -119,7 +127,7 @@ class Listing:
         self.groups = 1
         if width > 1:
             fitting = _TILE_BYTES // max(1, reals * width * real_bytes)
-            self.groups = max(1, min(fitting, _MOST_GROUPS, -(-stage.count // width)))
+            self.groups = max(1, min(fitting, -(-min(most_items, _MOST_ITEMS) // width)))
             self.groups += self.groups % 2 * pairs
         self.tile_items = width * self.groups
         self.tile_bytes = (self._shared_reals + reals * self.groups) * width * real_bytes
