@@ -83,17 +83,15 @@ class PassSolver:
             stage = solver.stage
             sources = [blocks[node] for node in stage.sources]
             distinct, index, own = _distinct(sources, count)
-            if solver in self._whole and own is None:
+            pairs = zip(sources, stage.sources, strict=True)
+            is_whole = own is None and all(len(x.items) == prod(node.batch) for x, node in pairs)
+            if is_whole and solver in self._whole:
                 arrays, incidents = self._whole[solver]
             else:
                 nodes = [target.value.node for target in stage.targets]
                 arrays = [np.empty((distinct, *x.shape), self._graph.dtype(x.kind)) for x in nodes]
                 incidents = solver.run(distinct, own or [Block(x) for x, _ in sources], arrays)
-                whole = (
-                    len(x) == prod(n.batch)
-                    for (x, _), n in zip(sources, stage.sources, strict=True)
-                )
-                if own is None and all(whole):
+                if is_whole:
                     self._whole[solver] = arrays, incidents
             for target, array in zip(stage.targets, arrays, strict=True):
                 blocks[target.value.node] = Block(array, index)

@@ -10,7 +10,8 @@ from kernel_cases import general, positive
 
 import lacli
 from lacli.formats import open_result
-from lacli.pipeline import readers
+from lacli.pipeline import readers, run
+from lacli.pipeline.plan import Plan
 
 #: It has arrays of every level and dtype, a failure, and a warning.
 MIXED = """
@@ -205,3 +206,12 @@ def test_bad_usage(cli, words, message):
     assert (done.code, "Traceback" in done.stderr) == (2, False), done.stderr
     assert message in done.stderr
     assert not [*Path().glob("out*")]
+
+
+def test_a_broadcast_step_after_a_block_that_had_all_of_its_items(cli, monkeypatch):
+    monkeypatch.setattr(readers, "_RESIDENT_BYTES", 0)
+    monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=2, alignment=1))
+    assert cli("eval", "e: scalar; x = exp(e) * A", "A=a.npy", "e=e.npy", "x.npy").code == 0
+    np.testing.assert_allclose(
+        np.load("x.npy"), np.exp(np.load("e.npy"))[:, None, None] * np.load("a.npy")
+    )
