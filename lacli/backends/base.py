@@ -69,10 +69,13 @@ class BlockSolver(ABC):
         return np.empty(shape, dtype)
 
     @abstractmethod
-    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
+    def solve(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int = 0
+    ) -> Caveats:
         """Fills `outputs`: a C-contiguous `(count, *shape)` array for each name.
 
-        The inputs may have any numeric dtype, and are left as they are.
+        The inputs may have any numeric dtype, and are left as they are. The block begins at the
+        flat position `start` of the whole batch.
         """
 
     @abstractmethod
@@ -95,7 +98,9 @@ class Solver(BlockSolver):
         self._fallback_turn = threading.Lock()
         self._cancelled = False
 
-    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
+    def solve(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int = 0
+    ) -> Caveats:
         if 0 in self.problem.operands[0].shape:
             for name, array in outputs.items():
                 array[...] = self.problem.operation.result_when_empty(name, array.shape[1:])

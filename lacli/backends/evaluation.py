@@ -10,7 +10,6 @@ from lacli.backends.base import Block, cast
 from lacli.backends.formula import (
     WARNED_AT,
     FormulaSolver,
-    broadcast_bytes,
     item_outputs,
     scratch_outputs,
 )
@@ -39,7 +38,7 @@ def evaluate_whole(
         for name, x in item_outputs(plan).items()
     }
     scratch = scratch_outputs(plan)
-    each = sum(x.nbytes for x in scratch.values()) + broadcast_bytes(plan)[1]
+    each = sum(x.nbytes for x in scratch.values()) + solver.items.bytes_per_item
     each += 16 * sum(1 < len(x) < count for x in items)
     granules = _SCRATCH_BYTES * solver.machine.threads // max(each, 1) // solver.granule
     size = max(1, granules) * solver.granule
@@ -57,7 +56,7 @@ def evaluate_whole(
         ]
         arrays = {name: x[start:stop] for name, x in outputs.items()}
         arrays |= {name: x[: stop - start] for name, x in buffers.items()}
-        touched = solver.solve_into_zeros(blocks, arrays)
+        touched = solver.solve_into_zeros(blocks, arrays, start)
         if not touched:
             # Even to look at them would make the system provide those zeros.
             arrays = {name: arrays[name] for name in scratch if name != WARNED_AT}

@@ -8,8 +8,9 @@ import numpy as np
 
 from lacli.arrays import Array, Item
 from lacli.backends.base import Block, BlockSolver, cast
-from lacli.backends.passes import NOWHERE, PassSolver, Verdicts, fill_failed, for_partners
+from lacli.backends.passes import PassSolver
 from lacli.backends.routes import Machine
+from lacli.backends.verdicts import NOWHERE, Verdicts, fill_failed, for_partners
 from lacli.formulas import FAILED_STATEMENT, INFO_NOT_A_NUMBER, Bound
 from lacli.formulas.graph import Input, Node, needed_by
 from lacli.formulas.stages import Plan
@@ -19,8 +20,6 @@ from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 #: For each item: 1 + the order of the first step that doubts it, and of the first that finds a
 #: triangle contradicted; or zeros.
 WARNED_AT = "warned.at"
-#: Broadcast steps whose arrays are larger than this are counted with the blocks.
-_HELD_BYTES = 32 << 20
 _CODE = Item((), np.dtype(np.int32))
 
 plan_of = lru_cache(128)(Plan)
@@ -41,18 +40,6 @@ def scratch_outputs(plan: Plan) -> dict[str, Item]:
     return arrays | ({WARNED_AT: Item((2,), np.dtype(np.uint16))} if plan.calls else {})
 
 
-def broadcast_bytes(plan: Plan) -> tuple[int, int]:
-    """What the arrays of the broadcast steps take: in all, and beyond that for each item."""
-    held = each = 0
-    for stage in plan.items.stages[:-1]:
-        size = sum(x.value.node.reals for x in stage.targets) * plan.bound.graph.precision.itemsize
-        if size * stage.count <= _HELD_BYTES:
-            held += size * stage.count
-        else:
-            each += size
-    return held, each
-
-
 class FormulaSolver(BlockSolver):
     device = "cpu"
 
@@ -65,14 +52,15 @@ class FormulaSolver(BlockSolver):
         #: and the values that later steps take.
         self.once_arrays: dict[str, Array] = {}
         self.once_values: dict[Node, Block] = {}
-        self.once_failed = False
+        #: The statement and the code, if those steps fail.
+        self.once_failure: tuple[int, int] | None = None
         self._once_incidents: list[Array] | None = None
         self._statements = np.array([*bound.graph.statements, 0], np.int32)
 
         self.granule = self.items.stages[-1].granule
         stages = (*self.once.stages, *self.items.stages)
         self.workspace_bytes = max(stage.workspace_bytes for stage in stages)
-        self.workspace_bytes += broadcast_bytes(self.plan)[0]
+        self.workspace_bytes += self.items.held_bytes
         for target in self.plan.once.stages[-1].targets:
             self.workspace_bytes += bound.graph.item(target.value).nbytes
 
@@ -86,13 +74,17 @@ class FormulaSolver(BlockSolver):
         self.once.cancel()
         self.items.cancel()
 
-    def solve(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> Caveats:
+    def solve(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int = 0
+    ) -> Caveats:
         for name in outputs.keys() & ("info", FAILED_STATEMENT, WARNED_AT):
             outputs[name].fill(0)
-        self.solve_into_zeros(inputs, outputs)
+        self.solve_into_zeros(inputs, outputs, start)
         return Caveats()
 
-    def solve_into_zeros(self, inputs: Sequence[Block], outputs: Mapping[str, Array]) -> bool:
+    def solve_into_zeros(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int
+    ) -> bool:
         """`solve`, where the codes and the warnings are zeros already. False if they still are."""
         plan, count = self.plan, len(outputs["info"])
         self.run_once([block.items for block in inputs])
@@ -102,8 +94,8 @@ class FormulaSolver(BlockSolver):
                 items, index = inputs[node.position]
                 blocks[node] = Block(cast(items, plan.bound.graph.dtype(node.kind)), index)
         targets = [outputs[name] for name in plan.targets["item"]]
-        incidents = self.items.run(count, blocks, targets)
-        incidents += [for_partners(x, np.zeros(count, int), 1) for x in self._once_incidents or ()]
+        incidents = self.items.run(start, start + count, blocks, targets)
+        incidents += [for_partners(x, np.zeros(count, int)) for x in self._once_incidents or ()]
         if not incidents:
             return False
         verdicts = Verdicts.of(incidents, count)
@@ -128,10 +120,13 @@ class FormulaSolver(BlockSolver):
         written = {name: graph.item(x.value) for name, x in plan.targets["once"].items()}
         arrays = [np.zeros((1, *item.shape), item.dtype) for item in written.values()]
         shared = [np.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]
-        incidents = self.once.run(1, self.once_values, arrays + shared)
+        incidents = self.once.run(0, 1, self.once_values, arrays + shared)
         self.once_values |= dict(zip(plan.shared, map(Block, shared), strict=True))
-        self.once_failed = any(rows["code"].any() for rows in incidents)
-        fill_failed(arrays, np.array([self.once_failed]))
+        if any(rows["code"].any() for rows in incidents):
+            verdicts = Verdicts.of(incidents, 1)
+            self._blame_inputs(verdicts, list(map(Block, inputs)))
+            self.once_failure = graph.statements[verdicts.failed_at[0]], int(verdicts.code[0])
+            fill_failed(arrays, np.array([True]))
         self.once_arrays = {
             name: array[0, ...] for name, array in zip(written, arrays, strict=True)
         }

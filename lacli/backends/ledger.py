@@ -1,4 +1,4 @@
-"""What a formula gathers over all of its items, and the steps that follow on reduced values."""
+"""What a formula gathers over all of its items: reductions, and the counts behind warnings."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,19 +7,16 @@ from math import prod
 import numpy as np
 
 from lacli.arrays import Array, Item, Shape
-from lacli.backends.base import Block
 from lacli.backends.formula import WARNED_AT, FormulaSolver, plan_of
-from lacli.backends.passes import NOWHERE, PassSolver, Verdicts, fill_failed
+from lacli.backends.reduced import ReducedSteps
 from lacli.backends.routes import Machine
 from lacli.backends.totals import MOST_TERMS, Total, state_size
+from lacli.backends.verdicts import count_caveats, fill_failed
 from lacli.errors import InputError
 from lacli.formats.provenance import INTERNAL, ReducedFailure
-from lacli.formulas import INFO_NOT_A_NUMBER, Bound
-from lacli.formulas.graph import Constant, Node, Reduction, Written, reduced_batch
-from lacli.formulas.stages import plan_pass
+from lacli.formulas import Bound
+from lacli.formulas.graph import Node
 from lacli.operations import Caveats, Operation
-from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
-from lacli.operations.problem import broadcast_index
 from lacli.sizes import format_size, memory_limit
 from lacli.wording import with_keywords
 
@@ -71,7 +68,8 @@ class FormulaLedger:
         sizes = _state_sizes(bound, batch)
         self.reduces = bool(self._plan.reductions)
         if self.reduces:
-            _check_room(8 * _COPIES * sum(sizes), batch)
+            later = sum(item.nbytes for item in self.arrays.values())
+            _check_room(8 * _COPIES * sum(sizes) + later, batch)
         #: All that it has gathered, as whole numbers.
         self.state = np.zeros(sum(sizes), np.int64) if state is None else state
         counts, *parts = np.split(self.state, np.cumsum(sizes[:-1])) if sizes[1:] else [self.state]
@@ -83,7 +81,6 @@ class FormulaLedger:
         #: Where it takes what is computed once: from the solver of a run, or else from a shard.
         self.solver: FormulaSolver | None = None
         self._stored: Mapping[str, Array] = {}
-        self._values: dict[Node, Array] = {}
         self._failures: Counter[tuple[int, int]] = Counter()
         self.warnings: list[str] = []
 
@@ -101,7 +98,7 @@ class FormulaLedger:
                 total.add(start, arrays[self._plan.reductions[node]], failed, self._machine)
         if WARNED_AT in arrays and arrays[WARNED_AT].any():
             doubted, contradicted = arrays[WARNED_AT].T.astype(np.int32) - 1
-            for order, caveats in _count_caveats(doubted, contradicted).items():
+            for order, caveats in count_caveats(doubted, contradicted).items():
                 self._count(order, caveats, start)
 
     def add_no_items(self, unbatched: Sequence[Array | None]) -> None:
@@ -122,18 +119,19 @@ class FormulaLedger:
             arrays |= solver.once_arrays
             for node in solver.plan.kept:
                 arrays[_kept_name(node)] = kept = solver.once_values[node].items[0, ...].copy()
-                fill_failed([kept], np.array(solver.once_failed))
+                fill_failed([kept], np.array(bool(solver.once_failure)))
+            if solver.once_failure and not prod(self._bound.batch if self._shard else self._batch):
+                self._failures[solver.once_failure] += 1  # There is no item to take its code.
         if counted := {k: Caveats(*x.tolist()) for k, x in self._counts.items() if x.any()}:
             self._warn(counted, self._batch)
         if not self._shard:
-            self._values = {x: arrays[_kept_name(x)][None] for x in self._plan.kept}
-            for node in self._bound.nodes:
-                if isinstance(node, Reduction):
-                    self._values[node] = self._reduce(node)
-            for batch, targets in self._plan.reduced_passes().items():
-                found, _ = self._compute(list(targets.values()), batch)
-                for name, array in zip(targets, found, strict=True):
-                    arrays[name] = array.reshape(batch + array.shape[1:])
+            values = {node: arrays[_kept_name(node)][None] for node in self._plan.kept}
+            steps = ReducedSteps(self._plan, self._machine, self._totals, values)
+            arrays |= steps.arrays
+            for (order, code), count in steps.failures.items():
+                self._failures[self._bound.graph.statements[order], code] += count
+            for batch, caveats in steps.caveats.items():
+                self._warn(caveats, batch)
         return {name: arrays[name] for name in self.arrays}
 
     def _count(self, order: int, later: Caveats, start: int) -> None:
@@ -149,52 +147,6 @@ class FormulaLedger:
         for (statement, operation), caveats in sorted(joined.items(), key=lambda pair: pair[0][0]):
             for text in caveats.warnings(operation, batch):
                 self.warnings.append(f"{self._bound.statement(statement)}: {with_keywords(text)}")
-
-    def _compute(self, targets: Sequence[Written], batch: Shape) -> tuple[list[Array], Array]:
-        """Reduced arrays with these batch axes, and the mask of the places that fail."""
-        graph, count = self._bound.graph, prod(batch)
-        plan = plan_pass(targets, batch, "reduced")
-        blocks = {
-            node: Block(self._values[node], broadcast_index(node.batch, batch, 0, count))
-            for node in plan.sources
-            if not isinstance(node, Constant)
-        }
-        items = [graph.item(target.value) for target in targets]
-        arrays = [np.empty((count, *item.shape), item.dtype) for item in items]
-        incidents = PassSolver(plan, graph, self._machine).run(count, blocks, arrays)
-        verdicts = Verdicts.of(incidents, count)
-        fill_failed(arrays, failed := verdicts.code != 0)
-        if incidents:
-            causes = np.stack([verdicts.failed_at[failed], verdicts.code[failed]], axis=1)
-            for (order, code), times in zip(
-                *np.unique(causes, axis=0, return_counts=True), strict=True
-            ):
-                no_call = code == INFO_OVERFLOW and order not in self._plan.calls
-                code = INFO_NOT_A_NUMBER if code == INFO_NOT_FINITE or no_call else int(code)
-                self._failures[graph.statements[order], code] += int(times)
-            places = (np.where(x == NOWHERE, -1, x) for x in verdicts[2:])
-            self._warn(_count_caveats(*places), batch)
-        return arrays, failed
-
-    def _reduce(self, node: Reduction) -> Array:
-        """That of the items is complete by now. One of reduced values is made here."""
-        if not (total := self._totals.get(node)):
-            batch = reduced_batch(node, self._batch)
-            [terms], failed = self._compute([Written(node.operands[0], node.order)], batch)
-            total = Total(node, batch, np.zeros(state_size(node, batch), np.int64))
-            total.add(0, terms, failed, self._machine)
-        return total.result(self._bound.graph.dtype(node.kind))
-
-
-def _count_caveats(doubted: Array, contradicted: Array) -> dict[int, Caveats]:
-    """By step, from the step at which each item was warned of, or -1."""
-    found: dict[int, Caveats] = {}
-    doubts = np.unique(doubted, return_index=True, return_counts=True)
-    for order, first, count in np.transpose(doubts).tolist():
-        found[order] = Caveats(0, count, first)
-    for order, count in np.transpose(np.unique(contradicted, return_counts=True)).tolist():
-        found[order] = found.get(order, Caveats())._replace(contradictions=count)
-    return {order: caveats for order, caveats in found.items() if order >= 0}
 
 
 def _check_room(needed: int, batch: Shape) -> None:

@@ -1,117 +1,142 @@
-"""Runs the stages of a pass on one block, and gives each item the verdict of all of them."""
+"""Runs the stages of a pass on one block after another."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from math import prod
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lacli.arrays import Array
+from lacli.arrays import Array, Item, Shape
 from lacli.backends.base import Block
 from lacli.backends.routes import Machine
-from lacli.backends.stage import StageSolver
+from lacli.backends.stage import INCIDENT, StageSolver
+from lacli.backends.verdicts import for_partners
 from lacli.formulas.graph import Constant, Graph, Node
-from lacli.formulas.stages import Pass
+from lacli.formulas.stages import Pass, Stage
+from lacli.operations.problem import broadcast_index
+from lacli.sizes import memory_limit
 
-#: Where nothing has happened to an item.
-NOWHERE = np.iinfo(np.int32).max
-_FAILED = {"f": np.nan, "c": complex(np.nan, np.nan), "i": -1, "b": False}
-
-
-class Verdicts(NamedTuple):
-    """For each item: its first failure, and the first steps that warn of it."""
-
-    code: Array
-    failed_at: Array
-    doubted_at: Array
-    contradicted_at: Array
-
-    @classmethod
-    def of(cls, incidents: Iterable[Array], count: int) -> "Verdicts":
-        """No item stands twice among the incidents of one stage."""
-        found = cls(np.zeros(count, np.int32), *np.full((3, count), NOWHERE, np.int32))
-        for rows in incidents:
-            for name in cls._fields[1:]:
-                places = getattr(found, name)
-                first = rows[(rows[name] >= 0) & (rows[name] < places[rows["item"]])]
-                places[first["item"]] = first[name]
-                if name == "failed_at":
-                    found.code[first["item"]] = first["code"]
-        found.doubted_at[found.code != 0] = NOWHERE
-        return found
+#: The arrays of an earlier stage are held up to the first size, or to the second if that pays.
+_SMALL_BYTES, _MOST_BYTES = 8 << 20, 1 << 30
+#: Held arrays are filled in pieces of this size.
+_PIECE_BYTES = 8 << 20
+#: For each place of a block: its index into an earlier stage, and the temporaries that make it.
+_INDEX_BYTES = 32
 
 
-def fill_failed(arrays: Iterable[Array], failed: Array) -> None:
-    for array in arrays:
-        array[failed] = _FAILED[array.dtype.kind]
+class EarlierStage:
+    """A stage whose items each serve several places of the batch."""
+
+    def __init__(self, solver: StageSolver, graph: Graph, batch: Shape) -> None:
+        self.solver, self.stage, self._batch = solver, solver.stage, batch
+        self.nodes = [target.value.node for target in self.stage.targets]
+        self._items = [Item(node.shape, graph.dtype(node.kind)) for node in self.nodes]
+        #: Whether it keeps its arrays from block to block, and computes each item only once.
+        self.holds = held_bytes(self.stage, graph, batch) > 0
+        self._arrays: list[Array] = []
+        self._done = np.zeros(self.stage.count * self.holds, bool)
+        self._incidents = np.empty(0, INCIDENT)
+
+    def run(self, start: int, stop: int, sources: Sequence[Block]) -> tuple[list[Block], Array]:
+        """A block of each of its arrays for these places, and the incidents of the places."""
+        index = broadcast_index(self.stage.batch, self._batch, start, stop)
+        assert index is not None
+        if not self.holds:
+            _, places, index = _distinct(index)
+            arrays, incidents = self._compute(sources, places)
+        else:
+            self._arrays = self._arrays or self._room_for(self.stage.count)
+            if not self._done.all():
+                self._compute_missing(sources, index)
+            arrays, incidents = self._arrays, self._incidents
+        return [Block(x, index) for x in arrays], for_partners(incidents, index)
+
+    def _room_for(self, count: int) -> list[Array]:
+        return [np.empty((count, *item.shape), item.dtype) for item in self._items]
+
+    def _compute(self, sources: Sequence[Block], places: Array) -> tuple[list[Array], Array]:
+        """For the items that these places of the block use."""
+        blocks = [Block(x, index if index is None else index[places]) for x, index in sources]
+        arrays = self._room_for(len(places))
+        return arrays, self.solver.run(len(places), blocks, arrays)
+
+    def _compute_missing(self, sources: Sequence[Block], index: Array) -> None:
+        items, places, _ = _distinct(index)
+        items, places = (x[~self._done[items]] for x in (items, places))
+        size = max(1, _PIECE_BYTES // sum(item.nbytes for item in self._items))
+        for first in range(0, len(items), size):
+            piece = items[first : first + size]
+            arrays, incidents = self._compute(sources, places[first : first + size])
+            for held, array in zip(self._arrays, arrays, strict=True):
+                held[piece] = array
+            incidents["item"] = piece[incidents["item"]]
+            self._incidents = np.concatenate([self._incidents, incidents])
+        self._done[items] = True
 
 
-def for_partners(incidents: Array, index: Array, count: int) -> Array:
-    """Those of `count` broadcast items, as the incidents of the items that use them."""
-    rows = np.full(count, -1)
-    rows[incidents["item"]] = np.arange(len(incidents))
-    users = np.flatnonzero(rows[index] >= 0)
-    found: Array = incidents[rows[index[users]]]
-    found["item"] = users
-    return found
+def item_bytes(stage: Stage, graph: Graph) -> int:
+    return sum(target.value.node.reals for target in stage.targets) * graph.precision.itemsize
+
+
+def held_bytes(stage: Stage, graph: Graph, batch: Shape) -> int:
+    """What the arrays of an earlier stage take if they are held whole, or else 0.
+
+    Large ones are worth it only if their items come round again, as those of an inner axis do.
+    """
+    size = stage.count * item_bytes(stage, graph)
+    last = max((axis for axis, extent in enumerate(stage.batch) if extent > 1), default=0)
+    comes_round = stage.batch[:last] != batch[:last]
+    fits = size <= _SMALL_BYTES or (comes_round and size <= min(_MOST_BYTES, memory_limit() // 4))
+    return size * fits
+
+
+def bytes_per_item(plan: Pass, graph: Graph) -> int:
+    """What the earlier stages take for each place of a block."""
+    *earlier, last = plan.stages
+    passing = (x for x in earlier if not held_bytes(x, graph, last.batch))
+    return sum(item_bytes(x, graph) for x in passing) + _INDEX_BYTES * len(earlier)
+
+
+def _distinct(index: Array) -> tuple[Array, Array, Array]:
+    """The values in an index, a place that has each, and which of them each place has."""
+    low, high = index.min(), index.max()
+    if high - low > 4 * len(index):
+        return np.unique(index, return_index=True, return_inverse=True)
+    places = np.full(high - low + 1, -1)
+    places[index - low] = np.arange(len(index))
+    used = places >= 0
+    return np.flatnonzero(used) + low, places[used], (np.cumsum(used) - 1)[index - low]
 
 
 class PassSolver:
     def __init__(self, plan: Pass, graph: Graph, machine: Machine) -> None:
-        self._graph = graph
         self.stages = [StageSolver(stage, graph.precision, machine) for stage in plan.stages]
+        batch = plan.stages[-1].batch
+        self._earlier = [EarlierStage(solver, graph, batch) for solver in self.stages[:-1]]
+        self.bytes_per_item = bytes_per_item(plan, graph)
+        self.held_bytes = sum(held_bytes(stage, graph, batch) for stage in plan.stages[:-1])
         with np.errstate(over="ignore"):
             self._constants: dict[Node, Block] = {
                 node: Block(np.array([node.number], graph.dtype(node.kind)))
                 for node in plan.sources
                 if isinstance(node, Constant)
             }
-        #: The arrays and incidents of the earlier stages that have had all of their items.
-        self._whole: dict[StageSolver, tuple[list[Array], Array]] = {}
 
     def cancel(self) -> None:
         for stage in self.stages:
             stage.cancel()
 
-    def run(self, count: int, given: Mapping[Node, Block], targets: Sequence[Array]) -> list[Array]:
-        """Fills the targets from a block of each source. Returns the incidents of each stage."""
-        if not (count and targets):
+    def run(
+        self, start: int, stop: int, given: Mapping[Node, Block], targets: Sequence[Array]
+    ) -> list[Array]:
+        """Fills the targets for these places of the batch, from a block of each source.
+
+        Returns the incidents of the stages that have any.
+        """
+        if start == stop or not targets:
             return []
-        blocks, found = self._constants | dict(given), []
-        *earlier, last = self.stages
-        for solver in earlier:
-            stage = solver.stage
-            sources = [blocks[node] for node in stage.sources]
-            distinct, index, own = _distinct(sources, count)
-            pairs = zip(sources, stage.sources, strict=True)
-            is_whole = own is None and all(len(x.items) == prod(node.batch) for x, node in pairs)
-            if is_whole and solver in self._whole:
-                arrays, incidents = self._whole[solver]
-            else:
-                nodes = [target.value.node for target in stage.targets]
-                arrays = [np.empty((distinct, *x.shape), self._graph.dtype(x.kind)) for x in nodes]
-                incidents = solver.run(distinct, own or [Block(x) for x, _ in sources], arrays)
-                if is_whole:
-                    self._whole[solver] = arrays, incidents
-            for target, array in zip(stage.targets, arrays, strict=True):
-                blocks[target.value.node] = Block(array, index)
-            if len(incidents):
-                found.append(for_partners(incidents, index, distinct))
-        found.append(last.run(count, [blocks[node] for node in last.stage.sources], targets))
+        blocks, found, last = self._constants | dict(given), [], self.stages[-1]
+        for earlier in self._earlier:
+            made, incidents = earlier.run(start, stop, [blocks[x] for x in earlier.stage.sources])
+            blocks.update(zip(earlier.nodes, made, strict=True))
+            found.append(incidents)
+        found.append(last.run(stop - start, [blocks[x] for x in last.stage.sources], targets))
         return [incidents for incidents in found if len(incidents)]
-
-
-def _distinct(sources: Sequence[Block], count: int) -> tuple[int, Array, list[Block] | None]:
-    """How many combinations of these broadcast items a block uses, and which each of its places.
-
-    Also the sources for just those; None if their items are the combinations, as they lie.
-    """
-    varying = [(len(x), index) for x, index in sources if len(x) > 1 and index is not None]
-    if not varying:
-        return 1, np.zeros(count, np.int64), None
-    size, key = varying[0]
-    if all(own == size and (index is key or np.array_equal(index, key)) for own, index in varying):
-        return size, key, None
-    for size, index in varying[1:]:
-        _, first, key = np.unique(key * size + index, return_index=True, return_inverse=True)
-    return len(first), key, [Block(x, at if at is None else at[first]) for x, at in sources]

@@ -34,7 +34,7 @@ class Total:
         """It lives in `state`, in which zeros stand for no terms at all."""
         self._node, self._batch = node, batch
         kept = kept_axes(node, batch)
-        self._counts = state[: prod(kept)].reshape(kept)
+        self.counts = state[: prod(kept)].reshape(kept)
         self._extreme: np.ufunc | None = {"min": np.minimum, "max": np.maximum}.get(node.function)
         numbers = state[prod(kept) :]
         if self._extreme:
@@ -66,24 +66,24 @@ class Total:
                 runner.threads = min(machine.threads, MOST_THREADS)
                 kernels = host.exported(f"lanes_{machine.isa}", "formulas")
                 runner.add_up(kernels, _along_middle(values, axes), self._numbers[place])
-            self._counts[place] += counts
+            self.counts[place] += counts
 
     def absorb(self, other: "Total", row: int) -> None:
         """Adds that of a shard which begins at this row of the first batch axis."""
         by_rows = self._batch and 0 not in self._node.axes
         place = (slice(row, row + other._batch[0]), ...) if by_rows else (...,)
         if self._extreme:
-            theirs = np.where(other._counts[..., None] > 0, other._numbers, self._neutral)
+            theirs = np.where(other.counts[..., None] > 0, other._numbers, self._neutral)
             self._join_extremes(place, theirs)
         else:
             own, theirs = self._numbers[place], other._numbers
             top = np.maximum(own[..., :1], theirs[..., :1])
             own[...] = np.concatenate([top, _digits(own, top) + _digits(theirs, top)], axis=-1)
-        self._counts[place] += other._counts
+        self.counts[place] += other.counts
 
     def result(self, dtype: np.dtype[Any]) -> Array:
         """With the kept axes as one. The mean or the extreme of no terms is NaN."""
-        counts = self._counts[..., None]
+        counts = self.counts[..., None]
         with host.DefaultFloatMode(), np.errstate(all="ignore"):
             if self._extreme:
                 numbers = np.where(counts > 0, self._numbers + 0.0, np.nan)
@@ -94,11 +94,11 @@ class Total:
                     digits / counts if self._node.function == "mean" else digits, units
                 )
             reals = np.ascontiguousarray(numbers, np.finfo(dtype).dtype)
-        return reals.view(dtype).reshape(self._counts.size, *self._node.shape)
+        return reals.view(dtype).reshape(self.counts.size, *self._node.shape)
 
     def _join_extremes(self, place: Any, found: Array) -> None:
         assert self._extreme
-        own, known = self._numbers[place], self._counts[place][..., None] > 0
+        own, known = self._numbers[place], self.counts[place][..., None] > 0
         own[...] = self._extreme(np.where(known, own, self._neutral), found)
 
 

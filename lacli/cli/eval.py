@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +46,8 @@ def eval(
     # An output may have = in its name. The steps can be shown without one.
     has_output = bool(inputs) and not (explain and _is_input(inputs[-1]))
     output = inputs.pop() if has_output else ""
-    if not (has_output or explain) or _is_forgotten_output(output):
+    text = _text(formula)
+    if not (has_output or explain) or _is_forgotten_output(output, inputs, text):
         raise InputError(f"OUTPUT is missing; {_USAGE}")
     if nameless := [word for word in inputs if not _is_input(word)]:
         raise InputError(f"{nameless[0]} is not NAME=INPUT; {_USAGE}")
@@ -54,7 +56,17 @@ def eval(
         raise InputError(f"the input {twice[0]} is given twice; give it once")
     numbers = {name: x for name, spec in pairs if (x := parse_number(spec)) is not None}
     specs = {name: spec for name, spec in pairs if name not in numbers}
-    recipe = Formula.of(_text(formula), specs, numbers)
+    for name, spec in specs.items():
+        if (
+            re.fullmatch(r"(pi|[-+*/^(),.\dij])+", spec)
+            and spec != "-"
+            and not os.path.exists(spec)
+        ):
+            raise InputError(
+                f"{name}={spec} is no file, and no plain number such as 0.25 or 2+1j; "
+                f"arithmetic belongs in the formula, as in `{name} = 1 / 3; ...`"
+            )
+    recipe = Formula.of(text, specs, numbers)
     return factorize(Request(recipe, tuple(specs.values()), output), explain, **common)
 
 
@@ -63,13 +75,13 @@ def _is_input(word: str) -> bool:
     return bool(equals) and name.isidentifier()
 
 
-def _is_forgotten_output(word: str) -> bool:
+def _is_forgotten_output(word: str, inputs: list[str], text: str) -> bool:
     """Whether the last word is the last input. A result under its name would be a surprise."""
-    spec = word.partition("=")[2]
-    file = spec.partition(":")[0]
-    return _is_input(word) and (
-        spec == "-" or parse_number(spec) is not None or os.path.exists(file)
+    name, _, spec = word.partition("=")
+    is_lacking = name in re.findall(r"\w+", text) and not any(
+        x.startswith(f"{name}=") for x in inputs
     )
+    return _is_input(word) and (is_lacking or os.path.exists(spec.partition(":")[0]))
 
 
 def _text(formula: str) -> str:

@@ -34,7 +34,8 @@ def print_steps(request: Request) -> int:
     lines.append("")
     for name, (value, _) in bound.written.items():
         axes = batch if value.node.level == "item" else value.node.batch
-        lines.append(f"writes {name}: {axes + value.shape} {bound.graph.item(value).dtype}")
+        verb = "leaves to merge" if request.is_shard and value.node.level == "reduced" else "writes"
+        lines.append(f"{verb} {name}: {axes + value.shape} {bound.graph.item(value).dtype}")
     print("\n".join(map(printable, lines)))
     return 0
 

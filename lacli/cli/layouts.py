@@ -23,6 +23,7 @@ def parse_layouts(
     spellings = {name if is_formula else name.strip("-").upper(): name for name in inputs}
     if not is_formula:
         spellings.setdefault("INPUT", next(iter(inputs)))
+    first = next(iter(inputs), None)
     layouts: dict[str | None, Layout] = {}
     for option, texts in (("--packed", packed), ("--axes", axes)):
         for text in texts or ():
@@ -37,12 +38,17 @@ def parse_layouts(
             if option == "--packed":
                 layouts[name] = replace(layout, packed=_scheme(value))
                 continue
-            is_one_axis = name and (inputs[name] == 1 or layout.packed)
-            lone = re.fullmatch(INTEGER, value) if is_one_axis else None
-            layouts[name] = replace(layout, axes=(int(lone[1]),) if lone else parse_axes(value))
+            meant = name or first
+            is_packed = any(layouts[x].packed for x in layouts if (x or first) == meant)
+            lone = re.fullmatch(INTEGER, value)
+            if lone and meant and (inputs[meant] == 1 or is_packed):
+                layouts[meant] = replace(layouts.get(meant, Layout()), axes=(int(lone[1]),))
+            else:
+                layouts[name] = replace(layout, axes=parse_axes(value))
     named = sorted((name, layout) for name, layout in layouts.items() if name)
-    first = replace(layouts.get(None, Layout()), column_major=column_major)
-    return Reading(first, named=tuple(named))
+    return Reading(
+        replace(layouts.get(None, Layout()), column_major=column_major), named=tuple(named)
+    )
 
 
 def _scheme(text: str) -> str:

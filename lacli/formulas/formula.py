@@ -12,12 +12,22 @@ import numpy as np
 
 from lacli.arrays import FAILED_STATEMENT, Item, Shape
 from lacli.errors import InputError
-from lacli.formulas.graph import Call, Graph, Input, Kind, Node, Written, check_size, needed_by
+from lacli.formulas.graph import (
+    Call,
+    Graph,
+    Input,
+    Kind,
+    Node,
+    Reduction,
+    Written,
+    check_size,
+    needed_by,
+)
 from lacli.formulas.mistakes import Mistake, nearest, pointing_at
 from lacli.formulas.syntax import Script, parse
 from lacli.formulas.things import Thing, in_range, value_of, whole
 from lacli.formulas.translation import Translation
-from lacli.operations.base import INFO_NOT_FINITE, explain_alone
+from lacli.operations.base import INFO_NOT_A_NUMBER, INFO_NOT_FINITE, explain_alone
 from lacli.operations.problem import Operand, Shaped, common_batch, common_dtype
 from lacli.wording import printable, with_keywords
 
@@ -149,11 +159,19 @@ class Bound:
         if info > 0:
             calls = self._calls.get(statement, [])
             meanings = {f"{x.name}: {with_keywords(x.explain(info))}" for x in calls}
+        if info == INFO_NOT_A_NUMBER and statement in self._averaging:
+            meanings = {f"{explain_alone(info)}, or no item is left to reduce"}
         meaning = "; or ".join(sorted(meanings)) or explain_alone(info)
         if info < INFO_NOT_FINITE:
             meaning = with_keywords(meaning)
         known = 1 <= statement <= len(self.script.statements)
         return f"{self.statement(statement)}: {meaning}" if known else meaning
+
+    @cached_property
+    def _averaging(self) -> set[int]:
+        """The statements with a reduction that needs at least one item."""
+        found = (x for x in self.nodes if isinstance(x, Reduction) and x.function != "sum")
+        return {self.graph.statements[node.order] for node in found}
 
     @cached_property
     def _calls(self) -> dict[int, list[Any]]:

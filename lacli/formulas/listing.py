@@ -42,6 +42,8 @@ class View(NamedTuple):
     offset: int
     strides: Shape
     parts: int
+    #: The source in whose item it lies, or -1 for the tile.
+    array: int
 
 
 class Loops(NamedTuple):
@@ -116,7 +118,7 @@ class Listing:
             for node in stage.sources
             if prod(node.batch) == 1 < stage.count and node not in self._stores
         }
-        #: What a frame reads from a source, or writes to a target, with no copy in the tile.
+        #: What is read from a source, or written to a target, with no copy in the tile.
         self.direct = {node for node in (*stage.sources, *stage.nodes) if self._is_direct(node)}
         self._shared -= self.direct
 
@@ -145,8 +147,9 @@ class Listing:
         if self._lone:
             return True
         if node in self._sources:
-            interleaved_once = node in self._shared and self.width > 1
-            return not (stores or interleaved_once) and all(type(x) is Call for x in readers)
+            if self.width == 1:
+                return not stores
+            return not (stores or node in self._shared) and all(type(x) is Call for x in readers)
         if isinstance(node, Outcome) and isinstance(call := node.operands[0].node, Call):
             return not (readers or call.takes_singular) and len(stores) == 1
         return False
@@ -234,9 +237,10 @@ class Listing:
         parts = [1 + (x.kind == "complex") for x in values]
         found = tuple(
             View(
-                self._offset(x.node) + x.offset * unit,
+                (0 if x.node in self.direct else self._offset(x.node)) + x.offset * unit,
                 tuple(axis.strides[k] * unit for axis in axes),
                 parts[k],
+                self._sources[x.node] if x.node in self.direct else -1,
             )
             for k, x in enumerate(values)
         )

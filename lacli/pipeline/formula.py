@@ -8,12 +8,12 @@ from lacli.arrays import Array, Item, Shape
 from lacli.backends import BlockSolver, machine_for, open_formula_solver
 from lacli.backends.formula import (
     FormulaSolver,
-    broadcast_bytes,
     item_outputs,
     plan_of,
     scratch_outputs,
 )
 from lacli.backends.ledger import FormulaLedger, whole_outputs
+from lacli.backends.passes import bytes_per_item
 from lacli.backends.routes import THREADED_FROM
 from lacli.formats import Provenance
 from lacli.formulas import Bound, Formula
@@ -33,7 +33,7 @@ class FormulaProgram(Program):
         self.dtype = bound.graph.dtype("complex" if is_complex else "real")
         self.batch, self.operands = bound.batch, bound.operands
         self.outputs, self.scratch = item_outputs(plan), scratch_outputs(plan)
-        self.extra_bytes = broadcast_bytes(plan)[1]
+        self.extra_bytes = bytes_per_item(plan.items, bound.graph)
         self.item_axes = {name: len(x.value.shape) for name, x in bound.written.items()}
         heavy = (node for node in bound.nodes if isinstance(node, Call | Product))
         largest = [max(node.operands[0].shape) for node in heavy]

@@ -51,7 +51,8 @@ def inputs_of(request: Request) -> AbstractContextManager[Inputs]:
 def provenance_of(request: Request, inputs: Inputs, device: str) -> Provenance:
     program = inputs.program
     arrays = [name for name in program.item_axes or program.outputs if name not in CODE_ARRAYS]
-    only = None if request.only is None else arrays or ["info"]
+    asked = request.only
+    only = asked and (arrays or [name for name in CODE_ARRAYS if name in asked])
     options = {**program.options, "only": only, **inputs.reading.options()}
     return Provenance(program.name, options, inputs.origins(), device, item_axes=program.item_axes)
 
@@ -164,7 +165,7 @@ class Run:
             with crew.stage("read", number, 1 if inputs.sequential else plan.slots):
                 blocks = inputs.read(start, stop, input_buffers)
             with crew.stage("compute", number, solver.concurrency):
-                caveats = solver.solve(blocks, arrays)
+                caveats = solver.solve(blocks, arrays, inputs.offset + start)
             with crew.stage("write", number):
                 if stop == inputs.count:
                     # Before the last write, which would make the stream in a pipe look whole.

@@ -50,8 +50,9 @@ struct Step {
   // without an order lets NaN and infinity pass.
   int order = -1;
 
-  // In bytes from the start of the tile.
+  // In bytes from the start of the tile or, around LAPACK, from that of an item of these sources.
   Stride offsets[Loops::views] = {};
+  int sources[Loops::views] = {-1, -1, -1, -1};
   Loops loops;
   LoopKernel kernel = nullptr;
   // How many real numbers make an entry of each view; 0 if there is no such view.

@@ -45,7 +45,11 @@ class Tile {
 
   Starts starts_of(const Step& step) const {
     Starts starts;
-    for (int v = 0; v < Loops::views; ++v) starts.of[v] = memory_ + step.offsets[v];
+    for (int v = 0; v < Loops::views; ++v) {
+      const char* const start =
+          step.sources[v] < 0 ? memory_ : stage_.sources[step.sources[v]].item(first_);
+      starts.of[v] = const_cast<char*>(start) + step.offsets[v];
+    }
     return starts;
   }
 

@@ -56,6 +56,7 @@ struct Steps {
     std::ranges::copy(extents, step.loops.extents);
     for (std::size_t v = 0; v < views.size(); ++v) {
       step.offsets[v] = field<Stride>(views[v], "offset");
+      step.sources[v] = field<int>(views[v], "array");
       step.parts[v] = field<int>(views[v], "parts");
       std::ranges::copy(field<Numbers>(views[v], "strides"), step.loops.strides[v]);
     }

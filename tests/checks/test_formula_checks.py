@@ -378,8 +378,8 @@ def test_select_shards_and_layouts(mixed, job, cli):
     assert mixed("--dtype", "float32", "--only", "nested").verify("--strict")["passed"]
     assert mixed("--column-major").verify("--strict")["passed"]
     shard = mixed("--shard", "1/2")
-    assert shard.verify("--strict")["passed"]
-    assert not cli("verify", *shard.inputs, shard.path).stderr
+    assert shard.verify()["passed"] and not shard.verify("--strict")["passed"]
+    assert "only after `lacli merge`" in cli("verify", *shard.inputs, shard.path).stderr
     options = ("--packed", "D=upper", "--axes", "B=0,1")
     result = job("y = D @ B", *options, name="y.npz", B=stack((2, COUNT), count=3), D=stack((6,)))
     assert result.verify("--strict")["passed"]

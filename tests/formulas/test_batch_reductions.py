@@ -10,6 +10,7 @@ from kernel_cases import DTYPES, general, positive
 
 import lacli
 from lacli.backends import evaluation
+from lacli.backends import reduced as steps_on_reduced
 from lacli.backends.cpu import supported_isas
 from lacli.errors import InputError
 
@@ -92,6 +93,15 @@ def test_reduced_values_go_on_with_each_other_and_with_what_has_no_batch_axes():
     np.testing.assert_allclose(result.cov, cov, atol=1e-14)
     np.testing.assert_allclose(result.share, top / top.sum())
     assert result.largest == result.share.max()
+
+
+def test_reduced_values_go_on_in_blocks(monkeypatch):
+    text = "t: scalar; m = batch_mean(t, axis=1); x = inv(m * W); y = batch_max(sin(x))"
+    inputs = {"t": general((50, 3), "float64"), "W": general((4, 4), "float64")}
+    whole = lacli.evaluate(text, inputs)
+    monkeypatch.setattr(steps_on_reduced, "_BLOCK_BYTES", 1000)
+    for name, array in vars(lacli.evaluate(text, inputs)).items():
+        np.testing.assert_array_equal(array, getattr(whole, name))
 
 
 def test_a_broadcast_value_counts_for_each_of_its_places():

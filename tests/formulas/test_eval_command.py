@@ -9,6 +9,7 @@ import pytest
 from kernel_cases import general, positive
 
 import lacli
+from lacli.backends import passes
 from lacli.formats import open_result
 from lacli.pipeline import readers, run
 from lacli.pipeline.plan import Plan
@@ -184,6 +185,8 @@ def test_explain_shows_the_stages_and_writes_nothing(cli):
     ("words", "message"),
     [
         (["x = A", "A=a.npy"], "OUTPUT is missing"),
+        (["x = A", "A=typo.npy"], "OUTPUT is missing"),
+        (["x = h * A", "A=a.npy", "h=1/3", "out.h5"], "arithmetic belongs in the formula"),
         (["x = A"], "OUTPUT is missing"),
         (["x = A", "a.npy", "out.h5"], "a.npy is not NAME=INPUT"),
         (["x = A", "A=a.npy", "A=w.npy", "out.h5"], "given twice"),
@@ -215,3 +218,73 @@ def test_a_broadcast_step_after_a_block_that_had_all_of_its_items(cli, monkeypat
     np.testing.assert_allclose(
         np.load("x.npy"), np.exp(np.load("e.npy"))[:, None, None] * np.load("a.npy")
     )
+
+
+@pytest.mark.parametrize("held", [0, 1 << 20])
+@pytest.mark.parametrize("resident", [0, 1 << 20])
+def test_broadcast_steps_in_small_blocks(cli, monkeypatch, held, resident):
+    """Held or not, they give the same bits; held, each of their items is computed once."""
+    monkeypatch.setattr(readers, "_RESIDENT_BYTES", resident)
+    monkeypatch.setattr(passes, "_SMALL_BYTES", held)
+    monkeypatch.setattr(passes, "_MOST_BYTES", held)
+    monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=2, alignment=1))
+    np.save("t.npy", np.arange(1.0, 5).reshape(4, 1, 1))
+    text = "e: scalar; t: scalar; x = t * trace(cholesky(A + exp(e)))"
+    counts, compute = [], passes.EarlierStage._compute
+
+    def counted(stage, sources, places):
+        counts.append(len(places))
+        return compute(stage, sources, places)
+
+    monkeypatch.setattr(passes.EarlierStage, "_compute", counted)
+    assert cli("eval", text, "A=a.npy", "e=e.npy", "t=t.npy", "x.h5", "--select", "1:").code == 1
+    assert (sum(counts) == 5 + 23 * 5) == bool(held)
+    with pytest.warns(UserWarning, match="not Hermitian"):
+        whole = lacli.evaluate(text, {x: np.load(f"{x.lower()}.npy") for x in "Aet"})
+    assert_holds("x.h5", {name: array[1:] for name, array in vars(whole).items()})
+
+
+def test_column_major_shards_keep_what_is_used_on_reduced_values(cli):
+    np.save("w.npy", w := general((2, 3), "float64"))
+    for k in range(2):
+        words = ["t = W @ batch_mean(A)", "A=a.npy", "W=w.npy", f"{k}.h5", "--shard", f"{k}/2"]
+        cli("eval", *words, "--column-major")
+    assert cli("merge", "0.h5", "1.h5", "t.npy").code == 0
+    np.testing.assert_allclose(np.load("t.npy"), w @ np.load("a.npy").mean((0, 1)))
+    for done in (
+        cli("verify", "A=a.npy", "W=w.npy", "0.h5", "--strict"),
+        cli("diff", "0.h5", "0.h5", "--strict"),
+    ):
+        assert done.code == 1 and "only after `lacli merge`" in done.stdout
+
+
+def test_a_name_beyond_ascii_in_an_archive(cli):
+    assert cli("eval", "λ = eigvalsh(Σ)", "Σ=w.npy", "out.npz").code == 0
+    with np.load("out.npz") as archive:
+        assert archive["λ"].shape == (3,)
+
+
+def test_only_the_failed_statements(cli):
+    cli("eval", "y = A; x = cholesky(A)", "A=a.npy", "s.npy", "--only", "failed_statement")
+    assert np.load("s.npy")[4, 0] == 2
+
+
+def test_a_step_that_fails_once_although_there_are_no_items(cli):
+    done = cli("eval", "x = inv(0 * W); y = A", "A=a.npy", "W=w.npy", "o.h5", "--select", "0:0")
+    assert done.code == 1 and "statement 1" in done.stderr
+    assert cli("check", "o.h5").code == 1
+
+
+def test_a_reduction_of_no_items_is_reported_once(cli):
+    text = (
+        'm = batch_mean(cholesky(A, uplo="lower"), axis=1); a = batch_max(m); b = batch_min(m + 1)'
+    )
+    done = cli("eval", text, "A=a.npy", "o.h5")
+    assert done.stderr.count("reduced value") == 1 and "no item is left" in done.stderr
+
+
+@pytest.mark.parametrize("options", ["--packed upper --axes D=0", "--packed D=upper --axes 0"])
+def test_one_axis_for_a_packed_input(cli, options):
+    np.save("d.npy", np.load("a.npy")[:4, 0][:, *np.triu_indices(3)].T)
+    assert cli("eval", "x = D", "D=d.npy", "x.npy", *options.split()).code == 0
+    np.testing.assert_allclose(np.load("x.npy"), np.load("a.npy")[:4, 0])

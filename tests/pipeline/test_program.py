@@ -30,7 +30,7 @@ class MultiplyAdd(Program):
     def open_solver(self, device, threads):
         return self
 
-    def solve(self, blocks, outputs):
+    def solve(self, blocks, outputs, start):
         a, b, c = (items if index is None else items[index] for items, index in blocks)
         outputs["x"][...], outputs["info"][...] = a @ b + c, 0
         return Caveats()

@@ -51,6 +51,7 @@ class FormulaComparison:
             if lone := [name for name in arrays if name not in (*names, *_CODES)]:
                 self.unrecognised += lone
                 self._lone.append(f"only {result.label} holds {', '.join(lone)}")
+        self._lone += [text for result in self._formulas for text in result.left_out()]
         self.notes += self._lone
         if not names and (model.values or "info" not in theirs):
             held = (f"{x.label} holds {', '.join(x.arrays) or 'none'}" for x in (first, second))

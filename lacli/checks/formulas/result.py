@@ -66,12 +66,20 @@ class FormulaResult:
     def warnings(self) -> list[str]:
         names = ", ".join(self.unrecognised)
         others = f"{self.label} also holds {names}, which its formula does not write"
-        return [*self.stored.warnings, *([others] if names else [])]
+        return [*self.stored.warnings, *([others] if names else []), *self.left_out()]
+
+    def left_out(self) -> list[str]:
+        if len(self.values) == len(self.bound.written):
+            return []
+        return [
+            f"{self.label} is a shard, whose reductions can be checked only after `lacli merge`"
+        ]
 
     def objections(self) -> Iterator[str]:
         if self.unrecognised:
             yield f"{self.label} holds {', '.join(self.unrecognised)}, which was not looked at"
         yield from gaps_in(self.stored)
+        yield from self.left_out()
         if self.provenance.reduced_failures:
             yield f"a step on reduced values failed in {self.label}"
 

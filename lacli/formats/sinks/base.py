@@ -9,7 +9,7 @@ from math import prod
 from typing import Any, Literal, NamedTuple
 
 from lacli.arrays import Array, Item, Shape
-from lacli.formats.provenance import Provenance
+from lacli.formats.provenance import INTERNAL, Provenance
 from lacli.formats.sinks import disk
 
 Compression = Literal["gzip", "zstd"]
@@ -41,7 +41,8 @@ class Contents:
     def is_transposed(self, name: str) -> bool:
         """Whether its last two axes are stored the other way round."""
         recorded = self.provenance.item_axes if self.provenance else {}
-        return self.column_major and recorded.get(name, len(self.every_array[name].shape)) == 2
+        item_axes = recorded.get(name, len(self.every_array[name].shape))
+        return self.column_major and item_axes == 2 and not name.startswith(INTERNAL)
 
     @property
     def attributes(self) -> dict[str, Any]:

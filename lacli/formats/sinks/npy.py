@@ -136,7 +136,10 @@ class StdoutSink(Sink):
 
 
 def _single_array(contents: Contents, label: str) -> str:
-    names = [name for name in contents.every_array if name not in CODE_ARRAYS] or ["info"]
+    names = [name for name in contents.every_array if name not in CODE_ARRAYS]
+    if not names:
+        only = contents.provenance.options.get("only") if contents.provenance else None
+        names = [name for name in contents.arrays if name in (only or ())] or ["info"]
     if any(name.startswith(INTERNAL) for name in names):
         raise InputError(f"{label} cannot hold a shard of a formula; write .h5, .npz or a folder")
     if len(names) > 1:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 #: From this on, a size or an offset stands in a Zip64 record, and `_IN_ZIP64` in its own place.
 _ZIP64_FROM, _IN_ZIP64 = 1 << 31, 0xFFFFFFFF
 _VERSION, _UNIX, _MODE, _JANUARY_1980 = 45, 3 << 8, 0o644 << 16, 33
+_UTF_8 = 0x800
 
 
 @dataclass
@@ -36,7 +37,10 @@ class Member:
 
     def _fields(self, zip64: bytes) -> bytes:
         size, lengths = _IN_ZIP64 if zip64 else self.size, (len(self.name), len(zip64))
-        return struct.pack("<H6xH3L2H", _VERSION, _JANUARY_1980, self.crc, size, size, *lengths)
+        flags = 0 if self.name.isascii() else _UTF_8
+        return struct.pack(
+            "<2H4xH3L2H", _VERSION, flags, _JANUARY_1980, self.crc, size, size, *lengths
+        )
 
 
 def directory(members: Sequence[Member], offset: int) -> bytes:
