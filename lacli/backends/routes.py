@@ -10,9 +10,7 @@ from lacli.operations import Problem
 THREADED_FROM = 256
 ALWAYS_THREADED_FROM = 2048
 
-#: Without a command or a product, the steps of a formula go in lanes up to so many entries.
-ENTRYWISE_LANES = 32**2
-#: Beside a command that goes in lanes, any value with up to so many entries does.
+#: The values of a formula go in lanes up to so many entries, or as far as its commands do.
 MOST_IN_LANES = 200**2
 
 #: A GPU thread takes a matrix of its own if the largest array of one has at most so many bytes.
@@ -70,7 +68,7 @@ def choose_stage_route(
     Its commands decide, so that each takes its own route if they agree.
     """
     deciding = calls or products
-    most = max([MOST_IN_LANES if deciding else ENTRYWISE_LANES, *(x.entries for x in deciding)])
+    most = max([MOST_IN_LANES, *(x.entries for x in deciding)])
     if entries <= most and all(_on_cpu(x, machine).name == "lanes" for x in deciding):
         return Route("lanes", machine.isa)
     threaded = any(_on_cpu(x, machine).name == "threaded" for x in (*calls, *products))

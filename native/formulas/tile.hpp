@@ -72,7 +72,7 @@ class Tile {
 
   // The innermost loop of a map on one item. Its entries take the place of items in the lanes.
   void map_run(const Step& step, const Starts& starts) {
-    constexpr int vectors = 16;
+    constexpr int vectors = 32;
     P buffers[Loops::views][2 * vectors];
     Loops loops;
     Starts buffered;
@@ -96,17 +96,22 @@ class Tile {
 
   template <bool Into>
   static void move_run(Vector<T> x, int parts, P* lanes) {
-    for (int first = 0; first < x.size; first += width) {
-      const int count = least(width, x.size - first);
-      for (int part = 0; part < parts; ++part, ++lanes) {
-        const Vector<T> run{&x[first] + part, count, x.stride};
-        if (count == width && x.stride == sizeof(T)) {
-          Into ? memcpy(&lanes->v, run.data, sizeof(P)) : memcpy(run.data, &lanes->v, sizeof(P));
-          continue;
+    T* const numbers = reinterpret_cast<T*>(lanes);
+    // Spare lanes get an ordinary number.
+    if (Into) std::fill_n(lanes + (x.size - 1) / width * parts, parts, P(1));
+    if (parts == 1 && x.stride == sizeof(T)) {
+      memcpy(Into ? numbers : x.data, Into ? x.data : numbers, x.size * sizeof(T));
+      return;
+    }
+    for (int part = 0; part < parts; ++part) {
+      for (int first = 0; first < x.size; first += width) {
+        const Vector<T> run{&x[first] + part, least(width, x.size - first), x.stride};
+        T* const vector = numbers + first * parts + part * width;
+        if (Into && x.stride == 0) {
+          *reinterpret_cast<P*>(vector) = P(run[0]);
+        } else {
+          for (int l = 0; l < run.size; ++l) Into ? vector[l] = run[l] : run[l] = vector[l];
         }
-        if (Into) *lanes = P(run[0]);
-        for (int l = 0; l < count && !(Into && x.stride == 0); ++l)
-          Into ? lane(*lanes, l) = run[l] : run[l] = lane(*lanes, l);
       }
     }
   }

@@ -20,7 +20,7 @@ def along(route):
         elif route != "default":
             take_route(route, patch)
         if route in ("lapack", "threaded"):
-            patch.setattr(routes, "ENTRYWISE_LANES", 0)
+            patch.setattr(routes, "MOST_IN_LANES", 0)
         stage.compiled.cache_clear()  # A compiled stage remembers its route.
         try:
             yield

@@ -17,7 +17,7 @@ def route(request, monkeypatch):
     compiled.cache_clear()
     take_route(request.param, monkeypatch)
     if request.param == "lapack":
-        monkeypatch.setattr(routes, "ENTRYWISE_LANES", 0)
+        monkeypatch.setattr(routes, "MOST_IN_LANES", 0)
     yield
     compiled.cache_clear()
 
