@@ -12,7 +12,7 @@ from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.packed import Packing
-from lacli.formats.provenance import Origin
+from lacli.formats.provenance import ITEM_AXES, Origin
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.storage.slabs import SlabReader
 
@@ -48,6 +48,11 @@ class Stack(ExitStack):
         #: Chunks, filters and the like, in words.
         self.storage = storage.description
         self.warnings = [*source.warnings, *(f"{self.label} {w}" for w in storage.warnings)]
+        recorded = source.attributes.get(ITEM_AXES)
+        #: How many axes make an item, if a formula wrote it.
+        self.item_axes = (
+            recorded.get(entry.name.lstrip("/")) if isinstance(recorded, dict) else None
+        )
         self.has_gaps = storage.has_gaps
         #: A pipe or a compressed stream: reads have to come in order.
         self.sequential = storage.sequential

@@ -1,5 +1,6 @@
 """The program of `lacli eval`."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from lacli.backends.formula import (
 from lacli.backends.ledger import FormulaLedger, whole_outputs
 from lacli.backends.passes import bytes_per_item
 from lacli.backends.routes import THREADED_FROM
-from lacli.formats import Provenance
+from lacli.formats import Provenance, Stack
 from lacli.formulas import Bound, Formula
 from lacli.formulas.graph import Call, Product
 from lacli.operations import Caveats
@@ -39,6 +40,23 @@ class FormulaProgram(Program):
         largest = [max(node.operands[0].shape) for node in heavy]
         self.work = sum(node.reals for node in bound.nodes) + sum(n * n * (n + 16) for n in largest)
         self.depends_on_threads = any(node.reals > (THREADED_FROM - 1) ** 2 for node in bound.nodes)
+
+    @classmethod
+    def of(
+        cls,
+        formula: Formula,
+        stacks: Sequence[Stack],
+        only: Iterable[str] | None,
+        dtype: str | None,
+    ) -> Self:
+        for name, stack in zip(formula.names, stacks, strict=True):
+            if stack.item_axes in (0, 1) and name not in formula.script.declarations:
+                kind = "vector" if stack.item_axes else "scalar"
+                stack.warnings.append(
+                    f"{stack.label} was written as {kind}s, and is read as matrices; begin the "
+                    f"formula with `{name}: {kind}`, or with `{name}: matrix` if that is meant"
+                )
+        return cls(formula.bind(stacks, only, dtype))
 
     @classmethod
     def recorded(cls, provenance: Provenance) -> Self:

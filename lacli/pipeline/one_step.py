@@ -25,7 +25,7 @@ def bind_program(
         return OneStep(bind(recipe, stacks, only, dtype))
     from lacli.pipeline.formula import FormulaProgram
 
-    return FormulaProgram(recipe.bind(stacks, only, dtype))
+    return FormulaProgram.of(recipe, stacks, only, dtype)
 
 
 def recorded_formula(provenance: Provenance) -> Program | None:

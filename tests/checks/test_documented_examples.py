@@ -61,6 +61,12 @@ def test_shell_examples(shell, page):
         shell(script)
 
 
+def test_the_python_example_of_formulas():
+    for code in blocks("docs/formulas.md", "python"):
+        exec(code, found := {})
+        assert not found["result"].info.any()
+
+
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 def test_the_makefile_builds_once_and_stops_at_a_bad_stack(shell, tmp_path):
     (tmp_path / "Makefile").write_text(*blocks("docs/recipes.md", "make"))

@@ -288,3 +288,9 @@ def test_one_axis_for_a_packed_input(cli, options):
     np.save("d.npy", np.load("a.npy")[:4, 0][:, *np.triu_indices(3)].T)
     assert cli("eval", "x = D", "D=d.npy", "x.npy", *options.split()).code == 0
     np.testing.assert_allclose(np.load("x.npy"), np.load("a.npy")[:4, 0])
+
+
+def test_vectors_of_a_result_that_are_read_as_matrices_are_warned_of(cli):
+    cli("eval", "w = svdvals(A)", "A=a.npy", "w.h5")
+    assert "`w: vector`" in cli("eval", "m = max(w)", "w=w.h5", "m.h5").stderr
+    assert "warning" not in cli("eval", "w: vector; m = max(w)", "w=w.h5", "m.h5").stderr
