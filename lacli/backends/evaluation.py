@@ -43,7 +43,7 @@ def evaluate_whole(
     granules = _SCRATCH_BYTES * solver.machine.threads // max(each, 1) // solver.granule
     size = max(1, granules) * solver.granule
 
-    buffers = {name: np.zeros((min(size, count), *x.shape), x.dtype) for name, x in scratch.items()}
+    buffers = {name: np.empty((min(size, count), *x.shape), x.dtype) for name, x in scratch.items()}
 
     solver.run_once(items)
     for start in range(0, count, size):
@@ -58,10 +58,8 @@ def evaluate_whole(
         arrays |= {name: x[: stop - start] for name, x in buffers.items()}
         touched = solver.solve_into_zeros(blocks, arrays, start)
         if not touched:
-            # Even to look at them would make the system provide those zeros.
+            # There are no codes and no warnings to look at.
             arrays = {name: arrays[name] for name in scratch if name != WARNED_AT}
         ledger.add(start, arrays)
-        if WARNED_AT in arrays:
-            arrays[WARNED_AT].fill(0)
     found = ledger.close() | {name: x.reshape(batch + x.shape[1:]) for name, x in outputs.items()}
     return {name: found[name] for name in (*bound.written, *outputs)}, ledger

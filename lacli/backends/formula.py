@@ -85,7 +85,8 @@ class FormulaSolver(BlockSolver):
     def solve_into_zeros(
         self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int
     ) -> bool:
-        """`solve`, where the codes and the warnings are zeros already. False if they still are."""
+        """`solve`, where the codes are zeros already. If it has nothing to report, it returns False
+        and leaves the warnings unwritten."""
         plan, count = self.plan, len(outputs["info"])
         self.run_once([block.items for block in inputs])
         blocks = dict(self.once_values)
