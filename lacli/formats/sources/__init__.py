@@ -11,6 +11,7 @@ from typing import IO
 
 from lacli.errors import InputError
 from lacli.formats.faults import reading
+from lacli.formats.reading import Layout
 from lacli.formats.sources.base import Source
 from lacli.formats.sources.npy import MAGIC, NpyFile, NpyStream
 from lacli.formats.storage.raw import widen_pipe
@@ -21,6 +22,13 @@ _FORMATS = {
     (b"PK\x03\x04", b"PK\x05\x06"): ("npz", "Npz"),
     (b"CDF\x01", b"CDF\x02", b"CDF\x05"): ("netcdf3", "Classic"),
 }
+#: The size of the header in either byte order, then the magic, of NIfTI-1 and NIfTI-2.
+_NIFTI = (
+    rb"(?s)(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
+)
+#: What makes a folder a Zarr store, of version 3 or 2.
+_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
+_HEAD_BYTES = 512
 #: An editor may put a byte-order mark or blank space before the banner.
 _MATRIX_MARKET = rb"(?i)(?:\xef\xbb\xbf)?\s*%%?MatrixMarket"
 _FROM_OCTAVE = "in Octave, save it with `save -v7` or `save -hdf5`"
@@ -53,7 +61,7 @@ def split_spec(spec: str) -> tuple[str, str | None]:
     return spec, None
 
 
-def open_source(file: str) -> Source:
+def open_source(file: str, layout: Layout | None = None) -> Source:
     """Opens a path, or standard input for "-", as the format that its content shows."""
     if file == "-":
         return _standard_input()
@@ -66,6 +74,8 @@ def open_source(file: str) -> Source:
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{file}: no such file; check the path") from None
         if stat.S_ISDIR(mode):
+            if any((path / mark).is_file() for mark in _ZARR_MARKS):
+                return _open_as("zarr", "Zarr", file, path)
             return _open_as("folder", "Folder", file, path)
         if stat.S_ISREG(mode):
             return _open_file(file, path)
@@ -77,7 +87,7 @@ def open_source(file: str) -> Source:
 
 def _open_file(label: str, path: Path) -> Source:
     with path.open("rb") as file:
-        head = file.read(128)
+        head = file.read(_HEAD_BYTES)
         if MAGIC.startswith(head[: len(MAGIC)]):
             return NpyFile(label, path)
         for beginnings, (module, name) in _FORMATS.items():
@@ -87,7 +97,9 @@ def _open_file(label: str, path: Path) -> Source:
             return _open_as("matrix_market", "MatrixMarket", label, path)
         if _is_hdf5(file.fileno()):
             return _open_as("hdf5", "open_hdf5", label, path)
-        if head[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
+        if re.match(_NIFTI, _unpacked_head(path) if head.startswith(b"\x1f\x8b") else head):
+            return _open_as("nifti", "Nifti", label, path)
+        if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI"):
             return _open_as("matlab5", "Matlab5", label, path)
         if import_module(f"{__name__}.matlab4").header_at(file.fileno(), 0):
             return _open_as("matlab4", "Matlab4", label, path)
@@ -100,6 +112,13 @@ def _open_file(label: str, path: Path) -> Source:
         f"{label} is in no format that lacli reads; save the data as HDF5, NPY, NPZ, "
         "MAT, JLD2, NetCDF or Matrix Market"
     )
+
+
+def _unpacked_head(path: Path) -> bytes:
+    import gzip
+
+    with gzip.open(path) as file:
+        return file.read(_HEAD_BYTES)
 
 
 def _first_of_family(path: Path) -> Path | None:
