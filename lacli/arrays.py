@@ -12,6 +12,8 @@ Array = NDArray[Any]
 #: Beside `info`, the result of a formula holds the number of the statement that gave each code.
 FAILED_STATEMENT = "failed_statement"
 CODE_ARRAYS = ("info", FAILED_STATEMENT)
+#: The info of an item that --mask leaves out. It is no failure.
+MASKED = -200
 
 
 class Item(NamedTuple):

@@ -10,10 +10,11 @@ from lacli.arrays import Array, Shape
 from lacli.checks.hints import Alias, Hints, stored_names
 from lacli.errors import InputError
 from lacli.formats import Reading, Stack, StoredResult, open_result
+from lacli.formats.reading import TABLE_OPTIONS
 from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
-COMMON_OPTIONS = ("only", *Reading().options())
+COMMON_OPTIONS = ("only", "mask", *Reading().options(), *TABLE_OPTIONS)
 FORMULA_COMMAND = "eval"
 
 

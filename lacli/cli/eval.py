@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from lacli.cli.factorize import common_options, factorize
-from lacli.cli.options import argument, option
+from lacli.cli.options import OUTPUT_HELP, SPEC_HELP, argument, option
 from lacli.errors import InputError
 from lacli.formulas import Formula
 from lacli.formulas.formula import parse_number
@@ -23,8 +23,7 @@ def eval(
         list[str] | None,
         argument(
             "NAME=INPUT... OUTPUT",
-            "INPUT is FILE, FILE:NAME, - for NPY on standard input, or a number. "
-            "OUTPUT is FILE.h5, FILE.npz, DIR/, or for one array FILE.npy or -.",
+            f"INPUT is a number, or {SPEC_HELP} OUTPUT is {OUTPUT_HELP}",
         ),
     ] = None,
     explain: Annotated[

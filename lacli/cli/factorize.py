@@ -4,11 +4,11 @@ import time
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from lacli.cli import options, terminal
-from lacli.cli.layouts import parse_layouts
-from lacli.cli.options import computing, reading, spreading, writing
+from lacli.cli.layouts import parse_layouts, with_layout_options
+from lacli.cli.options import computing, reading, spreading, tables, writing
 from lacli.cli.summary import summary
 from lacli.errors import InputError
 from lacli.operations import Operation
@@ -20,14 +20,16 @@ if TYPE_CHECKING:
     from lacli.cluster.run import ClusterRun
 
 
+@with_layout_options
 def factorize(
     request: Request,
     /,
     explain: bool = False,
     *,
-    axes: options.AxesOfEach = None,
-    column_major: options.ColumnMajor = False,
-    packed: options.PackedOfEach = None,
+    carry: Annotated[
+        list[str] | None,
+        tables("--carry A,B", "Columns of the first input to copy, unchanged, to a table output."),
+    ] = None,
     select: Annotated[
         str | None, reading("--select START:STOP", "A slice of the first batch axis.")
     ] = None,
@@ -55,6 +57,7 @@ def factorize(
     info: Annotated[
         str | None, writing("--info FILE.npy", "Save the info codes there too.")
     ] = None,
+    format: options.Format = None,
     compress: options.Compress = None,
     force: options.Force = False,
     resume: Annotated[
@@ -79,15 +82,18 @@ def factorize(
     ] = False,
     allow_failures: options.AllowFailures = False,
     quiet: options.Quiet = False,
+    **layouts: Any,
 ) -> int:
     started = time.perf_counter()
     is_formula = not isinstance(request.operation, Operation)
-    inputs_read = request.operation.inputs
+    given = parse_layouts(layouts, request.operation.inputs, is_formula=is_formula)
+    carried = tuple(name.strip() for text in carry or () for name in text.split(","))
     request = replace(
         request,
         only=tuple(",".join(only).replace(",", " ").split()) if only else None,
         reading=replace(
-            parse_layouts(axes, packed, column_major, inputs_read, is_formula=is_formula),
+            given,
+            layout=replace(given.layout, carry=carried),
             dtype=dtype,
             select=options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
             shard=options.parse_shard(shard),
@@ -96,6 +102,7 @@ def factorize(
         threads=threads,
         memory=None if memory is None else parse_size(memory, "--memory"),
         info=info,
+        format=format,
         compress=compress,
         force=force,
         resume=resume,

@@ -8,7 +8,14 @@ import typer
 
 from lacli.errors import InputError
 
-SPEC_HELP = "FILE, FILE:NAME, or - for NPY on standard input."
+SPEC_HELP = (
+    "FILE, FILE:NAME or a quoted pattern, each also with [INDEX]; a literal such as "
+    "'[[2,1],[1,2]]'; or - for standard input."
+)
+OUTPUT_HELP = (
+    "FILE.h5, .npz, .nc, .zarr, .csv, .tsv, .parquet or DIR/; for one array FILE.npy, .nii or "
+    ".nii.gz; or - for standard output."
+)
 
 
 def argument(name: str, help: str) -> Any:
@@ -24,25 +31,23 @@ def option(usage: str, help: str, **more: Any) -> Any:
 
 # The options in each panel of the help.
 reading = partial(option, rich_help_panel="Reading")
+tables = partial(option, rich_help_panel="Reading text and tables")
 computing = partial(option, rich_help_panel="Computing")
 writing = partial(option, rich_help_panel="Writing")
 spreading = partial(option, rich_help_panel="Several machines")
 foreign = partial(option, rich_help_panel="Results of other programs")
 
-Output = Annotated[
-    str, argument("OUTPUT", "FILE.h5, FILE.npz, DIR/, or for one array FILE.npy or -.")
+Output = Annotated[str, argument("OUTPUT", OUTPUT_HELP)]
+Format = Annotated[
+    Literal["nifti", "table", "tsv", "json"] | None,
+    writing(
+        "--format NAME",
+        "For DIR/: nifti writes an image for each array. For -: table, tsv or json prints text.",
+    ),
 ]
 Axes = Annotated[
     str | None,
     reading("--axes I,J", "The row and column axes of the first input; 0,1 reads (m, n, batch)."),
-]
-AxesOfEach = Annotated[
-    list[str] | None,
-    reading(
-        "--axes [NAME=]I,J",
-        "The row and column axes of the first input, or of the one named; 0,1 reads "
-        "(m, n, batch). Repeatable.",
-    ),
 ]
 ColumnMajor = Annotated[
     bool,
@@ -59,16 +64,8 @@ Packed = Annotated[
         "upper, lower, diagonal-first or voigt.",
     ),
 ]
-PackedOfEach = Annotated[
-    list[str] | None,
-    reading(
-        "--packed [NAME=]ORDER",
-        "The last axis of the first input, or of the one named, holds one triangle of a Hermitian "
-        "matrix, row by row: upper, lower, diagonal-first or voigt. Repeatable.",
-    ),
-]
 Compress = Annotated[
-    Literal["gzip", "zstd"] | None, writing("--compress", "Compress an HDF5 output.")
+    Literal["gzip", "zstd"] | None, writing("--compress", "Compress an HDF5, NetCDF or Zarr output.")
 ]
 Force = Annotated[bool, writing("--force", "Replace an OUTPUT that is not a lacli result.")]
 AllowFailures = Annotated[bool, option("--allow-failures", "Exit 0 although some info is not 0.")]

@@ -16,9 +16,15 @@ def open_stack(spec: str, layout: Layout | None = None, *, vector: bool = False)
     """
     layout = layout or Layout()
     file, name = split_spec(spec)
-    source = open_source(file)
+    source = open_source(file, layout)
     try:
         check_readable(source.label, source.attributes)
+        if (given := layout.table_options()) and not source.is_table:
+            option = next(iter(given)).replace("_", "-")
+            raise InputError(
+                f"--{option} is for text and Parquet tables, and {source.label} is "
+                f"{source.format}; leave it out, or give it as NAME=VALUE for another input"
+            )
         # A packed triangle is no matrix yet, so there is nothing that --column-major could swap.
         transposed = layout.column_major and layout.packed is None
         entry = choose(source, name, transposed, vector)
@@ -27,7 +33,7 @@ def open_stack(spec: str, layout: Layout | None = None, *, vector: bool = False)
             shape = entry.stack_shape(transposed, vector)
             moved = _moved_last(layout.axes, shape, source.label_of(entry.name))
             permutation = tuple(permutation[axis] for axis in moved)
-        stack = Stack(source, entry, permutation, layout.packed, owns_source=True)
+        stack = Stack(source, entry, permutation, layout.packed or entry.packed, owns_source=True)
     except BaseException:
         source.close()
         raise

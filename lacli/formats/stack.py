@@ -11,6 +11,7 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
+from lacli.formats.labels import Labels
 from lacli.formats.packed import Packing
 from lacli.formats.provenance import ITEM_AXES, Origin
 from lacli.formats.sources.base import Entry, Source
@@ -61,7 +62,10 @@ class Stack(ExitStack):
         self._reader = SlabReader(storage, permutation, Event())
         self.shape = self._reader.shape
         self._packing = None if packed is None else Packing(packed, self.label, self.shape)
+        #: What its axes stand for.
+        self.labels = (entry.labels or Labels.unnamed(len(self.shape))).arranged(permutation)
         if self._packing:
+            self.labels = self.labels.arranged([*range(len(self.shape) - 1), None, None])
             self.shape = (*self.shape[:-1], self._packing.order, self._packing.order)
         if owns_source:
             self.push(source)

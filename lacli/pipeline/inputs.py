@@ -13,6 +13,7 @@ from lacli.backends import Block
 from lacli.errors import InputError, NotSquareError
 from lacli.formats import Origin, Reading, Stack, open_stack
 from lacli.formats.hints import square_layouts
+from lacli.formats.labels import Labels
 from lacli.formats.reading import shard_rows
 from lacli.operations import Operation
 from lacli.pipeline.one_step import bind_program
@@ -43,6 +44,8 @@ class Inputs:
         self.batch = program.batch
         #: The flat position of matrix 0 in the whole batch.
         self.offset = 0
+        #: What the batch axes of the result stand for.
+        self.labels = self._batch_labels()
         if reading.select or reading.shard:
             self._narrow()
         self.count = prod(self.batch)
@@ -94,6 +97,12 @@ class Inputs:
     def origins(self) -> tuple[Origin, ...]:
         return tuple(stack.origin() for stack in self.stacks)
 
+    def _batch_labels(self) -> Labels:
+        for stack, operand in zip(self.stacks, self.program.operands, strict=True):
+            if operand.batch == self.batch:
+                return stack.labels.arranged(range(len(self.batch)))
+        return Labels.unnamed(len(self.batch))
+
     def _narrow(self) -> None:
         select, shard = self.reading.select, self.reading.shard
         if not self.batch:
@@ -109,6 +118,7 @@ class Inputs:
         if shard:
             rows = shard_rows(rows, shard)
         self.batch = (len(rows), *others)
+        self.labels = self.labels.picked([rows, *map(range, others)])
         self.offset = rows.start * prod(others)
 
 

@@ -22,6 +22,8 @@ class Request:
 
     only: tuple[str, ...] | None = None
     reading: Reading = field(default_factory=Reading)
+    #: An input, as the others are given: where it is 0, nothing is computed.
+    mask: str | None = None
 
     device: str | None = None
     threads: int | None = None
@@ -29,6 +31,7 @@ class Request:
     memory: int | None = None
 
     info: str | None = None
+    format: str | None = None
     compress: Compression | None = None
     force: bool = False
     resume: bool = False

@@ -36,7 +36,7 @@ def open_run(request: Request) -> Iterator["Run"]:
 
 
 def check_outputs(request: Request) -> None:
-    output_kind(request.output)
+    output_kind(request.output, request.format)
     if request.info is not None:
         if not request.info.lower().endswith(".npy"):
             raise InputError(f"--info takes the name of a .npy file, not {request.info}")
@@ -64,6 +64,9 @@ def sink_of(request: Request, inputs: Inputs, provenance: Provenance, **more: An
         inputs.program.outputs,
         provenance,
         info=request.info,
+        format=request.format,
+        labels=inputs.labels,
+        masked=request.mask is not None,
         force=request.force,
         # Standard input may be a redirected file.
         protected=inputs.paths + [Path("/dev/stdin")] * request.inputs.count("-"),

@@ -1,11 +1,13 @@
 """Writing stacks. A file or folder appears whole or not at all."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from lacli.arrays import Item, Shape
 from lacli.errors import InputError
+from lacli.formats.labels import Labels
 from lacli.formats.provenance import Provenance
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
 from lacli.formats.sinks.npy import FolderSink, NpySink, StdoutSink
@@ -13,21 +15,36 @@ from lacli.formats.sinks.staging import Destination
 
 __all__ = ["Checkpoint", "Compression", "Sink", "open_sink", "output_kind"]
 
+_SUFFIXES = {
+    **{".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz", ".npy": "npy"},
+    **{".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".nc": "netcdf"},
+    **{".zarr": "zarr", ".zarr/": "zarr", ".nii": "nifti", ".nii.gz": "nifti"},
+}
+TABLE_KINDS = ("csv", "tsv", "parquet")
 
-def output_kind(output: str) -> str:
-    """One of hdf5, npz, npy, folder and stdout, as the spelling of OUTPUT decides."""
-    if output == "-":
-        return "stdout"
-    if output.endswith("/"):
-        return "folder"
-    suffixes = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz", ".npy": "npy"}
-    for suffix, kind in suffixes.items():
-        if output.lower().endswith(suffix):
-            return kind
-    raise InputError(
-        f"cannot tell what to write to {output}: end OUTPUT in .h5, .hdf5, .npz or .npy, "
-        "or in / for a folder, or give - for standard output"
-    )
+
+def output_kind(output: str, format: str | None = None) -> str:
+    """What is written, as the spelling of OUTPUT and --format decide.
+
+    One of the kinds of `_SUFFIXES`, or folder, nifti-folder, stdout (NPY) or printed.
+    """
+    if output == "-" and format != "nifti":
+        return "printed" if format or (sys.stdout and sys.stdout.isatty()) else "stdout"
+    kind = next((k for suffix, k in _SUFFIXES.items() if output.lower().endswith(suffix)), None)
+    if kind is None and output.endswith("/"):
+        kind = "folder"
+    if format == "nifti" and kind == "folder":
+        return "nifti-folder"
+    if format is not None and format != kind:
+        place = "a folder such as maps/" if format == "nifti" else "- for standard output"
+        raise InputError(f"--format {format} needs as OUTPUT {place}, not {output}")
+    if kind is None:
+        raise InputError(
+            f"cannot tell what to write to {output}: end OUTPUT in .h5, .hdf5, .npz, .npy, .csv, "
+            ".tsv, .parquet, .nc, .zarr, .nii or .nii.gz, or in / for a folder, or give - for "
+            "standard output"
+        )
+    return kind
 
 
 def open_sink(
@@ -37,6 +54,9 @@ def open_sink(
     provenance: Provenance | None,
     *,
     info: str | None = None,
+    format: str | None = None,
+    labels: Labels | None = None,
+    masked: bool = False,
     force: bool = False,
     protected: Iterable[Path] = (),
     compress: Compression | None = None,
@@ -53,15 +73,18 @@ def open_sink(
     `arrays` is all that will be written, `info` included; without a `provenance` it is plain data.
     The file `info` gets a copy of the codes. The `protected` files are never replaced, and
     `threads` compress. A `durable` output is on the disk when it appears. With `shards`, an HDF5
-    output only points at those. `whole` and `state_size` are those of `Contents`.
+    output only points at those. `whole`, `state_size`, `labels` and `masked` are those
+    of `Contents`.
     """
-    kind = output_kind(output)
-    if kind != "hdf5":
-        for option, given in (("--compress", compress), ("--resume", resume)):
-            if given:
-                raise InputError(f"{option} needs an HDF5 output; end OUTPUT in .h5")
+    kind = output_kind(output, format)
+    if resume and kind != "hdf5":
+        raise InputError("--resume needs an HDF5 output; end OUTPUT in .h5")
+    if compress and kind not in ("hdf5", "netcdf", "zarr"):
+        raise InputError("--compress needs an HDF5, NetCDF or Zarr output; end OUTPUT in .h5")
+    labels = labels or Labels.unnamed(len(batch))
+    by_columns = column_major and kind == "hdf5"
     contents = Contents(
-        batch, arrays, provenance, column_major and kind == "hdf5", whole or {}, state_size
+        batch, arrays, provenance, by_columns, whole or {}, state_size, labels, masked
     )
     destination = Destination(output, force, tuple(protected), durable)
     with ExitStack() as opened:
@@ -74,19 +97,51 @@ def open_sink(
             from lacli.formats.sinks.virtual import VirtualSink
 
             sink = VirtualSink(destination, contents, shards)
-        elif kind == "hdf5":
-            from lacli.formats.sinks.hdf5 import Hdf5Sink
+        elif kind == "printed":
+            from lacli.formats.sinks.printed import PrintedSink
 
-            sink = Hdf5Sink(destination, contents, compress, resume, threads)
-        elif kind == "npz":
-            from lacli.formats.sinks.npz import NpzSink
-
-            sink = NpzSink(destination, contents)
-        elif kind == "stdout":
-            sink = StdoutSink(contents)
+            sink = PrintedSink(contents, format)
         else:
-            sink = (FolderSink if kind == "folder" else NpySink)(destination, contents)
+            sink = _sink_of_kind(kind, destination, contents, compress, resume, threads)
         if info is not None:
             sink.copy_info_to(copy)
         opened.pop_all()
     return sink
+
+
+def _sink_of_kind(
+    kind: str,
+    destination: Destination,
+    contents: Contents,
+    compress: Compression | None,
+    resume: bool,
+    threads: int,
+) -> Sink:
+    """Each module but that of NPY is imported only when it is needed."""
+    if kind == "hdf5":
+        from lacli.formats.sinks.hdf5 import Hdf5Sink
+
+        return Hdf5Sink(destination, contents, compress, resume, threads)
+    if kind == "npz":
+        from lacli.formats.sinks.npz import NpzSink
+
+        return NpzSink(destination, contents)
+    if kind in TABLE_KINDS:
+        from lacli.formats.sinks.table import TableSink
+
+        return TableSink(destination, contents, kind, threads)
+    if kind == "netcdf":
+        from lacli.formats.sinks.netcdf import NetcdfSink
+
+        return NetcdfSink(destination, contents, compress)
+    if kind == "zarr":
+        from lacli.formats.sinks.zarr import ZarrSink
+
+        return ZarrSink(destination, contents, compress, threads)
+    if kind in ("nifti", "nifti-folder"):
+        from lacli.formats.sinks.nifti import NiftiFolderSink, NiftiSink
+
+        return (NiftiSink if kind == "nifti" else NiftiFolderSink)(destination, contents, threads)
+    if kind == "stdout":
+        return StdoutSink(contents)
+    return (FolderSink if kind == "folder" else NpySink)(destination, contents)

@@ -9,10 +9,12 @@ from math import prod
 from typing import Any, Literal, NamedTuple
 
 from lacli.arrays import Array, Item, Shape
+from lacli.formats.labels import Labels
 from lacli.formats.provenance import INTERNAL, Provenance
 from lacli.formats.sinks import disk
 
 Compression = Literal["gzip", "zstd"]
+_NO_LABELS = Labels(())
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Contents:
     whole: dict[str, Item] = field(default_factory=dict)
     #: How many numbers the `state` of a checkpoint has.
     state_size: int = 0
+    #: Those of the batch axes. Left out, they have no names.
+    labels: Labels = _NO_LABELS
+    #: Whether the run has a mask.
+    masked: bool = False
+
+    def __post_init__(self) -> None:
+        if self.labels is _NO_LABELS:
+            object.__setattr__(self, "labels", Labels.unnamed(len(self.batch)))
 
     @property
     def every_array(self) -> dict[str, Item]:

@@ -13,6 +13,7 @@ from typing import Any
 from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.faults import reading
+from lacli.formats.labels import Labels
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import DType, complex_fields, number_dtype
 
@@ -54,6 +55,10 @@ class Entry:
     masked_integers: bool = False
     #: Arrays with the same likeness open alike: if one has no fault, the others have none.
     likeness: Hashable = None
+    #: What its axes stand for, in the order of the file.
+    labels: Labels | None = None
+    #: The order of a triangle along the stack's last axis, if the file itself declares one.
+    packed: str | None = None
 
     def permutation(self, column_major: bool = False, vector: bool = False) -> Shape:
         """For each axis of the stack, the axis of the file."""
@@ -93,6 +98,8 @@ class Source(AbstractContextManager["Source", None]):
     format: str
     #: For a format that --column-major does not apply to, although its users may think so.
     column_major_warning: str | None = None
+    #: Whether it has applied the table options of the layout. No other format takes them.
+    is_table = False
 
     def __init__(self, label: str, path: Path | None) -> None:
         self.label, self.path = label, path
