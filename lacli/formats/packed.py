@@ -8,18 +8,26 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 
-SCHEMES = ("upper", "lower", "diagonal-first", "voigt")
+#: The orders in which diffusion MRI programs save a tensor. DIPY's is that of `lower_triangular`.
+_OF_PROGRAMS = {"fsl": "upper", "dipy": "lower", "ants": "lower", "mrtrix": "diagonal-first"}
+SCHEMES = ("upper", "lower", "diagonal-first", "voigt", *_OF_PROGRAMS)
+
+
+def order_of(scheme: str) -> str:
+    """The name under which all schemes with the same order of entries go."""
+    return _OF_PROGRAMS.get(scheme, scheme)
 
 
 class Packing:
     def __init__(self, scheme: str, label: str, shape: Shape) -> None:
         if scheme not in SCHEMES:
             raise InputError(f"--packed is one of {', '.join(SCHEMES)}, not {scheme!r}")
-        self._scheme = scheme
+        self._scheme = order_of(scheme)
         self.length = shape[-1] if shape else -1
         self.order = (isqrt(8 * max(self.length, 0) + 1) - 1) // 2
-        needed = "6" if scheme == "voigt" else "n(n+1)/2 (1, 3, 6, 10, ...)"
-        if self.length != (6 if scheme == "voigt" else self.order * (self.order + 1) // 2):
+        of_space = scheme == "voigt" or scheme in _OF_PROGRAMS
+        needed = "6" if of_space else "n(n+1)/2 (1, 3, 6, 10, ...)"
+        if self.length != (6 if of_space else self.order * (self.order + 1) // 2):
             raise InputError(
                 f"--packed {scheme} needs a last axis of length {needed}, and {label} has shape "
                 f"{shape}; if the triangle lies along another axis J, add --axes I,J"
