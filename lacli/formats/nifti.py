@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +30,14 @@ def require_libraries(label: str) -> None:
             f"{label} is NIfTI; install lacli's extra `nifti`, which brings nibabel and isal: "
             "pip install 'lacli[nifti]'"
         ) from None
+
+
+def open_gzip(path: Path) -> IO[bytes]:
+    """ISA-L unpacks about three times as fast as zlib."""
+    from isal import igzip
+
+    file: IO[bytes] = igzip.open(path, "rb")  # type: ignore[no-untyped-call]
+    return file
 
 
 class Placement(NamedTuple):

@@ -24,7 +24,7 @@ from lacli.formats.provenance import ATTRIBUTES_FILE
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
 from lacli.formats.sinks.nifti_header import header_bytes, is_untouched, place_array
-from lacli.formats.sinks.npy import _is_result_folder, _listed_arrays, _single_array
+from lacli.formats.sinks.npy import is_result_folder, listed_arrays, single_array
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
 from lacli.formats.sources.nifti import Image
 from lacli.formats.storage.raw import FileBytes, Raw
@@ -114,7 +114,7 @@ class NiftiSink(_Images):
 
     def __init__(self, destination: Destination, contents: Contents, threads: int) -> None:
         super().__init__(destination.label, contents)
-        self._name = _single_array(contents, self.label)
+        self._name = single_array(contents, self.label, ".h5, or a folder with --format nifti")
         self._codes = {
             name: (_Gzip(), bytearray())
             for name in CODE_ARRAYS
@@ -149,14 +149,14 @@ class NiftiFolderSink(_Images):
         super().__init__(destination.label, contents)
         self._threads = min(threads, _MOST_AT_ONCE)
         with self._opening():
-            staged = StagedFolder(destination, _is_result_folder, self._members)
+            staged = StagedFolder(destination, is_result_folder, self._members)
             self._staged = self.enter_context(staged)
             disk.check_room(staged.path, 2 * contents.nbytes(), self.label)
             for name in contents.every_array:
                 self._add(name, staged.path.parent)
 
     def _members(self, folder: Path) -> set[str]:
-        listed = _listed_arrays(folder)
+        listed = listed_arrays(folder)
         names = {name + SUFFIXES[0] for name in listed or self.contents.every_array}
         return names | {ATTRIBUTES_FILE} if listed else names
 

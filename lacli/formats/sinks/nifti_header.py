@@ -41,7 +41,8 @@ def header_bytes(record: Record, grid: Grid | None, batch_axes: int) -> bytes:
         or sum(each.get_sizeondisk() for each in extensions) > _LARGEST_OFFSET
         or (grid is not None and isinstance(grid.header, Nifti2Header))
     )
-    header: Any = (Nifti2Header if wide else Nifti1Header)(extensions=extensions)
+    kind: Any = Nifti2Header if wide else Nifti1Header
+    header = kind(extensions=extensions)
     header.set_data_dtype(record.stored)
     header.set_data_shape(shape)
     header["scl_slope"] = 0  # No scaling; `is_untouched` counts on this spelling.

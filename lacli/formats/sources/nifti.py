@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,13 +23,15 @@ from lacli.formats.nifti import (
     Codes,
     Placement,
     Record,
+    open_gzip,
     require_libraries,
 )
 from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
 from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import inverse
-from lacli.formats.storage.nifti import Scaled, Unpacked, check_length
+from lacli.formats.storage.head_start import HeadStart
+from lacli.formats.storage.nifti import Scaled, Unpacked, check_length, unpack
 from lacli.formats.storage.raw import FileBytes, Raw, StreamBytes, open_descriptor
 from lacli.sizes import format_size, memory_limit
 
@@ -115,13 +118,12 @@ class Image:
     """One file, of which only the header has been read."""
 
     def __init__(self, label: str, path: Path) -> None:
-        require_libraries(label)
-        from isal import igzip
-
         self._label, self._path = label, path
         with path.open("rb") as file:
             self._gzipped = file.read(2) == b"\x1f\x8b"
-        with igzip.open(path, "rb") if self._gzipped else path.open("rb") as stream:
+        self._early = HeadStart(path) if self._gzipped and "nibabel" not in sys.modules else None
+        require_libraries(label)
+        with open_gzip(path) if self._gzipped else path.open("rb") as stream:
             self.header, self._offset = self._read_header(stream)
         self.record = Record.of(self.header)
 
@@ -165,10 +167,12 @@ class Image:
 
     def _read_header(self, stream: Any) -> tuple[Any, int]:
         """The header with its extensions, and where the numbers begin."""
-        from nibabel import Nifti1Header, Nifti2Header
+        import nibabel
 
         start = stream.read(_HEADER_BYTES)
-        kind = Nifti2Header if Nifti2Header.may_contain_header(start) else Nifti1Header
+        kind: Any = nibabel.Nifti2Header
+        if not kind.may_contain_header(start):
+            kind = nibabel.Nifti1Header
         fixed = kind(start[: kind.sizeof_hdr], check=False)
         if fixed["magic"] == kind.pair_magic:
             raise InputError(
@@ -227,7 +231,8 @@ class Image:
                 f"of the memory, which is {format_size(limit)}; gunzip it, since a plain .nii "
                 "file is streamed"
             )
-        return Unpacked(self._label, self._path, self._offset, shape, stored)
+        content = partial(unpack, self._label, self._path, self._offset, size, self._early)
+        return Unpacked(content, shape, stored)
 
     def _check_holds(self, needed: int) -> None:
         found = self._path.stat().st_size
