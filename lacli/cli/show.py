@@ -8,7 +8,7 @@ from lacli.cli.layouts import parse_layout, with_layout_options
 from lacli.cli.options import argument, option, reading
 from lacli.errors import InputError
 from lacli.formats import open_stack
-from lacli.formats.as_text import selected, text_of
+from lacli.formats.as_text import Bounds, selected, text_of
 
 Select = Annotated[
     str | None, reading("--select I|START:STOP", "One index, or a slice, of the first axis.")
@@ -43,7 +43,7 @@ def show(
             print(text, end="")
 
 
-def parse_select(text: str | None) -> int | tuple[int | None, int | None] | None:
+def parse_select(text: str | None) -> Bounds:
     if text is not None and re.fullmatch(options.INTEGER, text):
         return int(text)
     return options.parse_select(text, "an index or START:STOP, such as 50, 0:5 or -10:")

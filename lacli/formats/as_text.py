@@ -21,6 +21,8 @@ from lacli.wording import printable
 _BLOCK_VALUES = 1 << 14
 _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 GAP = "..."
+#: As --select gives them: one index, or the start and the stop of a slice.
+Bounds = int | tuple[int | None, int | None] | None
 
 
 @dataclass(frozen=True)
@@ -223,9 +225,7 @@ def _json_values(values: Array) -> list[list[str]]:
 STYLES: dict[str, type[Style]] = {"table": Table, "tsv": Tsv, "json": Json}
 
 
-def selected(
-    bounds: int | tuple[int | None, int | None] | None, shape: Shape, label: str
-) -> range:
+def selected(bounds: Bounds, shape: Shape, label: str) -> range:
     """The places along the first axis that --select means. Without axes there is one place."""
     if bounds is not None and not shape:
         raise InputError(f"--select needs an axis, and {label} is a single number")
@@ -248,8 +248,8 @@ def text_of(stack: Stack, places: range, style: str) -> Iterator[str]:
     yield text.head()
     first = places.start * prod(shown.outer[1:])
     # A packed matrix can only be read whole.
-    unit = stack.shape[-2] if getattr(stack, "is_packed", stack._packing) else 1
-    item = stack.shape[-2:] if getattr(stack, "is_packed", stack._packing) else (shown.width,)
+    unit = stack.shape[-2] if stack.is_packed else 1
+    item = stack.shape[-2:] if stack.is_packed else (shown.width,)
     step = max(1, _BLOCK_VALUES // max(1, prod(item)))
     stop = first + shown.lines
     end = -(-stop // unit) if shown.lines else 0

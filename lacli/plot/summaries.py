@@ -1,73 +1,53 @@
 """A batch of any size, reduced block by block to the resolution of a picture."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import prod
-from typing import Literal
 
 import numpy as np
 
-from lacli.arrays import Array
-from lacli.blocks import spans
+from lacli.arrays import MASKED, Array, Shape
 from lacli.census import Census
-from lacli.formats import Stack, StoredResult
-from lacli.operations import OPERATIONS
-
-Advance = Callable[[int], None]
+from lacli.plot.values import Advance, Values
 
 #: About the width of a panel in pixels: the most places along the batch that can be told apart.
 COLUMNS = 800
-#: Percentiles and scatter plots are of a sample with about this many values.
+#: Percentiles are of a sample with about this many values.
 SAMPLE = 1 << 21
+#: Up to this many curves are drawn one by one.
+MOST_CURVES = 64
+_MOST_CELLS = 1 << 20
 _FAILURE_COLUMNS = 200
 _FAILURE_ROWS = 6
 
 
-class Values:
-    """The numbers that characterize each matrix of a result."""
-
-    def __init__(
-        self, kind: Literal["decay", "bands", "plane"], name: str, stack: Stack, axes: int = 1
-    ) -> None:
-        """`axes` is 1 if the stack holds the values, and 2 if they are its diagonals."""
-        self.kind, self.name, self._stack = kind, name, stack
-        self.batch, self._shape = stack.shape[:-axes], stack.shape[-axes:]
-        self.count, self.width = prod(self.batch), min(self._shape)
-
-    def blocks(self, advance: Advance) -> Iterator[tuple[int, Array]]:
-        """Each block and its start. What is not finite becomes NaN."""
-        for start, stop in spans(self.count, 16 * prod(self._shape)):
-            items = self._stack.items(self.batch, start, stop)
-            values = items.diagonal(axis1=1, axis2=2) if items.ndim == 3 else items
-            values = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
-            if self.kind == "decay":
-                values = np.abs(values)
-            yield start, np.where(np.isfinite(values), values, np.nan)
-            advance(stop - start)
+def places_along(batch: Shape, axis: int, start: int, count: int) -> Array:
+    """The index along one batch axis of each item of a block."""
+    return np.arange(start, start + count) // prod(batch[axis + 1 :]) % batch[axis]
 
 
-def values_of(stored: StoredResult) -> Values | None:
-    """The spectrum or, failing that, the diagonal of a triangular factor."""
-    arrays = stored.arrays
-    if "" in arrays:
-        arrays = {_lone_name(arrays[""]): arrays[""]}
-    if "s" in arrays and arrays["s"].shape:
-        return Values("decay", "singular value", arrays["s"])
-    if "eigenvalues" in arrays and arrays["eigenvalues"].shape:
-        stack = arrays["eigenvalues"]
-        return Values("plane" if stack.dtype.kind == "c" else "bands", "eigenvalue", stack)
-    pivots = {"r": "|diagonal of R|", "factor": "diagonal of the factor", "lu": "|pivot|"}
-    for name, label in pivots.items():
-        if name in arrays and len(arrays[name].shape) >= 2:
-            return Values("decay", label, arrays[name], axes=2)
-    return None
+class Cells:
+    """The least, the mean and the greatest of the numbers that fall into each cell."""
 
+    def __init__(self, shape: Shape, most_per_cell: int) -> None:
+        self.low, self.high = np.full((2, *shape), np.nan)
+        self._sums, self._counts = np.zeros((2, *shape))
+        self._share = 1 / most_per_cell  # A plain sum could overflow.
 
-def _lone_name(stack: Stack) -> str:
-    """An NPY array has no name but that of its file, which in a result's folder is the array's."""
-    stem = stack.path.stem if stack.path else ""
-    known = {name for kind in OPERATIONS.values() for name in kind.array_names}
-    return stem if stem in known and (stem == "s" or len(stack.shape) > 2) else "eigenvalues"
+    def add(self, cells: Array, values: Array) -> None:
+        """`cells` are flat indices."""
+        known = ~np.isnan(values)
+        cells, values = cells[known], values[known]
+        np.fmin.at(self.low.reshape(-1), cells, values)
+        np.fmax.at(self.high.reshape(-1), cells, values)
+        np.add.at(self._sums.reshape(-1), cells, values * self._share)
+        np.add.at(self._counts.reshape(-1), cells, self._share)
+
+    @property
+    def mean(self) -> Array:
+        with np.errstate(over="ignore"):
+            mean = self._sums / np.where(self._counts > 0, self._counts, np.nan)
+        return np.clip(mean, self.low, self.high)  # type: ignore[no-any-return]
 
 
 class Spread:
@@ -88,67 +68,83 @@ class Spread:
 
 
 class Envelope:
-    """The least, the mean and the greatest of each value in each run of matrices."""
+    """Curves along one batch axis or, without one, along all items in their order.
 
-    def __init__(self, values: Values, advance: Advance) -> None:
-        self.run = max(1, -(-values.count // COLUMNS))
-        starts = np.arange(0, values.count, self.run)
-        self.centres = (starts + np.minimum(starts + self.run, values.count) - 1) / 2
-        self.low, self.high = np.full((2, len(starts), values.width), np.nan)
-        sums, counts = np.zeros((2, len(starts), values.width))
+    `cells` has a row for each run of places, and a column for each curve. There is a curve for
+    each value of an item and, if that makes few enough, for each place along the other axes.
+    """
+
+    def __init__(self, values: Values, axis: int | None, advance: Advance) -> None:
+        batch, axis = ((values.count,), 0) if axis is None else (values.batch, axis)
+        length, inner, width = batch[axis], prod(batch[axis + 1 :]), values.width
+        others = values.count // length
+        #: How many places along the other axes have curves of their own, and share one.
+        self.families = others if others * width <= MOST_CURVES else 1
+        self.merged = others // self.families
+        curves = self.families * width
+        # Up to twice the columns, a curve still looks better whole.
+        most = min(2 * COLUMNS if length <= 2 * COLUMNS else COLUMNS, _MOST_CELLS // curves)
+        self.run = -(-length // max(most, 2))
+        self.cells = Cells((-(-length // self.run), curves), self.run * self.merged)
         for start, block in values.blocks(advance):
-            runs, firsts = np.unique((start + np.arange(len(block))) // self.run, return_index=True)
-            self.low[runs] = np.fmin(self.low[runs], np.fmin.reduceat(block, firsts))
-            self.high[runs] = np.fmax(self.high[runs], np.fmax.reduceat(block, firsts))
-            sums[runs] += np.add.reduceat(np.nan_to_num(block) / self.run, firsts)
-            counts[runs] += np.add.reduceat(~np.isnan(block) / self.run, firsts)
-        self.mean = sums / np.where(counts > 0, counts, np.nan)
+            rest, within = np.divmod(np.arange(start, start + len(block)), inner)
+            outer, place = np.divmod(rest, length)
+            family = (outer * inner + within) % self.families
+            firsts = place // self.run * curves + family * width
+            self.cells.add(firsts[:, None] + np.arange(width), block)
 
 
-def plane_extent(values: Values, advance: Advance) -> Array:
-    """For the real and the imaginary part: the least, the greatest, and a magnitude that about
-    three in four stay below. NaN if there are no values."""
-    extents = []
-    for _, block in values.blocks(advance):
-        finite = block[~np.isnan(block)]
-        if finite.size:
-            parts = np.stack([finite.real, finite.imag])
-            typical = np.quantile(np.abs(parts), 0.75, axis=1, method="lower")
-            extents.append([parts.min(axis=1), parts.max(axis=1), typical])
-    if not extents:
-        return np.full((2, 3), np.nan)
-    low, high, typical = np.swapaxes(extents, 0, 1)
-    middle = np.quantile(typical, 0.5, axis=0, method="lower")
-    return np.stack([low.min(axis=0), high.max(axis=0), middle], axis=1)
+class Section:
+    """One value of the items in a plane of the batch, as the cells of an image."""
+
+    def __init__(
+        self, batch: Shape, axes: tuple[int, int], cut: tuple[int, int] | None, pixels: Shape
+    ) -> None:
+        """`axes` go down and across. `cut` is the third axis, and the place along it."""
+        self._batch, self.axes, self.cut = batch, axes, cut
+        #: How many places along each of the axes share a cell.
+        self.runs = [-(-batch[axis] // most) for axis, most in zip(axes, pixels, strict=True)]
+        shape = tuple(-(-batch[axis] // run) for axis, run in zip(axes, self.runs, strict=True))
+        self.cells = Cells(shape, prod(self.runs))
+
+    def add(self, places: list[Array], values: Array) -> None:
+        """`places` has the indices of the values along each batch axis."""
+        chosen = places[self.cut[0]] == self.cut[1] if self.cut else slice(None)
+        rows, columns = (places[a][chosen] // r for a, r in zip(self.axes, self.runs, strict=True))
+        self.cells.add(rows * self.cells.low.shape[1] + columns, values[chosen])
 
 
-def plane_density(
-    values: Values, place: Callable[[Array], Array], cells: tuple[int, int], advance: Advance
-) -> Array:
-    """How many values fall into each cell, once `place` has mapped them to the unit square."""
-    counts = np.zeros(prod(cells), np.int64)
-    for _, block in values.blocks(advance):
-        x, y = (place(block[~np.isnan(block)]) * cells).astype(np.int64).T
-        counts += np.bincount(np.ravel_multi_index((y, x), cells[::-1], "clip"), None, counts.size)
-    return counts.reshape(cells[::-1])
+def placed_blocks(values: Values, advance: Advance) -> Iterator[tuple[list[Array], Array]]:
+    """Each block, with the indices of its items along each batch axis."""
+    batch = values.batch
+    for start, block in values.blocks(advance):
+        yield [places_along(batch, axis, start, len(block)) for axis in range(len(batch))], block
 
 
 class FailureMap:
     """For each info code, how many matrices have it in each run of the batch."""
 
-    def __init__(self, census: Census, advance: Advance) -> None:
-        self.census = census
-        self.run = max(1, -(-census.matrices // _FAILURE_COLUMNS))
-        columns = -(-census.matrices // self.run)
+    def __init__(self, census: Census, places: range | None, advance: Advance) -> None:
+        """Counts only the selected `places` along the first axis."""
+        self.census, shape = census, census.info.shape
+        self.batch = shape if places is None else (len(places), *shape[1:])
+        self.first = places.start * prod(shape[1:]) if places else 0
+        self.count, self.masked = prod(self.batch), 0
+        self.run = max(1, -(-self.count // _FAILURE_COLUMNS))
+        columns = -(-self.count // self.run)
         self._counts: dict[int, Array] = defaultdict(lambda: np.zeros(columns, np.int64))
 
         def observe(start: int, block: Array) -> None:
-            failed = np.flatnonzero(block)
+            block = block[max(0, self.first - start) : max(0, self.first + self.count - start)]
+            masked = block == MASKED
+            self.masked += int(np.count_nonzero(masked))
+            failed = np.flatnonzero((block != 0) & ~masked)
             for info in np.unique(block[failed]).tolist():
-                runs = (start + failed[block[failed] == info]) // self.run
-                self._counts[info] += np.bincount(runs, minlength=columns)
+                positions = max(0, start - self.first) + failed[block[failed] == info]
+                self._counts[info] += np.bincount(positions // self.run, minlength=columns)
 
         census.count(advance, observe)
+        self.failed = sum(int(counts.sum()) for counts in self._counts.values())
 
     def rows(self) -> list[tuple[str, Array]]:
         """The commonest codes in words, with their counts; the last row takes all the rest."""

@@ -1,0 +1,206 @@
+"""Which array a picture shows, and which of its axes are the batch."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from lacli.arrays import CODE_ARRAYS
+from lacli.census import Census
+from lacli.errors import InputError
+from lacli.formats import Layout, Provenance, Stack, StoredResult, open_result, open_stack
+from lacli.formats.as_text import Bounds, selected
+from lacli.formats.provenance import INTERNAL
+from lacli.formats.specs import parse_spec
+from lacli.operations import OPERATIONS
+from lacli.plot.values import Meaning, Numbers, Values, brief
+
+_PIVOTS = {"r": "|diagonal of R|", "factor": "diagonal of the factor", "lu": "|pivot|"}
+#: What stands for a result, in order of preference.
+_SUMMARIES = ("s", "eigenvalues", *_PIVOTS, "logabsdet")
+#: A last axis up to this length holds the components of an item, and a longer one is a batch axis.
+_FEW = 9
+#: More values than this in an item cannot be told apart, and would not fit in memory as curves.
+_MOST_IN_ITEM = 1 << 17
+
+
+@dataclass(frozen=True)
+class Subject:
+    label: str
+    #: The label without its folders.
+    name: str
+    made: Provenance | None
+    values: Values | None
+    census: Census | None
+    #: The selected places along the first batch axis, or None for all.
+    places: range | None
+    #: Every file that it reads.
+    paths: list[Path]
+    warnings: list[str]
+
+
+@contextmanager
+def open_subject(
+    text: str, layout: Layout | None = None, select: Bounds = None
+) -> Iterator[Subject]:
+    """A whole result, or any array."""
+    spec, layout = parse_spec(text), layout or Layout()
+    with ExitStack() as opened:
+        stored, stack = None, None
+        if spec.name is None and not (spec.index or spec.matches) and layout == Layout():
+            stored = opened.enter_context(open_result(text))
+            made, stack = stored.provenance, _summary_of(stored)
+        else:
+            stack = opened.enter_context(open_stack(text, layout))
+            made = None if spec.matches else Provenance.recorded(stack.source.attributes)
+            is_whole = not (stack.index or layout.given() or spec.matches or stack.piped)
+            if is_whole and (made or _name_of(stack) == "info"):
+                stored = opened.enter_context(open_result(spec.file))
+            if stored and _name_of(stack) == "info":
+                stack = None
+        yield _subject(stored, stack, made, layout, select)
+
+
+def _subject(
+    stored: StoredResult | None,
+    stack: Stack | None,
+    made: Provenance | None,
+    layout: Layout,
+    select: Bounds,
+) -> Subject:
+    info = stored.arrays.get("info") if stored else None
+    census = Census(stored) if stored and info and info is not stack else None
+    first = stack or info
+    assert first
+    places = None if select is None else selected(select, first.shape, first.label)
+    values = _values(Numbers(stack, places), made, layout) if stack else None
+    if census and places is not None and census.info.shape[:1] != first.shape[:1]:
+        census = None  # The first axis is none of the batch.
+    read = [each for each in (stored, stack) if each]
+    is_named = stack and (not stored or (made and made.command == "eval"))
+    label, file = first.label if is_named else read[0].label, first.source.label
+    return Subject(
+        label,
+        label.replace(file, Path(file).name, 1),
+        made,
+        values,
+        census,
+        places,
+        [path for each in read for path in each.paths],
+        list(dict.fromkeys(warning for each in read for warning in each.warnings)),
+    )
+
+
+def _summary_of(stored: StoredResult) -> Stack | None:
+    """The array that says the most about a file. None leaves the info codes."""
+    made = stored.provenance
+    if (codes := stored.arrays.get("info")) and not codes.name:
+        # Only in NPY are integers without a name the codes that --info has saved.
+        return None if _is_lone_npy(codes) else codes
+    arrays = {
+        name: stack
+        for name, stack in stored.arrays.items()
+        if name not in (*CODE_ARRAYS, *stored.auxiliary) and not name.startswith(INTERNAL)
+    }
+    is_formula = made and made.command == "eval"
+    for name in _SUMMARIES[:2] if is_formula else _SUMMARIES:
+        if name in arrays and len(arrays[name].shape) >= (2 if name in _PIVOTS else name == "s"):
+            return arrays[name]
+    if made and is_formula and (assigned := [name for name in made.item_axes if name in arrays]):
+        return arrays[assigned[-1]]
+    if codes:
+        return None
+    if len(arrays) == 1:
+        return next(iter(arrays.values()))
+    if not arrays:
+        raise InputError(f"{stored.label} holds no array of numbers; `lacli inspect` lists its parts")
+    names = list(arrays)
+    raise InputError(
+        f"{stored.label} holds {len(names):,} arrays, and neither s nor eigenvalues; name one, as "
+        f"in {stored.label}:{names[0]} (it has {', '.join(names[:20])}{', ...' * (len(names) > 20)})"
+    )
+
+
+def _is_lone_npy(stack: Stack) -> bool:
+    return not stack.name and stack.source.format == "NPY"
+
+
+def _name_of(stack: Stack) -> str:
+    """An array without a name has that of its file, which in a result's folder is the array's."""
+    return stack.name.lstrip("/") or (stack.path.name.partition(".")[0] if stack.path else "")
+
+
+def _values(numbers: Numbers, made: Provenance | None, layout: Layout) -> Values:
+    stack, name = numbers.stack, _name_of(numbers.stack)
+    stored_rank = len(stack.unindexed_shape)
+    item_axes = None if layout.given() else _item_axes(stack, name, made)
+    is_spectrum = item_axes == 1
+    if item_axes is None:
+        values = Values(numbers, brief(name or "value"), "unknown", _likely_rank(numbers))
+        if stack.is_packed or layout.reshape:
+            values = replace(values, meaning="entries")
+        elif _is_lone_npy(stack) and (values.is_complex or _is_sorted(values)):
+            values = replace(values, meaning="eigenvalues", rank=max(0, len(stack.shape) - 1))
+    else:
+        kept = [k for k, axis in enumerate(stack.kept_axes) if (axis or 0) >= stored_rank - item_axes]
+        rank = min((k for k in kept if stack.kept_axes[k] is not None), default=len(stack.shape))
+        meaning: Meaning = "entries" if item_axes > 1 else "unknown"
+        values = Values(numbers, brief(name), meaning, rank)
+        is_formula = made and made.command == "eval"
+        if is_spectrum and name == "s" and stack.dtype.kind == "f":
+            values = replace(values, name="singular value", meaning="magnitudes")
+        elif is_spectrum and name == "eigenvalues":
+            values = replace(values, name="eigenvalue", meaning="eigenvalues")
+        elif name in _PIVOTS and not is_formula and values.item == stack.unindexed_shape[-2:]:
+            values = replace(values, name=_PIVOTS[name], meaning="magnitudes", diagonal=True)
+    is_image = values.meaning == "entries" and (values.count == 1 or values.width > _FEW**2)
+    if values.width > _MOST_IN_ITEM or (is_image and len(values.axes) < 2):
+        return values.one_by_one()
+    return values
+
+
+def _item_axes(stack: Stack, name: str, made: Provenance | None) -> int | None:
+    """How many axes make an item of the array before its index, if anything tells."""
+    rank = len(stack.unindexed_shape)
+    if made and name in made.item_axes:
+        return made.item_axes[name]
+    if made and (info := stack.source.find("info")) and info.shape is not None:
+        return max(0, rank - len(info.shape))
+    if name in ("s", "eigenvalues") and rank:
+        return 1
+    if name in _PIVOTS and rank > 2 - bool(stack.name):
+        return 2
+    known = {name for kind in OPERATIONS.values() for name in kind.array_names}
+    return 2 if _is_lone_npy(stack) and name in known and rank > 3 else None
+
+
+def _likely_rank(numbers: Numbers) -> int:
+    """That of the batch, for an array that does not tell."""
+    stack, shape = numbers.stack, numbers.stack.shape
+    if (grid := stack.labels.grid) and (voxel_axes := [a for a in grid.axes if a is not None]):
+        return max(voxel_axes) + 1
+    if stack.is_packed:
+        return len(shape) - 2
+    if len(shape) < 2:
+        return len(shape)
+    if len(shape) > 3:
+        return len(shape) - (2 if shape[-1] == shape[-2] <= _FEW else 1)
+    if len(shape) == 3 and shape[-1] == shape[-2] <= _FEW < shape[0]:
+        return 1
+    return len(shape) - (shape[-1] <= _FEW and shape[-1] < max(shape[:-1]))
+
+
+def _is_sorted(values: Values) -> bool:
+    """Whether each row rises, or each falls, as the eigenvalues of Hermitian matrices do."""
+    shape = values.numbers.shape
+    if len(shape) < 2 or not 1 < shape[-1] <= _MOST_IN_ITEM:
+        return False
+    rises = falls = True
+    for _, block in replace(values, rank=len(shape) - 1).blocks():
+        rises &= not np.any(block[:, 1:] < block[:, :-1])
+        falls &= not np.any(block[:, 1:] > block[:, :-1])
+        if not (rises or falls):
+            return False
+    return rises != falls
