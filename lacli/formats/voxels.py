@@ -1,14 +1,7 @@
-"""Voxels are the batch: the mistakes with images that would otherwise give wrong numbers."""
-
-from collections.abc import Sequence
-
-import numpy as np
+"""Voxels are the batch: an image of tensors must not pass for matrices of slices by entries."""
 
 from lacli.errors import InputError
 from lacli.formats.stack import Stack
-
-#: Programs store an affine in single precision. This share of a voxel is more than its rounding.
-_SAME_PLACE = 1e-2
 
 
 def check_voxels_are_batch(stack: Stack, item_axes: int) -> None:
@@ -37,18 +30,3 @@ def check_voxels_are_batch(stack: Stack, item_axes: int) -> None:
         f"{'matrix' if item_axes > 1 else 'vector'}; {way_out}. "
         "To make items of its axes in space, name them with --axes"
     )
-
-
-def misaligned(stacks: Sequence[Stack]) -> list[str]:
-    """A warning for each image whose voxels lie elsewhere than those of the first."""
-    images = [(stack, stack.labels.grid) for stack in stacks if stack.labels.grid]
-    warnings = []
-    for stack, grid in images[1:]:
-        first, own = images[0][0], images[0][1].affine
-        voxel = np.linalg.norm(own[:3, :3], axis=0).min()
-        if not np.allclose(grid.affine, own, rtol=0, atol=_SAME_PLACE * voxel, equal_nan=True):
-            warnings.append(
-                f"{stack.label} has another affine than {first.label}, and voxels are paired by "
-                "their indices; resample it first if they are to be paired by their place"
-            )
-    return warnings

@@ -4,7 +4,6 @@ import io
 import json
 import logging
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,7 +29,6 @@ from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
 from lacli.formats.sources.base import Arrangement, Entry, Source, array_entry
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import inverse
-from lacli.formats.storage.head_start import HeadStart
 from lacli.formats.storage.nifti import Scaled, Unpacked, check_length, unpack
 from lacli.formats.storage.raw import FileBytes, Raw, StreamBytes, open_descriptor
 from lacli.sizes import format_size, memory_limit
@@ -118,11 +116,10 @@ class Image:
     """One file, of which only the header has been read."""
 
     def __init__(self, label: str, path: Path) -> None:
+        require_libraries(label)
         self._label, self._path = label, path
         with path.open("rb") as file:
             self._gzipped = file.read(2) == b"\x1f\x8b"
-        self._early = HeadStart(path) if self._gzipped and "nibabel" not in sys.modules else None
-        require_libraries(label)
         with open_gzip(path) if self._gzipped else path.open("rb") as stream:
             self.header, self._offset = self._read_header(stream)
         self.record = Record.of(self.header)
@@ -231,7 +228,7 @@ class Image:
                 f"of the memory, which is {format_size(limit)}; gunzip it, since a plain .nii "
                 "file is streamed"
             )
-        content = partial(unpack, self._label, self._path, self._offset, size, self._early)
+        content = partial(unpack, self._label, self._path, self._offset, size)
         return Unpacked(content, shape, stored)
 
     def _check_holds(self, needed: int) -> None:

@@ -11,10 +11,10 @@ from lacli.arrays import Array, Shape
 from lacli.errors import InputError
 from lacli.formats.faults import truncated
 from lacli.formats.nifti import open_gzip
+from lacli.formats.storage import head_start
 from lacli.formats.storage.base import Derived, Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import DType, place
-from lacli.formats.storage.head_start import HeadStart
 from lacli.formats.storage.raw import fill_from
 
 #: Some writers pad a file to a whole block. More than this means that the header is wrong.
@@ -64,9 +64,9 @@ class Unpacked(Storage):
                     out[tile] = values[tile]
 
 
-def unpack(label: str, path: Path, offset: int, size: int, early: HeadStart | None) -> Array:
+def unpack(label: str, path: Path, offset: int, size: int) -> Array:
     """`size` bytes of a gzip file from `offset` on, after which it has to end."""
-    if early and (content := early.take()) is not None:
+    if (content := head_start.take(path)) is not None:
         check_length(label, len(content) - offset, size)
         return content[offset : offset + size]
     content = np.empty(size, np.uint8)
