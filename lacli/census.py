@@ -7,13 +7,17 @@ from math import prod
 
 import numpy as np
 
-from lacli.arrays import FAILED_STATEMENT, Array, coordinates
+from lacli.arrays import FAILED_STATEMENT, MASKED, Array, coordinates
 from lacli.blocks import spans
 from lacli.errors import InputError
 from lacli.formats import Provenance, Stack, StoredResult
 from lacli.operations import OPERATIONS
 from lacli.operations.base import explain_alone
 from lacli.wording import NAMED
+
+
+def is_failure(info: int) -> bool:
+    return info not in (0, MASKED)
 
 
 @dataclass
@@ -52,7 +56,11 @@ class Census:
 
     @property
     def failed(self) -> int:
-        return sum(code.count for (info, _), code in self.codes.items() if info)
+        return sum(code.count for (info, _), code in self.codes.items() if is_failure(info))
+
+    @property
+    def masked(self) -> int:
+        return sum(code.count for (info, _), code in self.codes.items() if info == MASKED)
 
     def count(
         self, advance: Callable[[int], None], observe: Callable[[int, Array], None] | None = None
@@ -60,14 +68,16 @@ class Census:
         """Reads the codes, and shows each block and its start to `observe`."""
         for start, stop in spans(self.matrices, self.info.dtype.itemsize):
             block = self.info.items(self.info.shape, start, stop)
-            failed = np.flatnonzero(block)
-            if failed.size < block.size:
-                self._code(0, 0).count += block.size - failed.size
+            done, masked = block == 0, block == MASKED
+            for info, where in ((0, done), (MASKED, masked)):
+                if count := int(np.count_nonzero(where)):
+                    self._code(info, 0).count += count
+            failed = np.flatnonzero(~(done | masked))
             statements = np.zeros(failed.size, block.dtype)
             if self._statements:
                 statements = self._statements.items(self.info.shape, start, stop)[failed]
-            order = np.lexsort((statements, block[failed]))
-            failed, statements = failed[order], statements[order]
+            by_code = np.lexsort((statements, block[failed]))
+            failed, statements = failed[by_code], statements[by_code]
             infos = block[failed]
             cuts = np.flatnonzero((np.diff(infos) != 0) | (np.diff(statements) != 0)) + 1
             for first, positions in zip([0, *cuts], np.split(failed, cuts), strict=True):
@@ -81,7 +91,8 @@ class Census:
                 observe(start, block)
             advance(stop - start)
         self.info.finish()
-        self.codes = dict(sorted(self.codes.items(), key=lambda item: (item[0][0] != 0, item[0])))
+        order = sorted(self.codes, key=lambda key: (key[0] != 0, is_failure(key[0]), key))
+        self.codes = {key: self.codes[key] for key in order}
 
     def _code(self, info: int, statement: int) -> Code:
         if (info, statement) not in self.codes:

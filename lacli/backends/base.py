@@ -78,6 +78,12 @@ class BlockSolver(ABC):
         flat position `start` of the whole batch.
         """
 
+    def solve_at(
+        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int, places: Array
+    ) -> Caveats:
+        """`solve`, where the blocks hold only the items at these ascending places after `start`."""
+        return self.solve(inputs, outputs, start) if len(places) else Caveats()
+
     @abstractmethod
     def cancel(self) -> None:
         """From any thread: makes `solve` return early, now and later, its outputs unfinished."""

@@ -77,13 +77,26 @@ class FormulaSolver(BlockSolver):
     def solve(
         self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int = 0
     ) -> Caveats:
+        return self.solve_at(inputs, outputs, start, None)
+
+    def solve_at(
+        self,
+        inputs: Sequence[Block],
+        outputs: Mapping[str, Array],
+        start: int,
+        places: Array | None,
+    ) -> Caveats:
         for name in outputs.keys() & ("info", FAILED_STATEMENT, WARNED_AT):
             outputs[name].fill(0)
-        self.solve_into_zeros(inputs, outputs, start)
+        self.solve_into_zeros(inputs, outputs, start, places)
         return Caveats()
 
     def solve_into_zeros(
-        self, inputs: Sequence[Block], outputs: Mapping[str, Array], start: int
+        self,
+        inputs: Sequence[Block],
+        outputs: Mapping[str, Array],
+        start: int,
+        places: Array | None = None,
     ) -> bool:
         """`solve`, where the codes are zeros already. If it has nothing to report, it returns False
         and leaves the warnings unwritten."""
@@ -95,14 +108,14 @@ class FormulaSolver(BlockSolver):
                 items, index = inputs[node.position]
                 blocks[node] = Block(cast(items, plan.bound.graph.dtype(node.kind)), index)
         targets = [outputs[name] for name in plan.targets["item"]]
-        incidents = self.items.run(start, start + count, blocks, targets)
+        incidents = self.items.run(start, start + count, blocks, targets, places)
         incidents += [for_partners(x, np.zeros(count, int)) for x in self._once_incidents or ()]
         if not incidents:
             return False
         verdicts = Verdicts.of(incidents, count)
         if WARNED_AT in outputs:
-            places = np.stack([verdicts.doubted_at, verdicts.contradicted_at], axis=1)
-            outputs[WARNED_AT][...] = np.where(places == NOWHERE, -1, places) + 1
+            steps = np.stack([verdicts.doubted_at, verdicts.contradicted_at], axis=1)
+            outputs[WARNED_AT][...] = np.where(steps == NOWHERE, -1, steps) + 1
         if (failed := np.flatnonzero(verdicts.code)).size:
             self._blame_inputs(verdicts, inputs)
             outputs["info"][...] = verdicts.code

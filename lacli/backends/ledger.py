@@ -15,7 +15,7 @@ from lacli.backends.verdicts import count_caveats, fill_failed
 from lacli.errors import InputError
 from lacli.formats.provenance import INTERNAL, ReducedFailure
 from lacli.formulas import Bound
-from lacli.formulas.graph import Node
+from lacli.formulas.graph import Node, Reduction
 from lacli.operations import Caveats, Operation
 from lacli.sizes import format_size, memory_limit
 from lacli.wording import with_keywords
@@ -39,6 +39,25 @@ def whole_outputs(bound: Bound, batch: Shape, *, shard: bool) -> dict[str, Item]
         arrays |= {_kept_name(x): Item(x.shape, graph.dtype(x.kind)) for x in plan.kept}
         arrays[_STATE] = Item((sum(_state_sizes(bound, batch)),), np.dtype(np.int64))
     return arrays
+
+
+def kept_axes(bound: Bound, batch: Shape) -> dict[str, tuple[int | None, ...]]:
+    """For each reduced array, which batch axis each leading axis is; None if it mixes two."""
+    bound = bound.selecting(batch)
+    kept: dict[Node, tuple[int | None, ...]] = {}
+    for node in bound.nodes:
+        sources = [x.node for x in node.operands if x.node.level == "reduced"]
+        if isinstance(node, Reduction):
+            over = kept[sources[0]] if sources else range(len(batch))
+            kept[node] = tuple(axis for k, axis in enumerate(over) if k not in node.axes)
+        elif sources:
+            # They are lined up from the right, and an axis that is stretched does not count.
+            seen = (
+                {kept[x][k] for x in sources if -k <= len(x.batch) and x.batch[k] == node.batch[k]}
+                for k in range(-len(node.batch), 0)
+            )
+            kept[node] = tuple(each.pop() if len(each) == 1 else None for each in seen)
+    return {name: kept[x.node] for name, (x, _) in bound.written.items() if x.node in kept}
 
 
 def _kept_name(node: Node) -> str:
@@ -113,14 +132,15 @@ class FormulaLedger:
             self._count(order, Caveats(*counts.tolist()), row * prod(batch[1:]))
         self._stored = arrays
 
-    def close(self) -> dict[str, Array]:
+    def close(self, *, all_masked: bool = False) -> dict[str, Array]:
         arrays = dict(self._stored) | {_STATE: self.state}
         if solver := self.solver:
             arrays |= solver.once_arrays
             for node in solver.plan.kept:
                 arrays[_kept_name(node)] = kept = solver.once_values[node].items[0, ...].copy()
                 fill_failed([kept], np.array(bool(solver.once_failure)))
-            if solver.once_failure and not prod(self._bound.batch if self._shard else self._batch):
+            is_empty = not prod(self._bound.batch if self._shard else self._batch)
+            if solver.once_failure and (is_empty or all_masked):
                 self._failures[solver.once_failure] += 1  # There is no item to take its code.
         if counted := {k: Caveats(*x.tolist()) for k, x in self._counts.items() if x.any()}:
             self._warn(counted, self._batch)

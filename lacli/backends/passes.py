@@ -35,10 +35,14 @@ class EarlierStage:
         self._done = np.zeros(self.stage.count * self.holds, bool)
         self._incidents = np.empty(0, INCIDENT)
 
-    def run(self, start: int, stop: int, sources: Sequence[Block]) -> tuple[list[Block], Array]:
+    def run(
+        self, start: int, stop: int, sources: Sequence[Block], chosen: Array | None
+    ) -> tuple[list[Block], Array]:
         """A block of each of its arrays for these places, and the incidents of the places."""
+        stop = stop if chosen is None else start + int(chosen[-1]) + 1
         index = broadcast_index(self.stage.batch, self._batch, start, stop)
         assert index is not None
+        index = index if chosen is None else index[chosen]
         if not self.holds:
             _, places, index = _distinct(index)
             arrays, incidents = self._compute(sources, places)
@@ -125,17 +129,24 @@ class PassSolver:
             stage.cancel()
 
     def run(
-        self, start: int, stop: int, given: Mapping[Node, Block], targets: Sequence[Array]
+        self,
+        start: int,
+        stop: int,
+        given: Mapping[Node, Block],
+        targets: Sequence[Array],
+        chosen: Array | None = None,
     ) -> list[Array]:
         """Fills the targets for these places of the batch, from a block of each source.
 
+        With `chosen`, they lie that far after `start`, and not one after the other.
         Returns the incidents of the stages that have any.
         """
         if start == stop or not targets:
             return []
         blocks, found, last = self._constants | dict(given), [], self.stages[-1]
         for earlier in self._earlier:
-            made, incidents = earlier.run(start, stop, [blocks[x] for x in earlier.stage.sources])
+            sources = [blocks[x] for x in earlier.stage.sources]
+            made, incidents = earlier.run(start, stop, sources, chosen)
             blocks.update(zip(earlier.nodes, made, strict=True))
             found.append(incidents)
         found.append(last.run(stop - start, [blocks[x] for x in last.stage.sources], targets))

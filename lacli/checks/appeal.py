@@ -1,10 +1,9 @@
 """A second look at the matrices that `diff` finds different, with their input if it is at hand."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from math import sqrt
-from os.path import isdir, isfile
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,8 @@ from lacli.checks.findings import Findings
 from lacli.checks.ratios import measure_ratios
 from lacli.checks.results import Claim
 from lacli.checks.rules import rule_for
-from lacli.errors import InputError
-from lacli.formats import Origin
-from lacli.pipeline import Inputs, open_inputs
+from lacli.pipeline import Inputs
+from lacli.pipeline.recorded import reopen_inputs
 
 
 class Appeal:
@@ -67,19 +65,11 @@ class Appeal:
     def _inputs(self) -> Inputs | None:
         """The files that a result of lacli names, if they are still there and have not changed."""
         for claim in self._claims:
-            specs = [origin.spec for origin in claim.origins]
-            if len(specs) == len(claim.operation.inputs) and all(map(_is_stored, claim.origins)):
-                with suppress(InputError):
-                    opening = open_inputs(claim.operation, specs, claim.reading)
-                    inputs = self._resources.enter_context(opening)
-                    if inputs.origins() == claim.origins and inputs.batch == claim.batch:
-                        return inputs
+            if provenance := claim.stored.provenance:
+                inputs = reopen_inputs(provenance, self._resources)
+                if inputs and inputs.batch == claim.batch:
+                    return inputs
         return None
-
-
-def _is_stored(origin: Origin) -> bool:
-    """A pipe has no size, and would keep its reader waiting."""
-    return origin.size is not None and (isfile(origin.path) or isdir(origin.path))
 
 
 @np.errstate(all="ignore")

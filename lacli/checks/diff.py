@@ -10,10 +10,11 @@ import numpy as np
 
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
+from lacli.checks import left_out
 from lacli.checks.appeal import Appeal
 from lacli.checks.arithmetic import Arrays
 from lacli.checks.distances import measure_distances
-from lacli.checks.findings import Findings
+from lacli.checks.findings import Findings, selected
 from lacli.checks.guesses import settle_alone
 from lacli.checks.results import Claim
 from lacli.checks.tally import Tally
@@ -52,7 +53,12 @@ class Comparison:
         tally = Tally(first.batch, limit=nextafter(self.rtol, inf))
 
         def measure(*outputs: Arrays) -> tuple[Sequence[Arrays], Findings]:
-            return outputs, measure_distances(operations, outputs, self.dtype, self.rtol)
+            count = len(next(iter(outputs[0].values())))
+            findings = left_out.in_both(count, *(arrays.get("info") for arrays in outputs))
+            if (kept := ~findings.masked).any():
+                parts = [{name: selected(x, kept) for name, x in own.items()} for own in outputs]
+                findings.include(measure_distances(operations, parts, self.dtype, self.rtol), kept)
+            return outputs, findings
 
         def load(start: int, stop: int) -> Callable[[], tuple[Sequence[Arrays], Findings]]:
             return partial(measure, first.read(start, stop), second.read(start, stop))

@@ -17,6 +17,8 @@ class Findings:
         self.undecided: Array = np.zeros(count, dtype=bool)
         #: The mask of the matrices that have no factors to compare.
         self.blank: Array = np.zeros(count, dtype=bool)
+        #: The mask of the matrices that --mask has left out.
+        self.masked: Array = np.zeros(count, dtype=bool)
         #: For each reason why --strict fails matrices that pass otherwise, their mask.
         self.objections: dict[str, Array] = {}
 
@@ -65,6 +67,7 @@ class Findings:
         for text, where in part.objections.items():
             self.object_to(text, spread(where))
         self.undecided |= spread(part.undecided)
+        self.blank |= spread(part.blank)
 
     def _mark(self, masks: dict[str, Array], text: str, where: Array | bool) -> None:
         mask = masks.get(text, np.zeros(self.count, dtype=bool)) | where

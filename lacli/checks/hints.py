@@ -1,11 +1,11 @@
 """--command, --options and --map: they stand in for what another program's result does not say."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lacli.errors import InputError
-from lacli.formats import StoredResult
+from lacli.formats import Reading, StoredResult
 
 
 class Alias(NamedTuple):
@@ -20,6 +20,14 @@ class Hints(NamedTuple):
     command: str | None
     options: Mapping[str, Any]
     aliases: Sequence[Alias]
+
+
+class Given(NamedTuple):
+    """What `verify` is told of the inputs, in the place of what the result records."""
+
+    mask: str | None = None
+    #: The layout options, once the names of the inputs are known, and whether they are a formula's.
+    reading_for: Callable[[Mapping[str, int], bool], Reading] = lambda inputs, formula: Reading()
 
 
 def parse_hints(command: str | None, options: str | None, maps: Iterable[str] | None) -> Hints:

@@ -28,6 +28,8 @@ class Tally:
     undecided: int = 0
     #: Matrices whose factors passed or failed.
     decided: int = 0
+    #: Matrices that --mask has left out.
+    masked: int = 0
     #: The worst score of each test, and how many matrices failed it.
     tests: dict[str, Score] = field(default_factory=dict)
     failures: Counter[str] = field(default_factory=Counter)
@@ -51,7 +53,9 @@ class Tally:
         self.matrices += findings.count
         self.failed += int(failed.sum())
         self.undecided += int((findings.undecided & ~failed).sum())
-        self.decided += int((failed | ~(findings.undecided | findings.blank)).sum())
+        untested = findings.undecided | findings.blank | findings.masked
+        self.decided += int((failed | ~untested).sum())
+        self.masked += int((findings.masked & ~failed).sum())
         for text, where in findings.remarks.items():
             if where.any():
                 self.remarks[text] += int(where.sum())

@@ -7,17 +7,20 @@ from math import inf
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
-from lacli.checks.findings import Findings
+from lacli.checks import left_out
+from lacli.checks.findings import Findings, selected
 from lacli.checks.guesses import expect_inputs, likely_operations
-from lacli.checks.hints import Hints
+from lacli.checks.hints import Given, Hints
 from lacli.checks.ratios import measure_ratios
 from lacli.checks.results import Claim, claims_of, open_stored
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import Stack, StoredResult
 from lacli.pipeline import Inputs, open_inputs
+from lacli.pipeline.recorded import with_recorded_indices
 
 
 class Verification:
@@ -45,8 +48,19 @@ class Verification:
         tally = Tally(inputs.batch, limit=threshold)
         measure = partial(measure_ratios, claim.operation, dtype=self.dtype, conventions=claim.own)
 
+        def judge(given: list[Array], arrays: dict[str, Array], stays: Array | None) -> Findings:
+            factors = (x for name, x in arrays.items() if name != "info")
+            findings = left_out.in_result(
+                len(given[0]), arrays.get("info"), factors, stays, claim.stored.provenance
+            )
+            if (kept := ~findings.masked).any():
+                arrays = {name: selected(x, kept) for name, x in arrays.items()}
+                findings.include(measure([selected(x, kept) for x in given], arrays), kept)
+            return findings
+
         def load(start: int, stop: int) -> Callable[[], Findings]:
-            return partial(measure, inputs.matrices(start, stop), claim.read(start, stop))
+            given, stays = inputs.matrices(start, stop), inputs.stays(start, stop)
+            return partial(judge, given, claim.read(start, stop), stays)
 
         size = claim.item_bytes + inputs.entries * (16 if self.dtype.kind == "c" else 8)
         for start, findings in map_blocks(inputs.count, size, load, usable_cores()):
@@ -69,6 +83,8 @@ class Verification:
             for name, item in inputs.program.outputs.items()
         )
         hint = "give the input that it was computed from"
+        if indexed := [origin.spec for origin in claim.origins if origin.index]:
+            hint += f", which was {' and '.join(indexed)}"
         if not claim.own:
             hint += ", and with --options what it was computed with"
         raise InputError(
@@ -79,7 +95,7 @@ class Verification:
 
 @contextmanager
 def open_verification(
-    specs: Sequence[str], result: str, stored: StoredResult, hints: Hints
+    specs: Sequence[str], result: str, stored: StoredResult, hints: Hints, given: Given
 ) -> Iterator[Verification]:
     """`stored` is the `result`, opened."""
     with ExitStack() as resources:
@@ -92,7 +108,11 @@ def open_verification(
                 f"{claim.label} is a result of {operation.name}, so the call is "
                 f"`lacli verify {names} RESULT`"
             )
-        inputs = resources.enter_context(open_inputs(operation, specs, claim.reading))
+        specs, reading = with_recorded_indices(specs, claim.origins), claim.reading
+        mask, warnings = left_out.mask_to_open(given.mask, stored.provenance)
+        reading = reading.overlaid(given.reading_for(operation.inputs, False))
+        inputs = resources.enter_context(open_inputs(operation, specs, reading, mask=mask))
+        inputs.warnings += warnings
         column_major = inputs.reading.layout.column_major
         if column_major and not claim.own and claim.info is None and result != "-":
             # Only the inputs tell which of its arrays are matrices, and so are transposed.

@@ -3,16 +3,18 @@
 from collections import Counter
 from typing import Annotated, Any
 
-from lacli.census import Census, Code
+from lacli.census import Census, Code, is_failure
 from lacli.cli import options, terminal
 from lacli.cli.options import argument, option
 from lacli.formats import open_result
+from lacli.formats.specs import expanded
 from lacli.wording import index_text, matrices, reduced_values
 
 
 def check(
     results: Annotated[
-        list[str], argument("RESULT...", ".h5, .npz, DIR/, or the .npy that --info saved.")
+        list[str],
+        argument("RESULT...", "Any output with info codes, or the .npy that --info saved."),
     ],
     max_failures: Annotated[
         int, option("--max-failures N", "Pass with up to N failed matrices in all.", min=0)
@@ -29,7 +31,7 @@ def check(
     from lacli.checks.junit import Case, junit_cases
 
     censuses, paths = [], []
-    for path in results:
+    for path in expanded(results):
         # One at a time: there may be more shards than a process may have open files.
         with open_result(path) as stored:
             censuses.append(census := Census(stored))
@@ -39,6 +41,7 @@ def check(
                 census.count(advance)
     failed = sum(census.failed for census in censuses)
     total = sum(census.matrices for census in censuses)
+    masked = sum(census.masked for census in censuses)
     reduced = sum(failure.count for each in censuses for failure, _ in each.reduced_failures)
     passed = failed <= max_failures and not reduced
 
@@ -55,13 +58,18 @@ def check(
             for (info, _), code in census.codes.items():
                 codes[info] += code.count
         terminal.print_json(
-            {"passed": passed, "matrices": total, "failed": failed, "codes": codes}
-            | {"max_failures": max_failures, "results": list(map(_report, censuses))}
+            {"passed": passed, "matrices": total, "failed": failed, "masked": masked}
+            | {
+                "codes": codes,
+                "max_failures": max_failures,
+                "results": list(map(_report, censuses)),
+            }
         )
     else:
         for census in censuses:
             _print_table(census)
         allowed = f", {max_failures:,} allowed" if max_failures else ""
+        allowed += f"; {masked:,} left out by --mask" if masked else ""
         word, colour = ("passed", "green") if passed else ("FAILED", "red")
         terminal.print_line(
             f"{word}: {_summary(failed, total, reduced)}{allowed}", f"bold {colour}"
@@ -83,7 +91,7 @@ def _lines(census: Census) -> list[str]:
     return [
         f"info {info}, {matrices(code.count)}: {code.meaning}: {_first(code)}"
         for (info, _), code in census.codes.items()
-        if info
+        if is_failure(info)
     ] + _reduced_lines(census)
 
 
@@ -101,11 +109,12 @@ def _report(census: Census) -> dict[str, Any]:
         "command": census.command,
         "matrices": census.matrices,
         "failed": census.failed,
+        "masked": census.masked,
         "failures": [
             {"info": info, "count": code.count, "meaning": code.meaning, "first": code.first}
             | ({"statement": statement} if statement else {})
             for (info, statement), code in census.codes.items()
-            if info
+            if is_failure(info)
         ],
     } | ({"reduced_failures": reduced} if reduced else {})
 
@@ -116,7 +125,7 @@ def _print_table(census: Census) -> None:
     terminal.print_table(
         [">Info", ">Matrices", "Meaning", "First"],
         (
-            ((str(info), f"{code.count:,}", code.meaning, _first(code)), info != 0)
+            ((str(info), f"{code.count:,}", code.meaning, _first(code)), is_failure(info))
             for (info, _), code in census.codes.items()
         ),
     )

@@ -9,7 +9,7 @@ from lacli.wording import matrices
 
 
 def diff(
-    first: Annotated[str, argument("RESULT", "A result: .h5, .npz or DIR/.")],
+    first: Annotated[str, argument("RESULT", "A result, in any format that lacli writes.")],
     second: Annotated[str, argument("OTHER", "The result to compare it with.")],
     rtol: Annotated[
         float | None,

@@ -33,6 +33,7 @@ def factorize(
     select: Annotated[
         str | None, reading("--select START:STOP", "A slice of the first batch axis.")
     ] = None,
+    mask: options.Mask = None,
     device: Annotated[
         str | None,
         computing("--device NAME", "cpu, cuda, cuda:N or auto. Default: LACLI_DEVICE, else cpu."),
@@ -61,7 +62,7 @@ def factorize(
     compress: options.Compress = None,
     force: options.Force = False,
     resume: Annotated[
-        bool, writing("--resume", "Continue an interrupted run to an HDF5 output.")
+        bool, writing("--resume", "Continue an interrupted run to an HDF5 or NetCDF output.")
     ] = False,
     shard: Annotated[
         str | None,
@@ -86,7 +87,9 @@ def factorize(
 ) -> int:
     started = time.perf_counter()
     is_formula = not isinstance(request.operation, Operation)
-    given = parse_layouts(layouts, request.operation.inputs, is_formula=is_formula)
+    given = parse_layouts(
+        layouts, request.operation.inputs, is_formula=is_formula, masked=mask is not None
+    )
     carried = tuple(name.strip() for text in carry or () for name in text.split(","))
     request = replace(
         request,
@@ -98,6 +101,7 @@ def factorize(
             select=options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
             shard=options.parse_shard(shard),
         ),
+        mask=mask,
         device=device,
         threads=threads,
         memory=None if memory is None else parse_size(memory, "--memory"),
@@ -117,7 +121,8 @@ def factorize(
         terminal.warn(*inputs.warnings, *notices)
         if run.resumed_at:
             terminal.say(f"lacli: resumed at matrix {run.resumed_at}")
-        with terminal.progress(inputs.count, program.name, quiet, done=run.resumed_at) as advance:
+        no_bar = quiet or terminal.prints_to_screen(request.output)
+        with terminal.progress(inputs.count, program.name, no_bar, done=run.resumed_at) as advance:
             outcome = run.execute(advance)
     terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
     terminal.warn(*program.warnings(outcome.caveats, inputs.batch), *outcome.warnings)

@@ -11,7 +11,7 @@ from lacli.arrays import Item, Shape
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
 from lacli.cli import terminal
-from lacli.cli.options import NoProgress, argument, option
+from lacli.cli.options import OUTPUT_HELP, Format, NoProgress, argument, option
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits
 from lacli.formats.sinks import open_sink
@@ -22,7 +22,7 @@ from lacli.operations import DTYPES
 
 def generate(
     kind: Annotated[Kind, argument("KIND", "general, hermitian, positive, triangular or unitary.")],
-    output: Annotated[str, argument("OUTPUT", ".h5, .npz, .npy, DIR/ or -.")],
+    output: Annotated[str, argument("OUTPUT", OUTPUT_HELP)],
     shape: Annotated[str, option("--shape BATCH...,M,N", "Such as 1000,8,8.")],
     dtype: Annotated[str, option("--dtype NAME", f"{', '.join(DTYPES)}.")] = "float64",
     seed: Annotated[int, option("--seed N", "The same seed, the same stack.")] = 0,
@@ -30,6 +30,7 @@ def generate(
         float | None, option("--cond C", "Singular values fall geometrically from 1 to 1/C.")
     ] = None,
     rank: Annotated[int | None, option("--rank R", "All but R singular values are zero.")] = None,
+    format: Format = None,
     force: Annotated[bool, option("--force", "Replace an existing file.")] = False,
     quiet: NoProgress = False,
 ) -> None:
@@ -50,8 +51,8 @@ def generate(
             f"making one {rows}×{columns} matrix", recipe.work_bytes, "give a smaller --shape"
         )
     with (
-        open_sink(output, tuple(batch), {"a": item}, None, force=force) as sink,
-        terminal.progress(count, "generate", quiet) as advance,
+        open_sink(output, tuple(batch), {"a": item}, None, format=format, force=force) as sink,
+        terminal.progress(count, "generate", quiet or terminal.prints_to_screen(output)) as advance,
     ):
         for start, block in map_blocks(
             count if item.nbytes else 0,

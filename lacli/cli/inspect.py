@@ -4,27 +4,30 @@ import json
 from typing import Annotated, Any
 
 from lacli.cli import terminal
+from lacli.cli.layouts import parse_layout, with_layout_options
 from lacli.cli.options import argument, option
 from lacli.formats.report import describe
+from lacli.wording import printable
 
 
+@with_layout_options
 def inspect(
-    file: Annotated[str, argument("FILE", "Any input or result; or FILE:NAME.")],
-    column_major: Annotated[
-        bool, option("--column-major", "Give the shapes that this option would read.")
-    ] = False,
+    file: Annotated[
+        str, argument("FILE", "Any input or result; or FILE:NAME, with [INDEX] or not.")
+    ],
     as_json: Annotated[bool, option("--json", "Print one JSON object.")] = False,
+    **layouts: Any,
 ) -> None:
-    """List the arrays of a file with their shapes, dtypes and conventions.
+    """List the arrays of a file with their shapes, dimension names, dtypes and conventions.
 
-    Shapes are as a factorization sees them: (batch..., rows, columns).
+    Shapes are as a factorization with these options sees them: (batch..., rows, columns).
     For a result of lacli, it also tells how that was made.
 
     Examples:
       lacli inspect bands.mat
       lacli inspect out.h5 --json
     """
-    report = describe(file, column_major=column_major)
+    report = describe(file, parse_layout(layouts))
     if as_json:
         terminal.print_json(report)
         return
@@ -37,18 +40,29 @@ def inspect(
 
 def _table(arrays: list[dict[str, Any]]) -> list[str]:
     """Plain columns, so that no name is cut or wrapped and a line can be found with grep."""
-    rows = [("name", "shape", "dtype", "notes")]
+    rows: list[tuple[str, ...]] = [("name", "shape", "dtype", "notes")]
     for array in arrays:
         notes = [*array["conventions"], array["storage"], *array["warnings"]]
         if array["refused"]:
             notes = [f"refused: {array['refused']}"]
         elif array["dtype"] != array["stored_dtype"]:
             notes.insert(0, f"stored as {array['stored_dtype']}")
-        shape = "-" if array["shape"] is None else str(tuple(array["shape"]))
+        if array["coordinates"] and not array["refused"]:
+            notes.append(f"coordinates {', '.join(array['coordinates'])}")
         dtype = array["dtype"] or "-"
-        rows.append((array["name"] or "-", shape, dtype, "; ".join(filter(None, notes))))
+        row = (array["name"] or "-", _shape(array), dtype, "; ".join(filter(None, notes)))
+        rows.append(tuple(map(printable, row)))
     widths = [max(len(row[column]) for row in rows) for column in range(3)]
     return ["  ".join([*map(str.ljust, row, widths), row[3]]).rstrip() for row in rows]
+
+
+def _shape(array: dict[str, Any]) -> str:
+    if array["shape"] is None:
+        return "-"
+    if not array["dimensions"]:
+        return str(tuple(array["shape"]))
+    axes = zip(array["dimensions"], array["shape"], strict=True)
+    return f"({', '.join(f'{name}: {extent}' if name else str(extent) for name, extent in axes)})"
 
 
 def _provenance(attributes: dict[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """The options that say where the matrices lie: for the first input or, as NAME=VALUE, for any."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, TypeVar
@@ -10,7 +10,7 @@ from lacli.cli.options import INTEGER, ColumnMajor, reading, tables
 from lacli.errors import InputError
 from lacli.formats import Layout, Reading
 from lacli.formats.packed import SCHEMES
-from lacli.formats.reading import NO_HEADER
+from lacli.formats.reading import MASK, NO_HEADER
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -145,13 +145,16 @@ def parse_layout(given: Mapping[str, Any]) -> Layout:
 
 
 def parse_layouts(
-    given: Mapping[str, Any], inputs: Mapping[str, int], *, is_formula: bool
+    given: Mapping[str, Any], inputs: Mapping[str, int], *, is_formula: bool, masked: bool = False
 ) -> Reading:
     """`inputs` has the name of each input, and how many axes make one of its items."""
     # A command's usage line calls a lone input INPUT, and writes all names in capitals.
     spellings = {name if is_formula else name.strip("-").upper(): name for name in inputs}
     if not is_formula:
         spellings.setdefault("INPUT", next(iter(inputs)))
+    if masked:
+        spellings.setdefault("mask" if is_formula else "MASK", MASK)
+        inputs = {**inputs, MASK: 1}
     layouts: dict[str | None, Layout] = {}
     for field, (parse, _) in _OF_EACH.items():
         for text in given.get(field) or ():

@@ -7,6 +7,7 @@ from lacli.backends import usable_cores
 from lacli.cli import options, terminal
 from lacli.cli.options import argument, writing
 from lacli.cli.summary import summary
+from lacli.formats.specs import expanded
 from lacli.operations import OPERATIONS
 from lacli.pipeline.merge import Merge
 from lacli.wording import matrices
@@ -19,6 +20,7 @@ def merge(
         bool,
         writing("--virtual", "Copy nothing: write HDF5 datasets that point at the shards."),
     ] = False,
+    format: options.Format = None,
     compress: options.Compress = None,
     force: options.Force = False,
     allow_failures: options.AllowFailures = False,
@@ -33,12 +35,18 @@ def merge(
       lacli merge parts/*.h5 out.h5 --virtual
     """
     started = time.perf_counter()
-    whole = Merge(shards)
-    terminal.warn(*whole.warnings)
+    whole = Merge(shards := expanded(shards))
     with whole.open_output(
-        output, virtual=virtual, compress=compress, force=force, threads=usable_cores()
+        output,
+        virtual=virtual,
+        format=format,
+        compress=compress,
+        force=force,
+        threads=usable_cores(),
     ) as sink:
-        with terminal.progress(whole.count, "merge", quiet) as advance:
+        terminal.warn(*whole.warnings, *sink.warnings)
+        no_bar = quiet or terminal.prints_to_screen(output)
+        with terminal.progress(whole.count, "merge", no_bar) as advance:
             outcome = whole.copy(sink, only_info=virtual, advance=advance)
         whole.conclude(sink, outcome)
         sink.commit()

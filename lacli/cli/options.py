@@ -45,10 +45,6 @@ Format = Annotated[
         "For DIR/: nifti writes an image for each array. For -: table, tsv or json prints text.",
     ),
 ]
-Axes = Annotated[
-    str | None,
-    reading("--axes I,J", "The row and column axes of the first input; 0,1 reads (m, n, batch)."),
-]
 ColumnMajor = Annotated[
     bool,
     reading(
@@ -56,16 +52,17 @@ ColumnMajor = Annotated[
         "Matrices in unmarked HDF5 inputs, and in an HDF5 output, are stored transposed.",
     ),
 ]
-Packed = Annotated[
-    Literal["upper", "lower", "diagonal-first", "voigt"] | None,
+Mask = Annotated[
+    str | None,
     reading(
-        "--packed ORDER",
-        "The first input's last axis holds one triangle of a Hermitian matrix, row by row: "
-        "upper, lower, diagonal-first or voigt.",
+        "--mask INPUT",
+        "An array that broadcasts to the batch. Where it is 0, nothing is computed, and info "
+        "is -200.",
     ),
 ]
 Compress = Annotated[
-    Literal["gzip", "zstd"] | None, writing("--compress", "Compress an HDF5, NetCDF or Zarr output.")
+    Literal["gzip", "zstd"] | None,
+    writing("--compress", "Compress an HDF5, NetCDF or Zarr output."),
 ]
 Force = Annotated[bool, writing("--force", "Replace an OUTPUT that is not a lacli result.")]
 AllowFailures = Annotated[bool, option("--allow-failures", "Exit 0 although some info is not 0.")]
@@ -104,14 +101,6 @@ TheirNames = Annotated[
 ]
 
 INTEGER = r"\s*([-+]?[0-9]{1,30})\s*"
-
-
-def parse_axes(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if match := re.fullmatch(f"{INTEGER},{INTEGER}", text):
-        return int(match[1]), int(match[2])
-    raise InputError(f"--axes is two axis numbers such as 0,1, not {text!r}")
 
 
 def parse_shard(text: str | None) -> tuple[int, int] | None:

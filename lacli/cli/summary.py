@@ -15,6 +15,8 @@ def summary(
 ) -> str:
     """What was `done`, where it went, and what failed."""
     line = f"{done} → {'standard output' if output == '-' else output}"
+    if outcome.masked:
+        line += f"; {outcome.masked:,} left out by --mask"
     causes = []
     explained = sorted(outcome.causes.items(), key=lambda c: (-c[1], outcome.first[c[0]]))
     del explained[_CODES_EXPLAINED:]

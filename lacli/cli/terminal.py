@@ -55,6 +55,11 @@ def print_line(text: str, style: str | None = None) -> None:
     console().print(printable(text), style=style, soft_wrap=True)
 
 
+def prints_to_screen(output: str) -> bool:
+    """Then a progress bar would garble the text."""
+    return output == "-" and sys.stdout.isatty()
+
+
 @contextmanager
 def progress(
     total: int, description: str, quiet: bool = False, *, done: int = 0

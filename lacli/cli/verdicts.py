@@ -83,6 +83,7 @@ class Verdict:
             "strict": self.strict,
             "matrices": tally.matrices,
             "checked": tally.decided,
+            "masked": tally.masked,
             failed: tally.failed,
             f"worst_{score}": finite(self.worst_score),
             "tests": {
@@ -123,6 +124,8 @@ class Verdict:
 
     def conclusion(self, counts: str, nothing: str | None = None) -> str:
         """The last line of a report. It never says "passed" of a run that has shown nothing."""
+        if self.tally.masked:
+            counts += f"; {self.tally.masked:,} left out by --mask"
         if names := self.failed_wholes():
             counts += f"; {self.failed}: {', '.join(names)}"
         if names := self.undecided_wholes():
@@ -162,6 +165,8 @@ class Verdict:
         found = list(dict.fromkeys(text for claim in self.claims for text in claim.objections()))
         if not tally.matrices:
             found.append("there are no matrices")
+        elif tally.masked == tally.matrices:
+            found.append("the mask has left out every matrix")
         for reason, count in tally.objections.items():
             place = first_place(tally.first_objected[reason], count, tally.batch)
             found.append(f"{matrices(count)}{place and ', '}{place}: {reason}")

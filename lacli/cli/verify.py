@@ -2,12 +2,13 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from lacli.cli import options, terminal
-from lacli.cli.options import argument, option
+from lacli.cli.layouts import parse_layouts, with_layout_options
+from lacli.cli.options import argument, option, reading
 from lacli.errors import InputError
 from lacli.wording import matrices
 
@@ -25,6 +26,7 @@ class _Reporting(NamedTuple):
     quiet: bool
 
 
+@with_layout_options
 def verify(
     context: typer.Context,
     files: Annotated[
@@ -51,18 +53,24 @@ def verify(
     command: options.TheirCommand = None,
     given: options.TheirOptions = None,
     names: options.TheirNames = None,
+    mask: Annotated[
+        str | None,
+        reading("--mask INPUT", "Where it is 0, nothing is tested. Default: the result's own."),
+    ] = None,
+    **layouts: Any,
 ) -> int:
     """Test every matrix's factors against the input: LAPACK's test ratios, and structure.
 
     Matrices whose info is not 0 have no factors to test; --strict or `lacli check` fails those.
     A result of `lacli eval` is computed again by NumPy, in double precision.
+    The inputs are read as the result records, unless layout options say otherwise.
 
     Examples:
       lacli verify in.h5 out.h5
       lacli verify in.h5 theirs.npz --command eigh --map eigenvalues=w --strict
       lacli verify A=a.h5 b=b.npy out.h5 --rtol 1e-10
     """
-    from lacli.checks.hints import parse_hints
+    from lacli.checks.hints import Given, parse_hints
     from lacli.checks.results import is_of_formula, open_stored
     from lacli.checks.verify import open_verification
     from lacli.cli.verdicts import warn_about
@@ -71,7 +79,13 @@ def verify(
     if not specs and not _holds_formula(result):
         raise InputError("verify needs the input too: `lacli verify INPUT [INPUT2] RESULT`")
     hints, how = parse_hints(command, given, names), _Reporting(strict, junit, json, quiet)
-    if result == "-" and "-" in specs:
+    if layouts["column_major"] and command:  # It describes the other program's arrays too.
+        hints = hints._replace(options={**hints.options, "column_major": True})
+    told = Given(
+        mask,
+        lambda inputs, formula: parse_layouts(layouts, inputs, is_formula=formula, masked=True),
+    )
+    if result == "-" and "-" in (*specs, mask):
         raise InputError("only one file can come from standard input")
     with open_stored(result, hints) as stored:
         if is_of_formula(stored):
@@ -83,14 +97,14 @@ def verify(
                     f"{stored.label} is the result of a formula, which has no test ratios; "
                     "give --rtol in place of --threshold"
                 )
-            with open_formula_verification(specs, result, stored, hints, rtol) as opened:
+            with open_formula_verification(specs, result, stored, hints, rtol, told) as opened:
                 return _verify_formula(opened, how)
         if rtol is not None:
             raise InputError(
                 f"--rtol is for the result of a formula, and {stored.label} records none; "
                 "a command's result is judged by test ratios, with --threshold"
             )
-        with open_verification(specs, result, stored, hints) as verification:
+        with open_verification(specs, result, stored, hints, told) as verification:
             terminal.warn(*verification.inputs.warnings)
             warn_about([verification.claim], hints)
             return _verify_command(verification, threshold, how)

@@ -6,8 +6,11 @@ from dataclasses import replace
 from lacli.arrays import CODE_ARRAYS
 from lacli.errors import InputError
 from lacli.formats.faults import reading
-from lacli.formats.provenance import INTERNAL, ITEM_AXES, is_column_major
+from lacli.formats.provenance import INTERNAL, ITEM_AXES, check_readable, is_column_major
+from lacli.formats.reading import Layout
+from lacli.formats.sources import open_source
 from lacli.formats.sources.base import Arrangement, Entry, Source
+from lacli.formats.specs import Spec, index_cuts
 
 #: A message lists no more arrays than this.
 _LISTED = 20
@@ -46,6 +49,42 @@ def candidates(entries: Sequence[Entry], least_axes: int = 2) -> list[Entry]:
     numeric = [entry for entry in entries if entry.open and not entry.auxiliary]
     found = [entry for entry in numeric if len(entry.shape or ()) >= least_axes]
     return numeric if not found and len(numeric) == 1 else found
+
+
+def open_entry(spec: Spec, layout: Layout, vector: bool) -> tuple[Source, Entry, str]:
+    """The open source of one file or literal, the array that is meant, and its index."""
+    source = open_source(spec.file, layout)
+    try:
+        check_readable(source.label, source.attributes)
+        check_takes(source, layout)
+        if spec.is_literal:
+            source.recorded_as = spec.file
+        name, index = split_name(source, spec)
+        return source, choose(source, name, layout.transposes, vector), index
+    except BaseException:
+        source.close()
+        raise
+
+
+def check_takes(source: Source, layout: Layout) -> None:
+    if (given := layout.table_options()) and not source.is_table:
+        option = next(iter(given)).replace("_", "-")
+        way_out = "" if option == "carry" else ", or give it as NAME=VALUE for another input"
+        raise InputError(
+            f"--{option} is for text and Parquet tables, and {source.label} is "
+            f"{source.format}; leave it out{way_out}"
+        )
+
+
+def split_name(source: Source, spec: Spec) -> tuple[str | None, str]:
+    """NAME[INDEX] as its two parts. The longest name that the file has wins."""
+    name = spec.name
+    if name is None:
+        return None, spec.index
+    cuts = [len(name), *(cut - 1 for cut in index_cuts(f":{name}"))]
+    with reading(source.label):
+        cut = next((cut for cut in cuts[:-1] if source.find(name[:cut])), cuts[-1])
+    return name[:cut] or None, name[cut:]
 
 
 def choose(source: Source, name: str | None, column_major: bool, vector: bool) -> Entry:

@@ -27,7 +27,10 @@ _CAVEATS = ("contradictions", "doubts", "first_doubt")
 
 
 class Origin(NamedTuple):
-    """Where an input came from. A pipe has the path "-", and neither size nor time."""
+    """Where an input came from. A pipe has the path "-", and neither size nor time.
+
+    The path of a pattern is the pattern, and that of a literal its text.
+    """
 
     path: str
     name: str
@@ -35,10 +38,32 @@ class Origin(NamedTuple):
     dtype: str
     size: int | None
     modified_ns: int | None
+    #: With its brackets. `shape` is what it leaves.
+    index: str = ""  # type: ignore[assignment]  # Hides tuple.index.
+    #: Of the files that a pattern matches.
+    digest: str = ""
 
     @property
     def spec(self) -> str:
-        return f"{self.path}:{self.name}" if self.name else self.path
+        return (f"{self.path}:{self.name}" if self.name else self.path) + self.index
+
+    def record(self) -> dict[str, Any]:
+        """As JSON values, with an index and a digest only if it has them."""
+        fields = self._asdict()
+        return {key: x for key, x in fields.items() if x or key not in self._field_defaults}
+
+    @classmethod
+    def recorded(cls, record: Mapping[str, Any]) -> "Origin":
+        fields = {**cls._field_defaults, **record}
+        origin = cls(*(fields[key] for key in cls._fields))
+        return origin._replace(shape=tuple(origin.shape))
+
+    def difference(self, other: "Origin", what: str) -> str:
+        if self.spec != other.spec:
+            return f"the {what}s differ ({self.spec} and {other.spec})"
+        if self.digest:
+            return f"files that match {self.spec} were added, removed or changed in between"
+        return f"the {what} {self.spec} was changed in between"
 
 
 class ReducedFailure(NamedTuple):
@@ -62,7 +87,7 @@ class Provenance:
     """Enough to check a result, to resume it, or to join it with others."""
 
     command: str
-    #: As JSON values: those of the command itself, then `only`, then those of the `reading`.
+    #: As JSON values: those of the command itself, `only`, those of the `reading`, and the mask.
     options: Mapping[str, Any]
     inputs: tuple[Origin, ...]
     device: str
@@ -79,6 +104,13 @@ class Provenance:
     def reading(self) -> Reading:
         return Reading.recorded(self.options)
 
+    @property
+    def mask(self) -> Origin | None:
+        """That of --mask."""
+        with suppress(LookupError, TypeError):
+            return Origin.recorded(self.options["mask"])
+        return None
+
     def unsharded(self) -> Self:
         """That of the run which this is a shard of."""
         return replace(self, options={**self.options, "shard": None})
@@ -91,6 +123,11 @@ class Provenance:
         if self.command != other.command:
             detailed = f"the commands differ ({self.command} and {other.command})"
             return Difference("the command differs", detailed)
+        if self.mask != other.mask:
+            detailed = "only one has a --mask"
+            if self.mask and other.mask:
+                detailed = self.mask.difference(other.mask, "mask")
+            return Difference("the mask differs", detailed)
         for key in sorted({*self.options, *other.options}):
             # Through JSON, since a tuple that has been stored comes back as a list.
             values = json.loads(json.dumps([self.options.get(key), other.options.get(key)]))
@@ -102,10 +139,7 @@ class Provenance:
             return Difference("the input differs", "the number of inputs differs")
         for own, theirs in zip(self.inputs, other.inputs, strict=True):
             if own != theirs:
-                changed = f"the input {own.spec} was changed in between"
-                exchanged = f"the inputs differ ({own.spec} and {theirs.spec})"
-                same_place = own.spec == theirs.spec
-                return Difference("the input differs", changed if same_place else exchanged)
+                return Difference("the input differs", own.difference(theirs, "input"))
         if self.device != other.device and not any_device:
             return Difference("the device differs", "--device differs")
         return None
@@ -122,7 +156,7 @@ class Provenance:
             "lacli_version": self.version,
             "command": self.command,
             "options": dict(self.options),
-            "inputs": [origin._asdict() for origin in self.inputs],
+            "inputs": [origin.record() for origin in self.inputs],
             "device": self.device,
             "layout": "column-major" if column_major else "row-major",
         } | {key: value for key, value in optional.items() if value}
@@ -136,9 +170,7 @@ class Provenance:
         options, version = attributes.get("options", {}), attributes.get("lacli_version")
         found = cls(command, options, (), device, version)
         with suppress(LookupError, TypeError):  # Most tools can do without.
-            origins = (Origin(*(each[f] for f in Origin._fields)) for each in attributes["inputs"])
-            inputs = tuple(origin._replace(shape=tuple(origin.shape)) for origin in origins)
-            found = replace(found, inputs=inputs)
+            found = replace(found, inputs=tuple(map(Origin.recorded, attributes["inputs"])))
         # Most results lack these, so a user may have added an attribute of the same name.
         with suppress(TypeError, ValueError, OverflowError):
             steps = attributes.get("host_steps", ())

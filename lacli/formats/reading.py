@@ -11,6 +11,8 @@ from lacli.errors import InputError
 TABLE_OPTIONS = ("reshape", "columns", "carry", "delimiter", "decimal", "header", "row_labels")
 #: As `Layout.header`: no line names the columns.
 NO_HEADER = 0
+#: What the mask goes by among the inputs that options name. No formula can have such a name.
+MASK = "--mask"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Layout:
     header: int | None = None
     #: How many leading columns are labels.
     row_labels: int | None = None
+
+    @property
+    def transposes(self) -> bool:
+        """A packed triangle is no matrix yet, so --column-major has nothing to swap."""
+        return self.column_major and self.packed is None
 
     def table_options(self) -> dict[str, Any]:
         """Those that are given."""
@@ -65,8 +72,18 @@ class Reading:
         """`layout` is the first input's. An input that an option names shares its axes."""
         layout, own = self.layout, dict(self.named).get(name, Layout())
         if position:
-            layout = Layout(layout.axes if name.startswith("--") else None, layout.column_major)
+            shares = name.startswith("--") and name != MASK
+            layout = Layout(layout.axes if shares else None, layout.column_major)
         return replace(layout, **own.given())
+
+    def overlaid(self, other: "Reading") -> Self:
+        """With the layout options that `other` gives in the place of its own."""
+        named = dict(self.named)
+        for name, own in other.named:
+            named[name] = replace(named.get(name, Layout()), **own.given())
+        by_columns = self.layout.column_major or other.layout.column_major
+        layout = replace(self.layout, column_major=by_columns, **other.layout.given())
+        return replace(self, layout=layout, named=tuple(sorted(named.items())))
 
     def options(self) -> dict[str, Any]:
         """Its share of the `options` of a result."""
@@ -151,6 +168,4 @@ def _pair(options: Mapping[str, Any], key: str) -> tuple[int, int] | None:
 
 
 def _not_a_pair(options: Mapping[str, Any], key: str) -> InputError:
-    return InputError(
-        f"the option {key} is two whole numbers such as [0, 1], not {options[key]!r}"
-    )
+    return InputError(f"the option {key} is two whole numbers such as [0, 1], not {options[key]!r}")

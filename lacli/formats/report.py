@@ -4,23 +4,37 @@ from collections.abc import Hashable
 from typing import Any
 
 from lacli.errors import InputError
-from lacli.formats.candidates import candidates, choose, listed_entries
+from lacli.formats.candidates import candidates, check_takes, choose, listed_entries, split_name
+from lacli.formats.inputs import open_array
+from lacli.formats.labels import Labels
 from lacli.formats.provenance import check_readable
-from lacli.formats.sources import open_source, split_spec
+from lacli.formats.reading import Layout
+from lacli.formats.sources import open_source
 from lacli.formats.sources.base import Arrangement, Entry, Source
+from lacli.formats.specs import parse_spec
 from lacli.formats.stack import Stack
 
 
-def describe(spec: str, *, column_major: bool = False) -> dict[str, Any]:
-    """Every array of FILE, or the one of FILE:NAME. One of each kind is opened, for faults."""
-    file, name = split_spec(spec)
-    with open_source(file) as source:
-        entries = (
-            listed_entries(source) if name is None else [choose(source, name, column_major, False)]
-        )
+def describe(text: str, layout: Layout | None = None) -> dict[str, Any]:
+    """Every array of FILE, or the one that is meant. One of each kind is opened, for faults."""
+    spec, layout = parse_spec(text), layout or Layout()
+    if spec.matches:
+        source, entry, index = open_array(spec, layout, False)
+    else:
+        source = open_source(spec.file, layout)
+    with source:
+        if spec.matches:
+            entries = [entry]
+        else:
+            check_takes(source, layout)
+            name, index = split_name(source, spec)
+            if name is None and not (index or layout.axes or layout.packed):
+                entries = listed_entries(source)
+            else:
+                entries = [choose(source, name, layout.transposes, False)]
         picked = {entry.name for entry in candidates(entries)}
         sound: dict[Hashable, dict[str, Any]] = {}
-        warnings = []
+        warnings = list(source.warnings) if spec.matches else []
         try:
             check_readable(source.label, source.attributes)
         except InputError as error:
@@ -30,11 +44,11 @@ def describe(spec: str, *, column_major: bool = False) -> dict[str, Any]:
                 "file": source.label,
                 "format": source.format,
                 "arrays": [
-                    _array(entry, column_major, entry.name in picked)
-                    | _opened(source, entry, column_major, sound)
+                    _array(entry, layout.transposes, entry.name in picked)
+                    | _opened(source, entry, layout, index, sound)
                     for entry in entries
                 ],
-                "result": source.attributes or None,
+                "result": None if spec.matches else source.attributes or None,
                 "warnings": warnings,
             }
 
@@ -43,9 +57,11 @@ def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
     conventions = entry.conventions
     if column_major and entry.arrangement is Arrangement.UNMARKED:
         conventions = ["column-major (--column-major)", *conventions]
+    labels = entry.labels and entry.labels.arranged(entry.permutation(column_major))
     return {
         "name": entry.name,
         "shape": None if entry.shape is None else list(entry.stack_shape(column_major)),
+        **_named(labels),
         "dtype": None,
         "stored_shape": None if entry.shape is None else list(entry.shape),
         "stored_dtype": entry.stored,
@@ -57,20 +73,32 @@ def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
     }
 
 
+def _named(labels: Labels | None) -> dict[str, Any]:
+    return {
+        "dimensions": list(labels.dimensions) if labels and any(labels.dimensions) else None,
+        "coordinates": [each.name for each in labels.coordinates] if labels else [],
+    }
+
+
 def _opened(
-    source: Source, entry: Entry, column_major: bool, sound: dict[Hashable, dict[str, Any]]
+    source: Source, entry: Entry, layout: Layout, index: str, sound: dict[Hashable, dict[str, Any]]
 ) -> dict[str, Any]:
     """What shows only on opening. `sound` keeps that of the arrays without faults, by likeness."""
     if entry.likeness in sound:
         return sound[entry.likeness]
+    is_asked = bool(index or layout.axes or layout.packed)
     # What one array opens is closed at once: a file may hold more than a process has descriptors.
     try:
         with source.resources:
-            stack = Stack(source, entry, entry.permutation(column_major))
+            stack = Stack(source, entry, entry.permutation(layout.transposes), layout, index)
     except InputError as error:
+        if is_asked:
+            raise
         return {"refused": str(error)}
-    found = {"dtype": stack.dtype.name, "storage": stack.storage}
+    found: dict[str, Any] = {"dtype": stack.dtype.name, "storage": stack.storage}
     own = stack.warnings[len(source.warnings) :]
-    if entry.likeness is not None and not own:
+    if is_asked or entry.packed:
+        found |= {"shape": list(stack.shape), **_named(stack.labels)}
+    elif entry.likeness is not None and not own:
         sound[entry.likeness] = found
     return found | {"warnings": own}

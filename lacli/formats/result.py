@@ -11,8 +11,9 @@ from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.candidates import listed_entries
 from lacli.formats.provenance import Provenance, check_readable
-from lacli.formats.sources import open_source, split_spec
+from lacli.formats.sources import open_source
 from lacli.formats.sources.base import Entry, Source
+from lacli.formats.specs import parse_spec
 from lacli.formats.stack import Stack
 from lacli.formats.storage.base import Derived
 from lacli.formats.storage.boxes import Box
@@ -72,10 +73,13 @@ def open_result(
     is the rank of `info`, which may go by one of `info_names`; without one, the arrays with the
     most axes are the matrices.
     """
-    file, name = split_spec(path)
-    if name is not None:
-        raise InputError(f"a result is read whole; give {file}, without :{name}")
-    source = open_source(file)
+    file, name, index, matches = parse_spec(path)
+    if name is not None or index:
+        rest = index if name is None else f":{name}"
+        raise InputError(f"a result is read whole; give {file}, without {rest}")
+    if matches[1:]:
+        raise InputError(f"{file} matches {len(matches):,} files, and a result is one; name it")
+    source = open_source(matches[0] if matches else file)
     try:
         check_readable(source.label, source.attributes)
         listed = listed_entries(source)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lacli.arrays import FAILED_STATEMENT, Item, Shape
+from lacli.arrays import FAILED_STATEMENT, MASKED, Item, Shape
 from lacli.errors import InputError
 from lacli.formulas.graph import (
     Call,
@@ -162,7 +162,7 @@ class Bound:
         if info == INFO_NOT_A_NUMBER and statement in self._averaging:
             meanings = {f"{explain_alone(info)}, or no item is left to reduce"}
         meaning = "; or ".join(sorted(meanings)) or explain_alone(info)
-        if info < INFO_NOT_FINITE:
+        if MASKED < info < INFO_NOT_FINITE:
             meaning = with_keywords(meaning)
         known = 1 <= statement <= len(self.script.statements)
         return f"{self.statement(statement)}: {meaning}" if known else meaning

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import MASKED, Array, Shape
 from lacli.errors import InputError, NotSquareError
 from lacli.operations.options import Declared
 from lacli.operations.tuning import Tuning
@@ -225,6 +225,8 @@ def explain_alone(info: int) -> str:
     """An info code in words, whichever operation gave it."""
     if info >= 0:
         return "failed; the meaning depends on the command" if info else "done"
+    if info == MASKED:
+        return "left out by --mask"
     if info == INFO_NOT_A_NUMBER:
         return "the formula gives NaN or infinity from finite input"
     return NEGATIVE_CODES.get(info, "not a code that lacli writes")

@@ -13,14 +13,13 @@ from lacli.backends.formula import (
     plan_of,
     scratch_outputs,
 )
-from lacli.backends.ledger import FormulaLedger, whole_outputs
+from lacli.backends.ledger import FormulaLedger, kept_axes, whole_outputs
 from lacli.backends.passes import bytes_per_item
 from lacli.backends.routes import THREADED_FROM
 from lacli.formats import Provenance, Stack
 from lacli.formulas import Bound, Formula
 from lacli.formulas.graph import Call, Product
 from lacli.operations import Caveats
-from lacli.operations.problem import broadcast_index
 from lacli.pipeline.program import Ledger, Program
 
 
@@ -65,9 +64,6 @@ class FormulaProgram(Program):
     def dtype_of(self, position: int) -> np.dtype[Any]:
         return self.bound.graph.dtype(self.bound.inputs[position].kind)
 
-    def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
-        return broadcast_index(self.operands[position].batch, self.batch, start, stop)
-
     def entries_read(self, position: int) -> Array:
         return np.ones(self.operands[position].shape, bool)
 
@@ -76,6 +72,9 @@ class FormulaProgram(Program):
 
     def whole_outputs(self, batch: Shape, *, shard: bool) -> dict[str, Item]:
         return whole_outputs(self.bound, batch, shard=shard)
+
+    def kept_axes(self, batch: Shape) -> dict[str, tuple[int | None, ...]]:
+        return kept_axes(self.bound, batch)
 
     def open_ledger(self, batch: Shape, solver: BlockSolver | None, *, shard: bool) -> Ledger:
         assert solver is None or isinstance(solver, FormulaSolver)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -14,31 +15,45 @@ from lacli.errors import InputError, NotSquareError
 from lacli.formats import Origin, Reading, Stack, open_stack
 from lacli.formats.hints import square_layouts
 from lacli.formats.labels import Labels
-from lacli.formats.reading import shard_rows
+from lacli.formats.reading import MASK, shard_rows
+from lacli.formats.specs import is_standard_input
 from lacli.operations import Operation
+from lacli.pipeline.labels import Labelled, common_labels, pairing_warnings
 from lacli.pipeline.one_step import bind_program
 from lacli.pipeline.program import Program
 from lacli.pipeline.readers import Allocate, open_reader
 
 if TYPE_CHECKING:
     from lacli.formulas import Formula
+    from lacli.pipeline.mask import Mask
 
 
 class Inputs:
     """Matrices are counted from 0 within the selection; `program` is that of the whole inputs."""
 
-    def __init__(self, stacks: Sequence[Stack], program: Program, reading: Reading) -> None:
-        self.stacks, self.program = stacks, program
+    def __init__(
+        self,
+        stacks: Sequence[Stack],
+        program: Program,
+        reading: Reading,
+        mask: "Mask | None" = None,
+    ) -> None:
+        self.stacks, self.program, self.mask = stacks, program, mask
         #: With START and STOP of the selection as positions in the first batch axis.
         self.reading = reading
-        self.readers = [open_reader(stack, program, i) for i, stack in enumerate(stacks)]
+        self.readers = [
+            open_reader(stack, operand, program.batch, program.dtype_of(position))
+            for position, (stack, operand) in enumerate(zip(stacks, program.operands, strict=True))
+        ]
+        #: The stacks, and last that of the mask.
+        self.with_mask = stacks = [*stacks, mask.stack] if mask else stacks
         #: Every file that they read.
         self.paths = [path for stack in stacks for path in stack.paths]
         self.warnings = list(dict.fromkeys(text for stack in stacks for text in stack.warnings))
         #: Whether blocks have to be read in order.
         self.sequential = any(stack.sequential for stack in stacks)
         #: Whether an input can be read only once, and may keep its reader waiting.
-        self.piped = any(stack.path is None or stack.path.is_fifo() for stack in stacks)
+        self.piped = any(stack.piped for stack in stacks)
         self._underflowed: set[str] = set()
         #: The batch axes of the result.
         self.batch = program.batch
@@ -58,18 +73,32 @@ class Inputs:
         self.bytes_per_matrix += program.extra_bytes + sum(
             x.nbytes for x in program.scratch.values()
         )
+        if mask:  # The solver fills arrays of its own, which are then spread.
+            solved = (*program.outputs.values(), *program.scratch.values())
+            self.bytes_per_matrix += mask.bytes_per_matrix + sum(x.nbytes for x in solved)
 
     def buffers(self, count: int, allocate: Allocate = np.empty) -> list[Array]:
         return [reader.buffer(count, allocate) for reader in self.readers]
 
-    def read(self, start: int, stop: int, buffers: Sequence[Array] | None = None) -> list[Block]:
-        """One block of each input for the matrices start..stop. Thread-safe unless sequential."""
+    def stays(self, start: int, stop: int) -> Array | None:
+        """Which of the matrices start..stop the mask lets through; None if there is no mask."""
+        return self.mask.stays(self.offset + start, self.offset + stop) if self.mask else None
+
+    def read(
+        self,
+        start: int,
+        stop: int,
+        buffers: Sequence[Array] | None = None,
+        places: Array | None = None,
+    ) -> list[Block]:
+        """One block of each input for the matrices start..stop, or for those at these places
+        among them. Thread-safe unless sequential."""
         blocks = []
         buffers = buffers or self.buffers(stop - start)
-        for stack, reader, buffer in zip(self.stacks, self.readers, buffers, strict=True):
-            blocks.append(reader.read(self.offset + start, self.offset + stop, buffer))
-            if reader.underflows(blocks[-1].items):
-                self._underflowed.add(stack.label)
+        for position, (reader, buffer) in enumerate(zip(self.readers, buffers, strict=True)):
+            blocks.append(reader.read(self.offset + start, self.offset + stop, buffer, places))
+            if reader.underflows(blocks[-1].items, partial(self.program.entries_read, position)):
+                self._underflowed.add(self.stacks[position].label)
         return blocks
 
     def matrices(self, start: int, stop: int) -> list[Array]:
@@ -83,25 +112,43 @@ class Inputs:
 
     def late_warnings(self) -> list[str]:
         """What only reading the matrices has shown."""
-        return [
+        found = [
             f"{label} holds matrices that underflow in {self.program.dtype}, so their results are "
             "those of zeros or of a few digits; scale the data, or leave out --dtype"
             for label in sorted(self._underflowed)
         ]
+        if self.mask and self.mask.has_nan:
+            found.append(
+                f"the mask {self.mask.stack.label} holds NaN, which leaves a matrix out, as 0 does"
+            )
+        return found
 
     def finish(self) -> None:
         """After the last read: a pipe has to end where its header says."""
-        for stack in self.stacks:
+        for stack in self.with_mask:
             stack.finish()
 
     def origins(self) -> tuple[Origin, ...]:
         return tuple(stack.origin() for stack in self.stacks)
 
     def _batch_labels(self) -> Labels:
-        for stack, operand in zip(self.stacks, self.program.operands, strict=True):
-            if operand.batch == self.batch:
-                return stack.labels.arranged(range(len(self.batch)))
-        return Labels.unnamed(len(self.batch))
+        """Warns of inputs whose labels disagree."""
+        labelled = [
+            Labelled.of(stack.label, operand.batch, stack.labels, self.batch)
+            for stack, operand in zip(self.stacks, self.program.operands, strict=True)
+        ]
+        if mask := self.mask:
+            label = mask.stack.label
+            labelled.append(Labelled.of(label, mask.shape, mask.labels, self.batch, is_mask=True))
+        self.warnings += pairing_warnings(labelled)
+        labels = common_labels(labelled, self.batch)
+        if self.reading.layout.carry and labels.carried is None:
+            raise InputError(
+                f"--carry needs the rows of {self.stacks[0].label}, in their order, to be the "
+                f"first batch axis, and the batch is {self.batch}; make each row an item with "
+                "--reshape or --packed, or leave out --carry"
+            )
+        return labels
 
     def _narrow(self) -> None:
         select, shard = self.reading.select, self.reading.shard
@@ -129,22 +176,39 @@ def open_inputs(
     reading: Reading,
     *,
     only: Iterable[str] | None = None,
+    mask: str | None = None,
 ) -> Iterator[Inputs]:
-    """Opens FILE, FILE:NAME or - for each input of the operation. Reads no matrix yet."""
-    if list(specs).count("-") > 1:
+    """Opens each input of the operation, and the mask, as they are typed. Reads no matrix yet."""
+    if sum(map(is_standard_input, [*specs, mask or ""])) > 1:
         raise InputError("only one input can come from standard input; give the other as a file")
     with ExitStack() as resources:
         stacks: list[Stack] = []
         for spec, (name, item_axes) in zip(specs, operation.inputs.items(), strict=True):
-            stack = open_stack(spec, reading.layout_of(len(stacks), name), vector=item_axes < 2)
-            stacks.append(resources.enter_context(stack))
+            layout = reading.layout_of(len(stacks), name)
+            stacks.append(
+                stack := resources.enter_context(open_stack(spec, layout, vector=item_axes < 2))
+            )
+            if stack.labels.grid and layout.axes is None:
+                from lacli.formats.voxels import check_voxels_are_batch
+
+                check_voxels_are_batch(stack, item_axes)
         try:
             program = bind_program(operation, stacks, only, reading.dtype)
         except NotSquareError as error:
             for hint in square_layouts(stacks[0].shape, reading.layout):
                 error.add_note(hint)
             raise
-        inputs = Inputs(stacks, program, reading)
+        opened = None
+        if mask is not None:
+            from lacli.pipeline.mask import Mask
+
+            # As vectors: its axes are batch axes, which no format transposes.
+            stack = resources.enter_context(
+                open_stack(mask, reading.layout_of(1, MASK), vector=True)
+            )
+            opened = Mask(stack, program.batch)
+            resources.enter_context(closing(opened.reader))
+        inputs = Inputs(stacks, program, reading, opened)
         for reader in inputs.readers:
             resources.enter_context(closing(reader))
         yield inputs

@@ -1,6 +1,8 @@
 """Joins shards into the result that a single run would have written."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -11,13 +13,15 @@ import numpy as np
 from lacli.arrays import CODE_ARRAYS, Array
 from lacli.errors import InputError
 from lacli.formats import Stack, open_result
-from lacli.formats.sinks import Compression, Sink, open_sink, output_kind
+from lacli.formats.labels import Labels
+from lacli.formats.sinks import PLAIN_KINDS, TABLE_KINDS, Compression, Sink, open_sink, output_kind
 from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.one_step import recorded_formula
 from lacli.pipeline.outcome import Outcome
+from lacli.pipeline.recorded import reopen_inputs
 from lacli.pipeline.run import close_ledger
-from lacli.pipeline.shards import Shard, in_order
+from lacli.pipeline.shards import Shard, in_order, joined_labels
 
 _BLOCK_BYTES = 8 << 20
 #: One block is read while another is written.
@@ -27,8 +31,11 @@ _SLOTS = 2
 class Merge:
     """Shards that fit together."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        self.shards = in_order([Shard.at(label) for label in labels])
+    def __init__(
+        self, labels: Sequence[str], arrange: Callable[[list[Shard]], list[Shard]] = in_order
+    ) -> None:
+        """`arrange` checks the shards, and puts them in order."""
+        self.shards = arrange([Shard.at(label) for label in labels])
         first = self.shards[0]
         #: The batch axes of the result.
         self.batch = first.batch and (sum(s.batch[0] for s in self.shards), *first.batch[1:])
@@ -66,18 +73,47 @@ class Merge:
             if compress:
                 raise InputError("--virtual copies nothing; give --compress to the shards instead")
         protected = [*protected, *(path for shard in self.shards for path in shard.paths)]
-        return open_sink(
-            output,
-            self.batch,
-            self.shards[0].arrays,
-            self.provenance,
-            protected=protected + [Path(origin.path) for origin in self.provenance.inputs],
-            compress=compress,
-            column_major=self.provenance.reading.layout.column_major,
-            whole=self._ledger.arrays if self._ledger else None,
-            shards=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
-            **options,
-        )
+        recorded = [*self.provenance.inputs, *filter(None, [self.provenance.mask])]
+        # The path of a literal is its text, and may be too long for the system to look for.
+        protected += [Path(x.path) for x in recorded if os.path.exists(x.path)]
+        options.setdefault("masked", self.provenance.mask is not None)
+        with ExitStack() as resources:
+            kind = output_kind(output, options.get("format"))
+            if "labels" not in options and kind not in PLAIN_KINDS:
+                options["labels"] = self._labels(kind, resources)
+            sink = open_sink(
+                output,
+                self.batch,
+                self.shards[0].arrays,
+                self.provenance,
+                protected=protected,
+                compress=compress,
+                column_major=self.provenance.reading.layout.column_major,
+                whole=self._ledger.arrays if self._ledger else None,
+                kept_axes=self.formula.kept_axes(self.batch) if self.formula else None,
+                shards=[(_hdf5_path(s), s.batch) for s in self.shards] if virtual else None,
+                **options,
+            )
+            sink.push(resources.pop_all())
+        return sink
+
+    def _labels(self, kind: str, resources: ExitStack) -> Labels:
+        """Those of the inputs if they are at hand, and else what the shards have kept of them."""
+        inputs = reopen_inputs(self.provenance, resources)
+        if inputs and inputs.batch == self.batch:
+            return inputs.labels
+        if self.provenance.reading.layout.carry and kind in TABLE_KINDS:
+            raise InputError(
+                f"the columns of --carry come from {self.provenance.inputs[0].spec}, which is gone "
+                "or has changed; put it back, or merge to an output that is no table"
+            )
+        labels = joined_labels(self.shards)
+        if not (any(labels.dimensions) or labels.grid):
+            self.warnings.append(
+                "an input is gone or has changed, so the result does without any dimension "
+                "names, coordinates or affine that it had"
+            )
+        return labels
 
     def copy(
         self,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from lacli.arrays import Array, Shape
 from lacli.backends import Solver, open_solver
 from lacli.backends.routes import THREADED_FROM
+from lacli.errors import InputError
 from lacli.formats import Provenance, Stack
 from lacli.operations import OPERATIONS, Caveats, Operation, Problem, bind
 from lacli.pipeline.program import Program
@@ -37,6 +38,17 @@ def recorded_formula(provenance: Provenance) -> Program | None:
     return FormulaProgram.recorded(provenance)
 
 
+def recorded_recipe(provenance: Provenance) -> "Operation | Formula":
+    """What a result was computed with."""
+    if provenance.command in OPERATIONS:
+        return OPERATIONS[provenance.command].recorded(provenance.options)
+    if provenance.command != "eval":
+        raise InputError(f"lacli has no command {provenance.command!r}; install a newer lacli")
+    from lacli.formulas import Formula
+
+    return Formula.recorded(provenance.options)
+
+
 def array_names_of(command: str) -> Sequence[str]:
     """The arrays that a result of this command may hold, in their order; none if it is unknown."""
     return OPERATIONS[command].array_names if command in OPERATIONS else ()
@@ -49,9 +61,6 @@ class OneStep(Program):
         self.dtype, self.batch = problem.dtype, problem.batch
         self.operands, self.outputs = problem.operands, problem.outputs
         self.work, self.depends_on_threads = problem.work, problem.span >= THREADED_FROM
-
-    def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
-        return self._problem.broadcast_index(position, start, stop)
 
     def entries_read(self, position: int) -> Array:
         return self._operation.entries_read(position, self.operands[position].shape)

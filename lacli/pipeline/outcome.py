@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lacli.arrays import FAILED_STATEMENT, Array
+from lacli.arrays import FAILED_STATEMENT, MASKED, Array
 from lacli.formats.provenance import ReducedFailure
 from lacli.operations import Caveats
 
@@ -17,6 +17,8 @@ Cause = tuple[int, int]
 @dataclass
 class Outcome:
     matrices: int = 0
+    #: How many of them --mask has left out.
+    masked: int = 0
     #: How many matrices have failed of each cause.
     causes: Counter[Cause] = field(default_factory=Counter)
     #: The flat position of the first matrix with each of those.
@@ -38,13 +40,11 @@ class Outcome:
     def add(self, arrays: Mapping[str, Array]) -> None:
         """Counts the codes of the next matrices."""
         info = arrays["info"]
-        if info.any():
-            keys = info.astype(np.int64) << 32 | arrays.get(FAILED_STATEMENT, 0)
-            found = np.unique(keys, return_index=True, return_counts=True)
-            for key, position, count in np.transpose(found).tolist():
-                if (cause := divmod(key, 1 << 32))[0]:
-                    self.causes[cause] += count
-                    self.first.setdefault(cause, self.matrices + position)
+        if coded := np.count_nonzero(info):
+            masked = int(np.count_nonzero(info == MASKED))
+            self.masked += masked
+            if coded > masked:
+                self._add_failures(arrays, np.flatnonzero((info != 0) & (info != MASKED)))
         self.matrices += len(info)
 
     def extend(self, following: "Outcome") -> None:
@@ -52,5 +52,15 @@ class Outcome:
         for cause, position in following.first.items():
             self.first.setdefault(cause, self.matrices + position)
         self.causes += following.causes
+        self.masked += following.masked
         self.caveats = self.caveats.followed_by(following.caveats, self.matrices)
         self.matrices += following.matrices
+
+    def _add_failures(self, arrays: Mapping[str, Array], places: Array) -> None:
+        keys = arrays["info"][places].astype(np.int64) << 32
+        if FAILED_STATEMENT in arrays:
+            keys |= arrays[FAILED_STATEMENT][places]
+        keys, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        for key, position, count in np.transpose([keys, places[firsts], counts]).tolist():
+            self.causes[cause := divmod(key, 1 << 32)] += count
+            self.first.setdefault(cause, self.matrices + position)

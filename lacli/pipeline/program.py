@@ -37,7 +37,7 @@ class Ledger(Protocol):
     def absorb(self, row: int, batch: Shape, arrays: Mapping[str, Array]) -> None:
         """Takes the whole arrays of the next shard, which begins at this row of the batch."""
 
-    def close(self) -> dict[str, Array]: ...
+    def close(self, *, all_masked: bool = False) -> dict[str, Array]: ...
 
 
 class Program(Protocol):
@@ -68,9 +68,6 @@ class Program(Protocol):
         """The dtype in which it takes an input."""
         return self.dtype
 
-    def broadcast_index(self, position: int, start: int, stop: int) -> Array | None:
-        """Which items of an input the matrices start..stop use; None if it is items start..stop."""
-
     def entries_read(self, position: int) -> Array:
         """A mask of the entries that are looked at in one item of an input."""
 
@@ -79,6 +76,10 @@ class Program(Protocol):
 
     def whole_outputs(self, batch: Shape, *, shard: bool) -> dict[str, Item]:
         """The arrays of its ledger, for a result with this batch."""
+        return {}
+
+    def kept_axes(self, batch: Shape) -> dict[str, tuple[int | None, ...]]:
+        """For each array that is reduced, which batch axis each of its leading axes is."""
         return {}
 
     def open_ledger(

@@ -13,7 +13,7 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.backends import Block
 from lacli.formats import Stack
-from lacli.pipeline.program import Program
+from lacli.operations.problem import Operand, broadcast_index
 
 Allocate = Callable[[Shape, np.dtype[Any]], Array]
 
@@ -26,12 +26,11 @@ _INDEX_BYTES = 48
 class Reader:
     """An input with one item for each matrix."""
 
-    def __init__(self, stack: Stack, program: Program, position: int) -> None:
-        self._stack, self._program, self._position = stack, program, position
-        operand = program.operands[position]
+    def __init__(self, stack: Stack, operand: Operand, batch: Shape, dtype: np.dtype[Any]) -> None:
+        self._stack, self._own, self._batch = stack, operand.batch, batch
         self.count = prod(operand.batch)
         # Narrowing is left to the solver, which tells an overflow from an infinity in the input.
-        self._dtype = program.dtype_of(position)
+        self._dtype = dtype
         widens = np.can_cast(stack.dtype, self._dtype)
         self.item = Item(operand.shape, self._dtype if widens else stack.dtype)
         narrowed = 0 if widens else self.item._replace(dtype=self._dtype).nbytes
@@ -43,17 +42,21 @@ class Reader:
         """Room for the items of `count` matrices."""
         return allocate((count, *self.item.shape), self.item.dtype)
 
-    def read(self, start: int, stop: int, buffer: Array) -> Block:
+    def read(self, start: int, stop: int, buffer: Array, places: Array | None = None) -> Block:
+        """For the matrices start..stop, or only for those at these places among them."""
         items = buffer[: stop - start]
-        self._stack.read(start, items)
-        return Block(items)
+        if places is None or self.count == 1:  # A formula takes a lone item whatever the mask says.
+            self._stack.read(start, items)
+            return Block(items, None if places is None or len(places) else places)
+        self._stack.read(start, items, places)
+        return Block(items[: len(places)])
 
-    def underflows(self, items: Array) -> bool:
+    def underflows(self, items: Array, entries_read: Callable[[], Array]) -> bool:
         """Whether narrowing leaves an item that is not zero without a normal number."""
         if self.item.dtype == self._dtype or items.dtype.kind not in "fc" or not items.size:
             return False
         tiny = np.finfo(self._dtype).tiny
-        read = np.flatnonzero(self._program.entries_read(self._position))
+        read = np.flatnonzero(entries_read())
         if not read.size:
             return False
         # One entry clears nearly every item, at a fraction of the cost of a pass.
@@ -66,22 +69,22 @@ class Reader:
 
 
 class _Broadcast(Reader):
-    def __init__(self, stack: Stack, program: Program, position: int) -> None:
-        super().__init__(stack, program, position)
+    def __init__(self, stack: Stack, operand: Operand, batch: Shape, dtype: np.dtype[Any]) -> None:
+        super().__init__(stack, operand, batch, dtype)
         self.bytes_per_matrix += _INDEX_BYTES
         self.alignment = 1
 
-    def _index(self, start: int, stop: int) -> Array:
-        index = self._program.broadcast_index(self._position, start, stop)
+    def _index(self, start: int, stop: int, places: Array | None) -> Array:
+        index = broadcast_index(self._own, self._batch, start, stop)
         assert index is not None
-        return index
+        return index if places is None else index[places]
 
 
 class _Resident(_Broadcast):
     """A small broadcast input. Every block holds the same array, so a solver may keep its work."""
 
-    def __init__(self, stack: Stack, program: Program, position: int) -> None:
-        super().__init__(stack, program, position)
+    def __init__(self, stack: Stack, operand: Operand, batch: Shape, dtype: np.dtype[Any]) -> None:
+        super().__init__(stack, operand, batch, dtype)
         self.bytes_per_matrix = _INDEX_BYTES
         self._lock = threading.Lock()
         self._items: Array | None = None
@@ -89,13 +92,13 @@ class _Resident(_Broadcast):
     def buffer(self, count: int, allocate: Allocate = np.empty) -> Array:
         return super().buffer(0)
 
-    def read(self, start: int, stop: int, buffer: Array) -> Block:
+    def read(self, start: int, stop: int, buffer: Array, places: Array | None = None) -> Block:
         with self._lock:
             if self._items is None:
                 items = super().buffer(self.count)
                 self._stack.read(0, items)
                 self._items = items
-        return Block(self._items, self._index(start, stop))
+        return Block(self._items, self._index(start, stop, places))
 
 
 class _Gathered(_Broadcast):
@@ -103,12 +106,13 @@ class _Gathered(_Broadcast):
 
     _spool: io.BufferedRandom | None = None
 
-    def read(self, start: int, stop: int, buffer: Array) -> Block:
-        used, index = np.unique(self._index(start, stop), return_inverse=True)
+    def read(self, start: int, stop: int, buffer: Array, places: Array | None = None) -> Block:
+        # With the items that are left out: a scattered few would take a read each.
+        used, index = np.unique(self._index(start, stop, None), return_inverse=True)
         cuts = [0, *(np.flatnonzero(np.diff(used) > 1) + 1).tolist(), len(used)]
         for low, high in pairwise(cuts):
             self._read_items(int(used[low]), buffer[low:high])
-        return Block(buffer[: len(used)], index)
+        return Block(buffer[: len(used)], index if places is None else index[places])
 
     def close(self) -> None:
         if self._spool:
@@ -132,9 +136,10 @@ class _Gathered(_Broadcast):
         self._spool.readinto(items.view(np.uint8).data)
 
 
-def open_reader(stack: Stack, program: Program, position: int) -> Reader:
-    reader = Reader(stack, program, position)
-    if reader.count == prod(program.batch):
+def open_reader(stack: Stack, operand: Operand, batch: Shape, dtype: np.dtype[Any]) -> Reader:
+    """For an input that is broadcast to `batch`, and computed in `dtype`."""
+    reader = Reader(stack, operand, batch, dtype)
+    if reader.count == prod(batch):
         return reader
     small = reader.count == 1 or reader.count * reader.item.nbytes <= _RESIDENT_BYTES
-    return (_Resident if small else _Gathered)(stack, program, position)
+    return (_Resident if small else _Gathered)(stack, operand, batch, dtype)

@@ -1,15 +1,19 @@
 """Stored shards, and whether they make up one result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
-from lacli.arrays import Item, Shape
+import numpy as np
+
+from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats import Provenance, StoredResult, open_result
+from lacli.formats.labels import Labels
 from lacli.formats.reading import shard_rows
 from lacli.pipeline.one_step import array_names_of, recorded_formula
 
@@ -90,6 +94,29 @@ def in_order(shards: Sequence[Shard]) -> list[Shard]:
                 "after lacli wrote it; compute that one again"
             )
     return ordered
+
+
+def joined_labels(shards: Sequence[Shard]) -> Labels:
+    """Those of the first shard that holds a matrix, with the coordinates of all along the rows."""
+    first = None
+    pieces: dict[str, list[Array]] = {}
+    filled = [shard for shard in shards if 0 not in shard.batch] or shards[:1]
+    for shard in filled:
+        with open_result(shard.label) as stored:
+            labels = stored.arrays["info"].labels
+            for each in labels.coordinates:
+                if first is None or 0 in each.axes:
+                    pieces.setdefault(each.name, []).append(np.asarray(each.read()))
+            first = first or labels
+    assert first
+    coordinates = []
+    for each in first.coordinates:
+        own = pieces[each.name]
+        if 0 not in each.axes:
+            coordinates.append(replace(each, read=partial(np.asarray, own[0])))
+        elif len(own) == len(filled):
+            coordinates.append(replace(each, read=partial(np.concatenate, own, each.axes.index(0))))
+    return Labels(first.dimensions, tuple(coordinates), first.grid)
 
 
 def _check_complete(ordered: Sequence[Shard]) -> None:

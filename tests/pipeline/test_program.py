@@ -24,9 +24,6 @@ class MultiplyAdd(Program):
         self.operands = [SimpleNamespace(batch=s.shape[:-2], shape=s.shape[-2:]) for s in stacks]
         self.outputs = {"x": Item((2, 2), self.dtype), "info": Item((), np.dtype(np.int32))}
 
-    def broadcast_index(self, position, start, stop):
-        return np.zeros(stop - start, int) if position == 1 else None
-
     def open_solver(self, device, threads):
         return self
 

@@ -10,8 +10,9 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
+from lacli.checks import left_out
 from lacli.checks.arithmetic import everywhere
-from lacli.checks.findings import Findings
+from lacli.checks.findings import Findings, selected
 from lacli.checks.formulas.distance import Distance
 from lacli.checks.formulas.result import FormulaResult, gaps_in, refuse_hints, tolerance
 from lacli.checks.hints import Hints, stored_names
@@ -108,8 +109,15 @@ class FormulaComparison:
             advance(findings.count)
         return tally
 
-    @np.errstate(all="ignore")
     def _measure(self, count: int, blocks: dict[str, list[Array]]) -> Findings:
+        findings = left_out.in_both(count, *[*blocks.get("info", ()), None, None][:2])
+        if (kept := ~findings.masked).any():
+            blocks = {name: [selected(x, kept) for x in pair] for name, pair in blocks.items()}
+            findings.include(self._measure_kept(int(kept.sum()), blocks), kept)
+        return findings
+
+    @np.errstate(all="ignore")
+    def _measure_kept(self, count: int, blocks: dict[str, list[Array]]) -> Findings:
         findings, failed = Findings(count), np.zeros(count, dtype=bool)
         if codes := blocks.pop("info", None):
             mine, theirs = (*codes, np.zeros(count))[:2]  # A missing info means 0.
@@ -184,5 +192,7 @@ class FormulaComparison:
 
 
 def _arrays_of(stored: StoredResult) -> dict[str, Stack]:
-    names = stored.arrays.keys() - (set() if stored.provenance else stored.auxiliary)
+    names = stored.arrays.keys() - (
+        stored.auxiliary - {*_CODES} if stored.provenance else stored.auxiliary
+    )
     return {k: x for k, x in stored.arrays.items() if k in names and not k.startswith(INTERNAL)}

@@ -11,8 +11,9 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.backends import usable_cores
 from lacli.blocks import map_blocks
+from lacli.checks import left_out
 from lacli.checks.arithmetic import Arrays, each
-from lacli.checks.findings import Findings
+from lacli.checks.findings import Findings, selected
 from lacli.checks.formulas.evaluation import Evaluation
 from lacli.checks.formulas.judgement import Wholes, judge_items
 from lacli.checks.formulas.named_inputs import ordered_specs
@@ -20,7 +21,7 @@ from lacli.checks.formulas.reductions import Accumulator
 from lacli.checks.formulas.result import FormulaResult, refuse_hints, tolerance
 from lacli.checks.formulas.steps import Steps
 from lacli.checks.formulas.trial import NOISE, Trial
-from lacli.checks.hints import Hints
+from lacli.checks.hints import Given, Hints
 from lacli.checks.tally import Tally
 from lacli.errors import InputError
 from lacli.formats import StoredResult, open_result
@@ -28,6 +29,7 @@ from lacli.formulas import FAILED_STATEMENT
 from lacli.formulas.graph import Node, Reduction, needed_by
 from lacli.pipeline import Inputs, open_inputs
 from lacli.pipeline.formula import FormulaProgram
+from lacli.pipeline.recorded import with_recorded_indices
 
 #: So many trials of every item show how far a reduction is determined. Mostly the few suffice.
 _FEW_TRIALS, _MANY_TRIALS = 2, 16
@@ -128,7 +130,7 @@ class FormulaVerification:
                 else:
                     given[node] = items if index is None else items[index]
             stored = {name: x.items(result.batch, start, stop) for name, x in stacks.items()}
-            return partial(self._judge, given, once | stored, trials)
+            return partial(self._judge, given, stored, once, inputs.stays(start, stop), trials)
 
         size = self._steps.item_bytes + sum(8 * prod(x.shape) for x in self._per_item.values())
         any_sound = False
@@ -149,7 +151,35 @@ class FormulaVerification:
         reduced = ({node: x.total() for node, x in own.items()} for own in (totals, errors))
         return _Pass(tally, any_sound, *reduced)
 
-    def _judge(self, given: dict[Node, Array], stored: Arrays, trials: int) -> _Block:
+    def _judge(
+        self,
+        given: dict[Node, Array],
+        stored: Arrays,
+        once: Arrays,
+        stays: Array | None,
+        trials: int,
+    ) -> _Block:
+        info, arrays = stored["info"], (stored[name] for name in self._per_item)
+        findings = left_out.in_result(len(info), info, arrays, stays, self.result.provenance)
+        kept = ~findings.masked
+        if not kept.any():
+            nothing: dict[Node, Array] = {
+                x: np.zeros((1, *x.operands[0].shape)) for x in self._reductions
+            }
+            return _Block(findings, kept, nothing, nothing)
+        given = {
+            node: x if node.level == "once" else selected(x, kept) for node, x in given.items()
+        }
+        stored = {name: selected(x, kept) for name, x in stored.items()}
+        block = self._judge_kept(given, {**once, **stored}, trials)
+        findings.include(block.findings, kept)
+        terms, errors = (
+            {node: _spread(x, kept) for node, x in own.items()}
+            for own in (block.terms, block.errors)
+        )
+        return _Block(findings, kept & (info == 0), terms, errors)
+
+    def _judge_kept(self, given: dict[Node, Array], stored: Arrays, trials: int) -> _Block:
         reference = Evaluation(self._steps, len(stored["info"]), given, stored).run()
         terms: dict[Node, Array] = {x: reference[x.operands[0]] for x in self._reductions}
         errors = self._errors(reference, trials) if trials and terms else {}
@@ -187,7 +217,8 @@ class FormulaVerification:
             if stack.shape != origin.shape or given.kind != recorded.kind:
                 raise InputError(
                     f"{result.label} does not fit {stack.label}: its {name} was {origin.shape} "
-                    f"{origin.dtype}, and this is {stack.shape} {stack.dtype}; {hint}"
+                    f"{origin.dtype}{origin.index and f', as {origin.index}'}, and this is "
+                    f"{stack.shape} {stack.dtype}; {hint}"
                 )
         if (precision := program.bound.graph.precision) != result.precision:
             raise InputError(
@@ -214,15 +245,28 @@ def open_formula_verification(
     stored: StoredResult | None,
     hints: Hints,
     rtol: float | None,
+    given: Given,
 ) -> Iterator[FormulaVerification]:
     """`stored` is the result at `path`, if that is open already."""
     with ExitStack() as resources:
         result = FormulaResult(stored or resources.enter_context(open_result(path)))
         refuse_hints(hints, result.label)
         rtol, specs = tolerance(rtol, result.precision), ordered_specs(arguments, result)
-        opening = open_inputs(result.formula, specs, result.reading, only=result.only)
-        reopen = partial(open_formula_verification, arguments, path, None, hints, rtol)
-        yield FormulaVerification(result, resources.enter_context(opening), rtol, reopen)
+        specs = with_recorded_indices(specs, result.provenance.inputs)
+        mask, warnings = left_out.mask_to_open(given.mask, result.provenance)
+        reading = result.reading.overlaid(given.reading_for(result.formula.inputs, True))
+        opening = open_inputs(result.formula, specs, reading, only=result.only, mask=mask)
+        (inputs := resources.enter_context(opening)).warnings.extend(warnings)
+        reopen = partial(open_formula_verification, arguments, path, None, hints, rtol, given)
+        yield FormulaVerification(result, inputs, rtol, reopen)
+
+
+def _spread(x: Array, kept: Array) -> Array:
+    if kept.all():
+        return x
+    whole = np.zeros((len(kept), *x.shape[1:]), x.dtype)
+    whole[kept] = x
+    return whole
 
 
 def _is_over_items(node: Node) -> bool:

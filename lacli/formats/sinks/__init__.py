@@ -1,7 +1,7 @@
 """Writing stacks. A file or folder appears whole or not at all."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,6 +21,8 @@ _SUFFIXES = {
     **{".zarr": "zarr", ".zarr/": "zarr", ".nii": "nifti", ".nii.gz": "nifti"},
 }
 TABLE_KINDS = ("csv", "tsv", "parquet")
+#: Those that hold no labels.
+PLAIN_KINDS = ("hdf5", "npz", "npy", "folder", "stdout")
 
 
 def output_kind(output: str, format: str | None = None) -> str:
@@ -57,6 +59,7 @@ def open_sink(
     format: str | None = None,
     labels: Labels | None = None,
     masked: bool = False,
+    kept_axes: Mapping[str, tuple[int | None, ...]] | None = None,
     force: bool = False,
     protected: Iterable[Path] = (),
     compress: Compression | None = None,
@@ -73,18 +76,25 @@ def open_sink(
     `arrays` is all that will be written, `info` included; without a `provenance` it is plain data.
     The file `info` gets a copy of the codes. The `protected` files are never replaced, and
     `threads` compress. A `durable` output is on the disk when it appears. With `shards`, an HDF5
-    output only points at those. `whole`, `state_size`, `labels` and `masked` are those
-    of `Contents`.
+    output only points at those. The other keywords are those of `Contents`.
     """
     kind = output_kind(output, format)
-    if resume and kind != "hdf5":
-        raise InputError("--resume needs an HDF5 output; end OUTPUT in .h5")
+    if resume and kind not in ("hdf5", "netcdf"):
+        raise InputError("--resume needs an HDF5 or NetCDF output; end OUTPUT in .h5")
     if compress and kind not in ("hdf5", "netcdf", "zarr"):
         raise InputError("--compress needs an HDF5, NetCDF or Zarr output; end OUTPUT in .h5")
     labels = labels or Labels.unnamed(len(batch))
     by_columns = column_major and kind == "hdf5"
     contents = Contents(
-        batch, arrays, provenance, by_columns, whole or {}, state_size, labels, masked
+        batch,
+        arrays,
+        provenance,
+        by_columns,
+        whole or {},
+        state_size,
+        labels,
+        masked,
+        kept_axes or {},
     )
     destination = Destination(output, force, tuple(protected), durable)
     with ExitStack() as opened:
@@ -133,7 +143,7 @@ def _sink_of_kind(
     if kind == "netcdf":
         from lacli.formats.sinks.netcdf import NetcdfSink
 
-        return NetcdfSink(destination, contents, compress)
+        return NetcdfSink(destination, contents, compress, resume, threads)
     if kind == "zarr":
         from lacli.formats.sinks.zarr import ZarrSink
 

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -34,6 +34,8 @@ class Contents:
     labels: Labels = _NO_LABELS
     #: Whether the run has a mask.
     masked: bool = False
+    #: For each reduced array, which batch axis each of its leading axes is; None if it mixes two.
+    kept_axes: Mapping[str, tuple[int | None, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.labels is _NO_LABELS:
@@ -82,6 +84,8 @@ class Sink(ExitStack):
 
     #: Where an interrupted run left off; writing goes on from there.
     resumed = Checkpoint()
+    #: What the user should know of how the output is written.
+    warnings: Sequence[str] = ()
 
     def __init__(self, label: str, contents: Contents) -> None:
         super().__init__()

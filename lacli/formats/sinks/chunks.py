@@ -10,7 +10,7 @@ import numpy as np
 from lacli.arrays import Array, Item, Shape
 from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
-from lacli.formats.storage.boxes import Slabs, flat_views, run_cell, views, whole
+from lacli.formats.storage.boxes import Slabs, even_cell, flat_views, views, whole
 from lacli.formats.storage.hdf5_filters import GZIP_LEVEL, encode
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
@@ -25,14 +25,15 @@ class ChunkWriter:
     ) -> None:
         self._filters, self._gzip = _filters(compress), compress == "gzip"
         # One cell of the batch for all arrays, so that they all end a chunk at the same matrices.
-        self._cell = _even_cell(batch, max(item.nbytes for item in items.values()))
+        self._cell = even_cell(batch, _CHUNK_BYTES // max(item.nbytes for item in items.values()))
         self._batch, self._slabs = batch, Slabs(batch, self._cell)
         self._pool = ThreadPoolExecutor(threads)
         self._waiting: dict[h5py.Dataset, list[Array]] = {}
 
     def keywords(self, item: Item) -> dict[str, Any]:
         """How h5py is to create the dataset. One that is empty or has no axes cannot be chunked."""
-        chunk = self._cell + _even_cell(item.shape, item.dtype.itemsize) if item.nbytes else ()
+        size = _CHUNK_BYTES // item.dtype.itemsize
+        chunk = self._cell + even_cell(item.shape, size) if item.nbytes else ()
         return {"chunks": chunk, "shuffle": True, **self._filters} if chunk else {}
 
     def boundary(self, position: int) -> int:
@@ -67,13 +68,6 @@ class ChunkWriter:
         else:
             for box, values in chunks:
                 dataset[box] = values
-
-
-def _even_cell(shape: Shape, element_bytes: int) -> Shape:
-    """A contiguous cell within the size of a chunk, which cuts `shape` into nearly equal parts."""
-    largest = run_cell(shape, _CHUNK_BYTES // element_bytes)
-    parts = (-(-extent // step) for extent, step in zip(shape, largest, strict=True))
-    return tuple(-(-extent // count) for extent, count in zip(shape, parts, strict=True))
 
 
 def _filters(compress: Compression) -> dict[str, Any]:

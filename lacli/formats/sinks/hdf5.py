@@ -141,6 +141,16 @@ class Hdf5Sink(Sink):
         # The compressed size is not known. Deflate shrinks nothing beyond a thousandth.
         size = self.contents.nbytes() // (1000 if self._chunking else 1)
         disk.check_room(self._staged.path, size, self.label)
+        self._lay_out()
+        size = self.contents.state_size
+        self._record.update(
+            Checkpoint(state=np.zeros(size, np.int64) if size else None), synced=True
+        )
+        self._file.flush()
+        self._journal.settle()
+        disk.reserve(self._staged.descriptor, self._journal.size)
+
+    def _lay_out(self) -> None:
         self._open("w")
         self._file.attrs.update(root_attributes(self.contents))
         for name, item in self._items.items():
@@ -151,13 +161,6 @@ class Hdf5Sink(Sink):
             if not shape:
                 # h5py drops the creation properties of a scalar; only a write gives it storage.
                 dataset[()] = np.zeros((), dtype)
-        size = self.contents.state_size
-        self._record.update(
-            Checkpoint(state=np.zeros(size, np.int64) if size else None), synced=True
-        )
-        self._file.flush()
-        self._journal.settle()
-        disk.reserve(self._staged.descriptor, self._journal.size)
 
     def _reopen(self) -> bool:
         """Takes up the file that an interrupted run left. False if there is nothing to continue."""

@@ -59,7 +59,7 @@ class _ArrayFiles(Sink):
 class NpySink(_ArrayFiles):
     def __init__(self, destination: Destination, contents: Contents) -> None:
         super().__init__(destination.label, contents)
-        name = _single_array(contents, self.label)
+        name = single_array(contents, self.label)
         with self._opening():
             self._staged = self.enter_context(StagedFile(destination, _is_result))
             disk.check_room(self._staged.path, contents.nbytes(name), self.label)
@@ -78,7 +78,7 @@ class FolderSink(_ArrayFiles):
     def __init__(self, destination: Destination, contents: Contents) -> None:
         super().__init__(destination.label, contents)
         with self._opening():
-            staged = StagedFolder(destination, _is_result_folder, self._members)
+            staged = StagedFolder(destination, is_result_folder, self._members)
             self._staged = self.enter_context(staged)
             disk.check_room(staged.path, contents.nbytes(), self.label)
             self._unclosed: list[int] = []
@@ -94,7 +94,7 @@ class FolderSink(_ArrayFiles):
                 os.close(descriptor)
 
     def _members(self, folder: Path) -> set[str]:
-        listed = _listed_arrays(folder)
+        listed = listed_arrays(folder)
         names = {f"{name}.npy" for name in listed or self.contents.every_array}
         return names | {ATTRIBUTES_FILE} if listed else names
 
@@ -113,7 +113,7 @@ class StdoutSink(Sink):
 
     def __init__(self, contents: Contents) -> None:
         super().__init__("standard output", contents)
-        self._name = _single_array(contents, self.label)
+        self._name = single_array(contents, self.label)
         if sys.stdout.isatty():
             raise InputError("- writes binary NPY, and this is a terminal; redirect or pipe it")
         self._descriptor = sys.stdout.fileno()
@@ -135,17 +135,17 @@ class StdoutSink(Sink):
         self._unsent_header = b""
 
 
-def _single_array(contents: Contents, label: str) -> str:
+def single_array(contents: Contents, label: str, elsewhere: str = ".h5, .npz or a folder") -> str:
     names = [name for name in contents.every_array if name not in CODE_ARRAYS]
     if not names:
         only = contents.provenance.options.get("only") if contents.provenance else None
         names = [name for name in contents.arrays if name in (only or ())] or ["info"]
     if any(name.startswith(INTERNAL) for name in names):
-        raise InputError(f"{label} cannot hold a shard of a formula; write .h5, .npz or a folder")
+        raise InputError(f"{label} cannot hold a shard of a formula; write {elsewhere}")
     if len(names) > 1:
         raise InputError(
             f"{label} takes one array; pick it with --only (one of {', '.join(names)}), "
-            "or write to .h5, .npz or a folder"
+            f"or write to {elsewhere}"
         )
     return names[0]
 
@@ -156,12 +156,12 @@ def _is_result(path: Path) -> bool:
     return start.startswith(_MAGIC) and _RESULT_MARK.encode() in start.partition(b"}")[0] + b"}"
 
 
-def _listed_arrays(folder: Path) -> list[str]:
+def listed_arrays(folder: Path) -> list[str]:
     """The arrays of the result in a folder; none if it is not one."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         return list(json.loads((folder / ATTRIBUTES_FILE).read_bytes())["arrays"])
     return []
 
 
-def _is_result_folder(folder: Path) -> bool:
-    return bool(_listed_arrays(folder)) or not any(folder.iterdir())
+def is_result_folder(folder: Path) -> bool:
+    return bool(listed_arrays(folder)) or not any(folder.iterdir())

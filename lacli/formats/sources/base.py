@@ -100,6 +100,10 @@ class Source(AbstractContextManager["Source", None]):
     column_major_warning: str | None = None
     #: Whether it has applied the table options of the layout. No other format takes them.
     is_table = False
+    #: Of a literal or a pattern: the text that a result records in the place of a path.
+    recorded_as: str | None = None
+    #: Of a pattern: changes with the names, the order, the sizes and the times of its files.
+    digest = ""
 
     def __init__(self, label: str, path: Path | None) -> None:
         self.label, self.path = label, path

@@ -31,6 +31,8 @@ class Storage(ABC):
         self.chunks = chunks
         #: Files that hold its data, besides the one that was named.
         self.paths: list[Path] = []
+        #: The bytes, and the sum of the times of change, of files that are too many to list.
+        self.state: tuple[int, int] | None = None
         self.warnings: list[str] = []
         #: Whether some of it was never written, and reads as a fill value.
         self.has_gaps = False
@@ -70,7 +72,7 @@ class Derived(Storage):
         super().__init__(inner.shape, dtype, inner.chunks)
         self.inner = inner
         self.paths, self.warnings, self.description = inner.paths, inner.warnings, inner.description
-        self.has_gaps = inner.has_gaps
+        self.has_gaps, self.state = inner.has_gaps, inner.state
 
     def finish(self) -> None:
         self.inner.finish()

@@ -82,6 +82,12 @@ def run_cell(shape: Shape, size: int) -> Shape:
     return grown((1,) * len(shape), shape, size)
 
 
+def even_cell(shape: Shape, size: int) -> Shape:
+    """A contiguous cell of at most `size` elements, which cuts `shape` into nearly equal parts."""
+    parts = (-(-extent // step) for extent, step in zip(shape, run_cell(shape, size), strict=True))
+    return tuple(-(-extent // count) for extent, count in zip(shape, parts, strict=True))
+
+
 def flat_boxes(shape: Shape, start: int, stop: int) -> Iterator[Box]:
     """The boxes, at most two per axis, that hold the elements start..stop of a C-ordered array."""
     if not shape:

@@ -175,7 +175,7 @@ class _Spool(Storage):
         else:
             self._tile = grown(reader.grain, shape, size)
         self._tiles: dict[Shape, Raw] = {}
-        with _spooling():
+        with spooling():
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the slab)
         weakref.finalize(self, self._file.close)
         for tile in self._tiles_as_stored(stored_permutation):
@@ -183,7 +183,7 @@ class _Spool(Storage):
             reader.read_box(shifted(tile, slab), values, threads)
             data = FileBytes("a temporary file", self._file.fileno(), self._file.tell(), 0)
             self._tiles[tuple(side.start for side in tile)] = Raw(data, values.shape, dtype)
-            with _spooling():
+            with spooling():
                 self._file.write(values.reshape(-1).view(np.uint8).data)
                 self._file.flush()
 
@@ -201,7 +201,7 @@ class _Spool(Storage):
 
 
 @contextmanager
-def _spooling() -> Iterator[None]:
+def spooling() -> Iterator[None]:
     try:
         yield
     except OSError as error:
