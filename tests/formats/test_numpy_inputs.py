@@ -136,7 +136,7 @@ def test_standard_input_of_a_real_process(cli_process):
     assert (done.code, done.stderr.count("\n")) == (2, 1)
 
 
-def test_only_npy_can_be_piped(piped, tmp_path):
+def test_only_npy_and_text_can_be_piped(piped, tmp_path):
     assert "not NPY" in piped(refusal, save_hdf5(tmp_path / "a.h5", VALUES).read_bytes())
 
 
@@ -227,10 +227,13 @@ def test_colons_and_odd_names(tmp_path):
     ("data", "word"),
     [
         (b"", "empty"),
-        (b"1,2\n3,4\n", "no format"),
+        (b"\1\2\3\4" * 50, "no format"),
+        (b"Dear reader,\n", "no row of numbers"),
+        (b"\xd0\xcf\x11\xe0\xa1", "CSV UTF-8"),
+        ("1,2\n".encode("utf-16"), "UTF-16"),
         (b"# Created by Octave 9.1.0\n# name: A\n", "text"),
         (b"Octave-1-L\0", "save -v7"),
-        (gzip.compress(b"x"), "unpack"),
+        (gzip.compress(b"\x89HDF\r\n\x1a\n\0"), "unpack"),
         (pickle.dumps([1]), "pickle"),
         (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
     ],

@@ -4,7 +4,8 @@ import os
 import re
 import stat
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -13,7 +14,14 @@ from lacli.errors import InputError
 from lacli.formats.faults import reading
 from lacli.formats.reading import Layout
 from lacli.formats.sources.base import Source
-from lacli.formats.sources.npy import MAGIC, NpyFile, NpyStream
+from lacli.formats.sources.npy import (
+    MAGIC,
+    NpyCompressed,
+    NpyFile,
+    NpyStream,
+    first_bytes,
+    is_array_file,
+)
 from lacli.formats.storage.raw import widen_pipe
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -23,25 +31,34 @@ _FORMATS = {
     (b"CDF\x01", b"CDF\x02", b"CDF\x05"): ("netcdf3", "Classic"),
 }
 #: The size of the header in either byte order, then the magic, of NIfTI-1 and NIfTI-2.
-_NIFTI = (
-    rb"(?s)(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
-)
+_NIFTI = rb"(?s)(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
 #: What makes a folder a Zarr store, of version 3 or 2.
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 _HEAD_BYTES = 512
 #: An editor may put a byte-order mark or blank space before the banner.
 _MATRIX_MARKET = rb"(?i)(?:\xef\xbb\xbf)?\s*%%?MatrixMarket"
+#: A table's first name could begin alike, so these go on to what text never has.
+_PARQUET, _COMPRESSED = (
+    rb"PAR[1E](?s:.{0,2})[\0-\x08\x0e-\x1f]",
+    rb"\x1f\x8b|BZh[1-9](?:1AY&SY|\x17rE8P)",
+)
+_LITERAL = rb"(?:\xef\xbb\xbf)?\s*\[\s*[-+.0-9[]"
+#: Control characters that no text holds.
+_BINARY = rb"[\0-\x08\x0e-\x19\x1c-\x1f]"
+_PIPE_IN = "pipe an NPY array or text in, or give a file"
 _FROM_OCTAVE = "in Octave, save it with `save -v7` or `save -hdf5`"
 #: Files that are often given by mistake.
 _MISTAKES = {
     (b"# Created by Octave", b"# name: "): f"is in Octave's text format; {_FROM_OCTAVE}",
     (b"Octave-1-",): f"is in Octave's own binary format; {_FROM_OCTAVE}",
-    (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): (
-        "is a compressed file; unpack it first, or pipe it in as - if it holds NPY"
+    (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): (
+        "is a compressed file; unpack it first, or pipe it in as - if it holds NPY or text"
     ),
+    (b"\xd0\xcf\x11\xe0",): 'is an Excel workbook; save its sheet as "CSV UTF-8"',
+    (b"ARROW1\0", b"FEA1\0"): "is an Arrow (Feather) file; save the table as Parquet or CSV",
     (b"\x0e\x03\x13\x01",): "is HDF4, another format than HDF5; convert it with h4toh5",
     (b"\x00\x05\x16\x07",): "holds only what macOS notes of a file; give the one without ._",
-    (b"\xff\xfe%\x00", b"\xfe\xff\x00%"): "is text in UTF-16; save it as UTF-8",
+    (b"\xff\xfe", b"\xfe\xff"): "is text in UTF-16; save it as UTF-8",
     (b"version https://git-lfs",): "is a Git LFS pointer; fetch the data with `git lfs pull`",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "is a Python pickle, which lacli never loads; save the array with numpy.save"
@@ -62,11 +79,14 @@ def split_spec(spec: str) -> tuple[str, str | None]:
 
 
 def open_source(file: str, layout: Layout | None = None) -> Source:
-    """Opens a path, or standard input for "-", as the format that its content shows."""
+    """Opens a path, a literal, or standard input for "-", as the format that its content shows."""
+    layout = layout or Layout()
     if file == "-":
-        return _standard_input()
+        return _standard_input(layout)
     if not file:
         raise InputError("the name of an input is empty; is a shell variable not set?")
+    if file.lstrip().startswith("[") and not os.path.lexists(file):
+        return _open_as("literal", "Literal", file)
     path = Path(file)
     with reading(file):
         try:
@@ -74,51 +94,70 @@ def open_source(file: str, layout: Layout | None = None) -> Source:
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{file}: no such file; check the path") from None
         if stat.S_ISDIR(mode):
-            if any((path / mark).is_file() for mark in _ZARR_MARKS):
-                return _open_as("zarr", "Zarr", file, path)
-            return _open_as("folder", "Folder", file, path)
-        if stat.S_ISREG(mode):
-            return _open_file(file, path)
-        stream = path.open("rb", buffering=0)
-        source = _open_stream(file, path, stream)
-        source.resources.enter_context(stream)
-        return source
+            return _open_as(*_folder_format(path), file, path)
+        with ExitStack() as opened:
+            stream = opened.enter_context(path.open("rb", buffering=0))
+            if stat.S_ISREG(mode) and (source := _open_by_path(file, path, stream, layout)):
+                return source
+            source = _open_stream(file, path, stream, layout)
+            source.resources.enter_context(opened.pop_all())
+            return source
 
 
-def _open_file(label: str, path: Path) -> Source:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-        if MAGIC.startswith(head[: len(MAGIC)]):
-            return NpyFile(label, path)
-        for beginnings, (module, name) in _FORMATS.items():
-            if head.startswith(beginnings):
-                return _open_as(module, name, label, path)
-        if re.match(_MATRIX_MARKET, head):
-            return _open_as("matrix_market", "MatrixMarket", label, path)
-        if _is_hdf5(file.fileno()):
-            return _open_as("hdf5", "open_hdf5", label, path)
-        if re.match(_NIFTI, _unpacked_head(path) if head.startswith(b"\x1f\x8b") else head):
-            return _open_as("nifti", "Nifti", label, path)
-        if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI"):
-            return _open_as("matlab5", "Matlab5", label, path)
-        if import_module(f"{__name__}.matlab4").header_at(file.fileno(), 0):
-            return _open_as("matlab4", "Matlab4", label, path)
-    for beginnings, mistake in _MISTAKES.items():
+def _folder_format(path: Path) -> tuple[str, str]:
+    if any((path / mark).is_file() for mark in _ZARR_MARKS):
+        return "zarr", "Zarr"
+    names = [name for name in os.listdir(path) if not name.startswith("._")]
+    has_images = any(name.endswith((".nii", ".nii.gz")) for name in names)
+    if has_images and not any(map(is_array_file, names)):
+        return "nifti", "NiftiFolder"
+    return "folder", "Folder"
+
+
+def _open_by_path(label: str, path: Path, file: IO[bytes], layout: Layout) -> Source | None:
+    """None for a file that is read in order, as a pipe would be."""
+    head = os.pread(file.fileno(), _HEAD_BYTES, 0)
+    if MAGIC.startswith(head[: len(MAGIC)]):
+        return NpyFile(label, path)
+    for beginnings, (module, name) in _FORMATS.items():
         if head.startswith(beginnings):
-            raise InputError(f"{label} {mistake}")
+            return _open_as(module, name, label, path)
+    if re.match(_MATRIX_MARKET, head):
+        return _open_as("matrix_market", "MatrixMarket", label, path, partial(path.open, "rb"))
+    if _is_hdf5(file.fileno()):
+        return _open_as("hdf5", "open_hdf5", label, path)
+    if re.match(_PARQUET, head):
+        return _open_as("parquet", "Parquet", label, path, layout)
+    if re.match(_COMPRESSED, head):
+        from lacli.formats.sources.streams import unpacked
+
+        with unpacked(path, head) as content:
+            inner = content.read(_HEAD_BYTES)
+        if inner.startswith(MAGIC):
+            return NpyCompressed(label, path, partial(unpacked, path, head))
+        is_image = head.startswith(b"\x1f") and re.match(_NIFTI, inner)
+        return _open_as("nifti", "Nifti", label, path) if is_image else None
+    if re.match(_NIFTI, head):
+        return _open_as("nifti", "Nifti", label, path)
+    if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI"):
+        return _open_as("matlab5", "Matlab5", label, path)
+    if b"\0" in head and import_module(f"{__name__}.matlab4").header_at(file.fileno(), 0):
+        return _open_as("matlab4", "Matlab4", label, path)
+    _refuse_mistakes(label, head)
+    if not re.search(_BINARY, head):
+        return None
     if first := _first_of_family(path):
         raise InputError(f"{label} continues a family of HDF5 files; give the first, {first}")
     raise InputError(
         f"{label} is in no format that lacli reads; save the data as HDF5, NPY, NPZ, "
-        "MAT, JLD2, NetCDF or Matrix Market"
+        "MAT, JLD2, NetCDF, Zarr, NIfTI, Matrix Market, Parquet or CSV"
     )
 
 
-def _unpacked_head(path: Path) -> bytes:
-    import gzip
-
-    with gzip.open(path) as file:
-        return file.read(_HEAD_BYTES)
+def _refuse_mistakes(label: str, head: bytes) -> None:
+    for beginnings, mistake in _MISTAKES.items():
+        if head.startswith(beginnings):
+            raise InputError(f"{label} {mistake}")
 
 
 def _first_of_family(path: Path) -> Path | None:
@@ -143,20 +182,52 @@ def _is_hdf5(descriptor: int) -> bool:
     return False
 
 
-def _open_as(module: str, name: str, label: str, path: Path) -> Source:
-    source: Source = getattr(import_module(f"{__name__}.{module}"), name)(label, path)
+def _open_as(module: str, name: str, *arguments: object) -> Source:
+    source: Source = getattr(import_module(f"{__name__}.{module}"), name)(*arguments)
     return source
 
 
-def _standard_input() -> Source:
+def _standard_input(layout: Layout) -> Source:
     if sys.stdin is None:
-        raise InputError("standard input is closed; pipe an NPY array in, or give a file")
+        raise InputError(f"standard input is closed; {_PIPE_IN}")
     # Unbuffered: a thread that waits inside a buffered reader would abort Python's exit.
-    return _open_stream("standard input", None, getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    with reading("standard input"):
+        return _open_stream("standard input", None, stream, layout)
 
 
-def _open_stream(label: str, path: Path | None, stream: IO[bytes]) -> Source:
+def _open_stream(label: str, path: Path | None, stream: IO[bytes], layout: Layout) -> Source:
     if stream.isatty():
-        raise InputError(f"{label} is a terminal; pipe an NPY array in, or give a file")
+        raise InputError(f"{label} is a terminal; {_PIPE_IN}")
     widen_pipe(stream)
-    return NpyStream(label, path, stream)
+    head = first_bytes(stream, len(MAGIC))
+    if MAGIC.startswith(head):
+        return NpyStream(label, path, stream, head)
+    from lacli.formats.sources import streams
+
+    head += first_bytes(stream, _HEAD_BYTES - len(head))
+    if is_compressed := bool(re.match(_COMPRESSED, head)):
+        content = streams.Unpacked(label, head, stream)
+        head = first_bytes(content.stream, len(MAGIC))
+        if MAGIC.startswith(head):
+            return NpyStream(label, path, content.stream, head)
+        head += first_bytes(content.stream, _HEAD_BYTES - len(head))
+        text = content.bounded(head)
+    else:
+        text = streams.rejoined(head, stream)
+    if re.match(_MATRIX_MARKET, head):
+        return _open_as("matrix_market", "from_stream", label, path, text)
+    if not head.startswith((b"MATLAB", b"HDF5-based Julia")):
+        _refuse_mistakes(label, head)
+    if re.search(_BINARY, head):
+        if is_compressed:
+            raise InputError(
+                f"{label} is a compressed file of neither text nor NPY; unpack it first"
+            )
+        raise InputError(
+            f"{label} is not NPY or text, the formats that can be streamed; "
+            "save any other to a file and give its path"
+        )
+    if re.match(_LITERAL, head):
+        return _open_as("literal", "from_stream", label, path, text)
+    return _open_as("text.table", "TextTable", label, path, text, layout)

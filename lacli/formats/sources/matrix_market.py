@@ -1,7 +1,10 @@
 """Matrix Market. Its one matrix is made dense, with its symmetry filled in."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from lacli.arrays import Array, Shape
 from lacli.formats.faults import check_fits
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.sources.matrix_market_text import Text
+from lacli.formats.sources.streams import copied
 from lacli.formats.storage.base import InMemory, Storage
 from lacli.formats.storage.boxes import Box
 
@@ -25,11 +29,27 @@ _ROUNDING = 1e-13
 class MatrixMarket(Source):
     format = "Matrix Market"
 
+    def __init__(self, label: str, path: Path | None, opener: Callable[[], IO[bytes]]) -> None:
+        """`opener` gives the text from its start, each time."""
+        super().__init__(label, path)
+        self._opener = opener
+
     def scan(self) -> Iterator[Entry]:
-        assert self.path is not None
-        text = Text(self.label, self.path)
+        text = Text(self.label, self._opener)
         shape, conventions = (text.rows, text.columns), [f"{text.layout}, {text.symmetry}"]
         yield Entry("", shape, text.field, partial(_open, text), conventions=conventions)
+
+
+def from_stream(label: str, path: Path | None, stream: IO[bytes]) -> Source:
+    """A fault is traced to its line by reading again, so the text is kept in a temporary file."""
+    copy = copied(label, stream)
+
+    def opener() -> IO[bytes]:
+        copy.seek(0)
+        return open(copy.fileno(), "rb", closefd=False)
+
+    weakref.finalize(opener, copy.close)
+    return MatrixMarket(label, path, opener)
 
 
 def _open(text: Text) -> Storage:

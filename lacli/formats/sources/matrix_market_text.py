@@ -6,10 +6,9 @@ fills a short triangle with zeros.
 
 import re
 import warnings
-from collections.abc import Iterator
-from io import BytesIO
+from collections.abc import Callable, Iterator
+from io import BytesIO, TextIOWrapper
 from itertools import islice
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -34,8 +33,8 @@ _PLAIN_NUMBER = rb"-?[0-9]++\.?+[0-9]*+(?:[eE][-+]?[0-9]++)?+"
 
 
 class Text:
-    def __init__(self, label: str, path: Path) -> None:
-        self.label, self._path = label, path
+    def __init__(self, label: str, opener: Callable[[], IO[bytes]]) -> None:
+        self.label, self._opener = label, opener
         with self._open() as file:
             lines = enumerate(file, 1)
             number, line = next((number, line) for number, line in lines if line.strip())
@@ -81,7 +80,7 @@ class Text:
         return table[:filled]
 
     def _open(self) -> IO[str]:
-        return self._path.open(encoding="utf-8-sig", errors="replace")
+        return TextIOWrapper(self._opener(), encoding="utf-8-sig", errors="replace")
 
     def _banner(self, number: int, line: str) -> list[str]:
         words = line.lower().split()[1:5]

@@ -63,12 +63,17 @@ class Header(NamedTuple):
         return entry
 
 
-def read_header(label: str, stream: IO[bytes]) -> Header:
-    """Consumes the header and nothing more."""
+def first_bytes(stream: IO[bytes], count: int) -> bytes:
+    """Fewer only if the stream ends."""
+    buffer = bytearray(count)
+    return bytes(buffer[: fill_from(stream, memoryview(buffer))])
+
+
+def read_header(label: str, stream: IO[bytes], magic: bytes | None = None) -> Header:
+    """Consumes the header and nothing more. Its `magic` may have been read already."""
 
     def take(count: int) -> bytes:
-        buffer = bytearray(count)
-        return bytes(buffer[: fill_from(stream, memoryview(buffer))])
+        return first_bytes(stream, count)
 
     def exactly(count: int) -> bytes:
         if len(data := take(count)) < count:
@@ -78,14 +83,11 @@ def read_header(label: str, stream: IO[bytes]) -> Header:
     def damaged(cause: str) -> InputError:
         return InputError(f"{label} has a damaged NPY header ({cause}); write or copy it again")
 
-    magic = take(len(MAGIC))
+    magic = take(len(MAGIC)) if magic is None else magic
     if not magic:
         raise InputError(f"{label} is empty; see whether the command that writes it failed")
     if not MAGIC.startswith(magic):
-        raise InputError(
-            f"{label} is not NPY, the one format that can be streamed; "
-            "save any other to a file and give its path"
-        )
+        raise InputError(f"{label} is not NPY; save the array with numpy.save")
     major, minor = exactly(2)
     if major not in (1, 2, 3) or minor:
         raise damaged(f"there is no version {major}.{minor}")
@@ -132,17 +134,38 @@ class NpyFile(Source):
         return header.entry(name, data, path)
 
 
+class NpyCompressed(Source):
+    """A file of gzip or bzip2, which is unpacked as it is read."""
+
+    format = "compressed NPY"
+
+    def __init__(self, label: str, path: Path, unpack: Callable[[], IO[bytes]]) -> None:
+        super().__init__(label, path)
+        self._unpack = unpack
+
+    def scan(self) -> Iterator[Entry]:
+        with self._unpack() as stream:
+            header = read_header(self.label, stream)
+
+        def data() -> Bytes:
+            stream = self.resources.enter_context(self._unpack())
+            stream.seek(header.length)
+            return StreamBytes(self.label, stream, header.nbytes)
+
+        yield header.entry("", data)
+
+
 class NpyStream(Source):
     """Standard input, a named pipe, or the shell's <(command)."""
 
     format = "NPY"
 
-    def __init__(self, label: str, path: Path | None, stream: IO[bytes]) -> None:
+    def __init__(self, label: str, path: Path | None, stream: IO[bytes], magic: bytes) -> None:
         super().__init__(label, path)
-        self._stream = stream
+        self._stream, self._magic = stream, magic
 
     def scan(self) -> Iterator[Entry]:
-        header = read_header(self.label, self._stream)
+        header = read_header(self.label, self._stream, self._magic)
 
         def data() -> Bytes:
             if self._stream.seekable():  # A redirected file shows its faults before any work.

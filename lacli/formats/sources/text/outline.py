@@ -1,0 +1,406 @@
+"""What the first rows show: where the data begin, what names the columns, and which are labels.
+
+Nothing here drops a number unless the file shows that it is a name or a label. What could be either
+is refused, and every later row is held to the outline.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from lacli.errors import InputError
+from lacli.formats.reading import NO_HEADER, Layout
+from lacli.formats.sources.table import ROW_NUMBERS, column_words, folded
+from lacli.formats.sources.text import numbered
+from lacli.formats.sources.text.cells import Kind, bare, is_number, kind_of
+from lacli.formats.sources.text.rows import BLANKS, Row, fault, quoted, split
+
+#: A date, a time of day, or the row labels that R prints.
+_NO_NUMBER = re.compile(
+    r"\d+([-/.])\d+\1\d\d+|\d+[ -][A-Za-z]{3,}[ -]\d|\d{4}-\d\d$|\d\d?:\d\d(?![.\d])|\[\d+,\]"
+)
+#: Such as "1.5kg" or "5 mm", which is a mistake in a column of numbers rather than a label.
+_QUANTITY = re.compile(r"\W*+(?:\d*[.,]\d|\d+\s|\d+[eE]\W*\d)")
+_PANDAS_UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
+
+
+class Outline:
+    def __init__(
+        self,
+        label: str,
+        sample: Sequence[Row],
+        lines: Sequence[str],
+        delimiter: str,
+        layout: Layout,
+        is_whole: bool,
+    ) -> None:
+        """`sample` holds the first rows of `lines`; all rows of the file if it `is_whole`."""
+        self._label, self._lines, self._layout, self._is_whole = label, lines, layout, is_whole
+        self.delimiter = delimiter
+        self.warnings: list[str] = []
+        #: The warnings that are moot once the columns are named.
+        self.doubts: list[str] = []
+        #: The first row of data.
+        self.first: Row
+        #: The rows of data in the sample.
+        self.body: list[Row]
+        self.header: Row | None = None
+        #: The leading columns that are empty, and have to stay so.
+        self.margin: list[int] = []
+        self._has_row_names = False
+
+        rows = [r for r in sample if not r.is_comment or (layout.row_labels and r.may_be_labelled)]
+        rows = [row for row in rows if row.line > (layout.header or 0)]
+        self._measure(rows)
+        self.body = rows[self._find_start(rows) :]
+        self.first = self.body[0]
+        above = [row.line for row in rows if row.line < self.first.line]
+        marked = (row for row in sample if row.is_comment and row.may_be_labelled)
+        lines_below = (row.line for row in marked if row.line > max(above, default=0))
+        #: The line where the data begin. A comment that may be a labelled row is judged with them.
+        self.start = min(next(lines_below, self.first.line), self.first.line)
+        self.names = self._names(sample)
+        self.data = self._data_columns()
+
+    def ragged(self, row: Row) -> InputError:
+        model = next((each for each in self.body if self._fits(each)), self.first)
+        way_out = "correct it, or put # before it if it is no data"
+        if row.line < model.line and self._layout.header is None and not self.header:
+            way_out = f"correct it, or give --header {row.line} if the data begin below it"
+        elif self.delimiter == "," and len(row.cells) > self.width:
+            way_out = "correct it; a comma inside a number or a label needs quotes around the cell"
+        elif self.delimiter == BLANKS and not self._layout.delimiter:
+            way_out += "; if a cell is empty or holds a space, give --delimiter"
+        cells, expected = _cells(len(row.cells)), len(model.cells)
+        if len(row.cells) == expected:
+            column = max(c for c, cell in enumerate(row.cells) if bare(cell))
+            return self._fault(
+                row,
+                f"{quoted(row.cells[column])} stands in column {column + 1}, which is empty in the "
+                "rows above; remove it, or name the columns that hold the data with --columns",
+            )
+        return self._fault(
+            row, f"it has {cells}, and line {model.line} has {expected:,}; {way_out}"
+        )
+
+    def _fault(self, row: Row, words: str) -> InputError:
+        return fault(self._label, row.line, words)
+
+    def _measure(self, rows: Sequence[Row]) -> None:
+        """The width that holds most of the numbers, and the columns that are mostly numbers."""
+        votes: Counter[int] = Counter()
+        for row in rows:
+            votes[len(row.cells)] += sum(map(is_number, row.cells))
+        if not any(votes.values()):
+            below = f" below line {self._layout.header}" * bool(self._layout.header)
+            such = f", only such as {quoted(self._lines[rows[-1].line - 1])}" if rows else ""
+            raise InputError(
+                f"{self._label} has no row of numbers{below}{such}; "
+                "lacli reads numbers with commas, semicolons, tabs or spaces between them, or "
+                "with what --delimiter names"
+            )
+        #: The cells of a row, and how many are left without empty ones at its end.
+        self.width = votes.most_common(1)[0][0]
+        full = [
+            r.cells for r in rows if len(r.cells) == self.width and any(map(is_number, r.cells))
+        ]
+        self.used = max(map(_filled_length, full))
+        labels = self._layout.row_labels or 0
+        self._numeric = []
+        for column in range(labels, self.used):
+            kinds = Counter(kind_of(cells[column]) for cells in full[len(full) // 2 :])
+            if kinds[Kind.NUMBER] > kinds[Kind.TEXT]:
+                self._numeric.append(column)
+        if labels >= self.used:
+            raise InputError(
+                f"--row-labels {labels} leaves none of the {self.used:,} columns of {self._label}"
+            )
+
+    def _fits(self, row: Row) -> bool:
+        return len(row.cells) == self.width or _filled_length(row.cells) <= self.used <= len(
+            row.cells
+        )
+
+    def _kinds(self, row: Row) -> Counter[Kind]:
+        """Of the cells that stand over or in the columns of numbers."""
+        cells = [row.cells[column] for column in self._numeric] if self._fits(row) else row.cells
+        return Counter(map(kind_of, cells))
+
+    def _is_most(self, count: int) -> bool:
+        return 2 * count > len(self._numeric)
+
+    def _is_names(self, row: Row) -> bool:
+        """Whether it has words over most columns of numbers, and no number."""
+        length = _filled_length(row.cells)
+        if not (self._fits(row) or length == self.used - 1 > 1):
+            return False
+        kinds = self._kinds(row)
+        if kinds[Kind.NUMBER] or not self._is_most(kinds[Kind.TEXT]):
+            return False
+        cells = [bare(row.cells[column]) for column in self._numeric if column < length]
+        return any(map(_is_label, cells)) and not (len(cells) == 1 and cells[0][:1].isdigit())
+
+    def _find_start(self, rows: Sequence[Row]) -> int:
+        """The place of the first row of data. Sets `header`."""
+        given = self._layout.header
+        for is_clean in (True, False):
+            for first, row in enumerate(rows):  # noqa: B007 (it is used below)
+                kinds = self._kinds(row)
+                clean = not kinds[Kind.TEXT] and self._is_most(kinds[Kind.NUMBER])
+                if self._fits(row) and (clean if is_clean else any(map(is_number, row.cells))):
+                    break
+            else:
+                continue
+            break
+        named = [place for place in range(first) if self._is_names(rows[place])]
+        if given:
+            line = self._lines[given - 1]
+            self.header = Row(given, split(re.sub(r"^\s*[#%]+ ?", "", line), self.delimiter))
+            start = next(place for place in range(first + 1) if place not in named)
+            self._warn_of_skipped(rows[:start])
+            return start
+        if given == NO_HEADER:
+            return self._past_titles(rows, first)
+        wanted = self._wanted_names()
+        asked = (p for p in range(first) if wanted and wanted <= set(map(folded, rows[p].cells)))
+        if (place := next(asked, None)) is None and named:
+            place = max(named, key=lambda p: (self._fits(rows[p]), _filled(rows[p].cells)))
+        if place is None:
+            if not self._heads_with_numbers(rows[first], rows[first + 1 :]):
+                return self._past_titles(rows, first)
+            place = first
+        self.header = rows[place]
+        start = max([place, *named]) + 1
+        self._warn_of_skipped(rows[place + 1 : start])
+        for row in rows[:start]:
+            kinds = Counter(map(kind_of, row.cells))
+            if (
+                row is not self.header
+                and not kinds[Kind.TEXT]
+                and self._is_most(kinds[Kind.NUMBER])
+            ):
+                raise self._fault(
+                    row,
+                    f"it holds only numbers, above the names on line {self.header.line}; give "
+                    f"--header {self.header.line} if the data begin below those",
+                )
+        return start
+
+    def _warn_of_skipped(self, rows: Sequence[Row]) -> None:
+        """Units stand there; but so does a first row of data that has no valid number."""
+        for row in rows:
+            if self.delimiter != BLANKS or self._layout.header or self._fits(row):
+                self.warnings.append(
+                    f"{self._label}, line {row.line}: {quoted(self._lines[row.line - 1])} holds no "
+                    "number, and is taken as a part of the header"
+                )
+
+    def _wanted_names(self) -> set[str]:
+        """The names that the options ask for, if they cannot be those of a row of data."""
+        typed = ",".join([self._layout.columns or "", *self._layout.carry])
+        words = {folded(word) for word in re.split("[,:]", typed)} - {""}
+        return set() if all(map(is_number, words)) else words
+
+    def _past_titles(self, rows: Sequence[Row], first: int) -> int:
+        """Without a header, the data begin at the first row that is no title."""
+        is_labelled = any(kind_of(cell) is Kind.TEXT for cell in rows[first].cells)
+        for place, row in enumerate(rows[:first]):
+            filled = [cell for cell in row.cells if bare(cell)]
+            kinds, fits = self._kinds(row), self._fits(row)
+            if not filled or not _is_label(bare(filled[0])) or kind_of(filled[0]) is not Kind.TEXT:
+                return place
+            if fits and (len(filled) > 1 or not kinds[Kind.TEXT] or self.used == 1):
+                if self._layout.header is None and (kinds[Kind.TEXT] or len(filled) == 1):
+                    raise self._fault(
+                        row,
+                        f"{quoted(self._lines[row.line - 1])} could be a header, or data with a "
+                        f"fault; give --header {row.line} if the data begin below it",
+                    )
+                return place
+            if kinds[Kind.NUMBER] and is_labelled:
+                return place
+            is_prose = self.delimiter == BLANKS or any(cell[0] == " " for cell in filled[1:])
+            if place == first - 1 and len(filled) > 1 and not is_prose and not kinds[Kind.NUMBER]:
+                raise self._fault(
+                    row,
+                    f"it has {len(filled):,} names, and line {rows[first].line} has "
+                    f"{_cells(self.used)}; correct them, or give --header {row.line} if it is a "
+                    "title",
+                )
+        return first
+
+    def _heads_with_numbers(self, row: Row, below: Sequence[Row]) -> bool:
+        """Whether a first row of numbers is a header. Refuses one that may be."""
+        below = [each for each in below if self._fits(each)]
+        if not below:
+            return False
+        if (wanted := self._wanted_names()) and wanted <= set(map(folded, row.cells)):
+            return True
+        # R quotes names, and not numbers.
+        quotes = [self._lines[each.line - 1].count('"') // 2 for each in (row, below[0])]
+        if quotes[0] >= self.used and quotes[1] <= self.used - len(self._numeric) + 1 < self.used:
+            return True
+        has_corner = not bare(row.cells[0]) and any(bare(each.cells[0]) for each in below)
+        columns = [column for column in self._numeric if column or not has_corner]
+        top = [bare(row.cells[column]) for column in columns]
+        rest = [[bare(each.cells[column]) for column in columns] for each in below]
+        side = [bare(each.cells[0]) for each in below] if has_corner else None
+        verdict = numbered.is_header(top, rest, side, self._is_whole)
+        if verdict is None:
+            raise self._fault(
+                row,
+                f"{quoted(self._lines[row.line - 1])} could be a header of numbers, or data; give "
+                f"--header {row.line} if it names the columns, or --header none if it is data",
+            )
+        return verdict
+
+    def _names(self, sample: Sequence[Row]) -> list[str]:
+        header = self.header
+        if header is None and self._layout.header is None:
+            header = self._commented_header(sample)
+        if header is None:
+            return [""] * self.width
+        names = [bare(cell) for cell in header.cells]
+        length = _filled_length(names)
+        if length == self.used - 1 and len(names) < self.width and self._names_rows(header):
+            names, self._has_row_names = ["", *names], True
+        elif not self.used <= len(names) or length > self.width:
+            if self.delimiter != BLANKS and not self._layout.header:
+                raise self._fault(
+                    header,
+                    f"it has {length:,} names, and line {self.first.line} has "
+                    f"{_cells(self.width)}; correct them, or give --header {header.line} to read "
+                    "the data without them",
+                )
+            return [""] * self.width
+        self.used = max(self.used, _filled_length(names))
+        return [*names, *[""] * self.width][: self.width]
+
+    def _commented_header(self, sample: Sequence[Row]) -> Row | None:
+        """`numpy.savetxt` writes the header as a comment."""
+        for row in reversed([r for r in sample if r.is_comment and r.line < self.first.line]):
+            line = self._lines[row.line - 1]
+            cells = split(re.sub(r"^\s*[#%/]+\s*+(?![,;|])", "", line), self.delimiter)
+            if _filled_length(cells) == self.used and not any(map(is_number, cells)):
+                return Row(row.line, cells)
+        return None
+
+    def _names_rows(self, header: Row) -> bool:
+        """Of a header that is one name short, as R's `write.table` leaves out the first."""
+        firsts = [bare(row.cells[0]) for row in self.body]
+        if self._layout.row_labels is not None:
+            return self._layout.row_labels > 0
+        lines = (self._lines[row.line - 1] for row in (header, self.first))
+        if 0 not in self._numeric or all(line.startswith('"') for line in lines):
+            return True
+        if not numbered.counts(firsts) or len(firsts) < 2:
+            return False
+        if self.delimiter != BLANKS or self._layout.header or self._wanted_names():
+            return True
+        raise self._fault(
+            header,
+            "it could be a title, or name all columns but a first that numbers the rows; give "
+            "--row-labels 1 if that column is no data, or --row-labels 0 if it is",
+        )
+
+    def _data_columns(self) -> list[int]:
+        body = [row for row in self.body if self._fits(row)]
+        given = self._layout.row_labels
+        data: list[int] = []
+        has_names, carried = any(self.names), set(map(folded, self._layout.carry))
+        for column in range(given or 0, self.used):
+            cells = [bare(row.cells[column]) for row in body]
+            kinds, name = set(map(kind_of, cells)), self.names[column]
+            is_leading = not data and given is None
+            if Kind.TEXT in kinds and Kind.NUMBER not in kinds and (data or given != 0):
+                texts = [cell for cell in cells if kind_of(cell) is Kind.TEXT]
+                if all(_is_label(cell, is_leading) for cell in texts):
+                    if data and folded(name) not in carried:
+                        self.doubts.append(
+                            f"{self._label}: {column_words(self.names, column)} holds text, such "
+                            f"as {quoted(texts[0])}, and is left out"
+                        )
+                    continue
+            if is_leading and not name and not any(cells):
+                self.margin.append(column)
+            elif not (is_leading and self._is_index(column, cells, has_names)):
+                data.append(column)
+        if len(data) > 1 and given is None and folded(self.names[data[0]]) not in carried:
+            self._doubt_first(data, body, has_names)
+        return data
+
+    def _is_index(self, column: int, cells: Sequence[str], has_names: bool) -> bool:
+        """pandas and R leave the name of their index empty."""
+        name = self.names[column]
+        if column == self.used - 1 or not has_names:
+            return False
+        if _PANDAS_UNNAMED.fullmatch(name):
+            return True
+        return bool(ROW_NUMBERS.fullmatch(name)) and not any(
+            is_number(cell) and not cell.isdecimal() for cell in cells
+        )
+
+    def _doubt_first(self, data: Sequence[int], body: Sequence[Row], has_names: bool) -> None:
+        first, second = ([bare(row.cells[column]) for row in body] for column in data[:2])
+        if any(map(numbered.is_padded, first)) and not any(map(numbered.is_padded, second)):
+            looks = "has leading zeros"
+        elif len(first) > 2 and numbered.counts(first):
+            if not has_names and all(map(numbered.is_whole, second)):
+                return
+            looks = f"counts {', '.join(first[:3])}"
+        else:
+            return
+        self.doubts.append(
+            f"{self._label}, line {self.first.line}: {column_words(self.names, data[0])} {looks}, "
+            f"and is read as data; give --row-labels {data[0] + 1} if it labels the rows, or "
+            f"--row-labels {data[0]} to confirm that it does not"
+        )
+
+    def check_commas(self, columns: Sequence[int], sample: Sequence[Row]) -> None:
+        """Refuses commas that may stand inside numbers in every row, which keeps the rows even."""
+        if self.delimiter != "," or self._layout.delimiter or (self.header and all(self.names)):
+            return
+        body = [row for row in self.body if self._fits(row)]
+        whole = numbered.is_whole
+        suspects = (
+            row
+            for row in body
+            for column in columns
+            if column
+            and re.fullmatch(r"0\d+(?:\.\d+)?", row.cells[column])
+            and whole(row.cells[column - 1])
+        )
+        suspect = next(suspects, None)
+        above = [row for row in sample if row.line < self.first.line and not row.is_comment]
+        is_titled = bool(above) and len(above[-1].cells) == 1 and not self.header
+        if is_titled and self.width == 2 < len(body):
+            in_parts = all(whole(row.cells[0]) and row.cells[1].isdecimal() for row in body)
+            suspect = suspect or (body[0] if in_parts else None)
+        if suspect:
+            raise self._fault(
+                suspect,
+                f"a comma in {quoted(self._lines[suspect.line - 1])} may stand inside a number; "
+                "give --delimiter comma if each stands between two cells, --decimal comma if they "
+                "are decimal, or else save the file without thousands separators",
+            )
+
+
+def _is_label(cell: str, may_begin_with_digit: bool = True) -> bool:
+    """Of text: whether it is a name rather than a number with a fault."""
+    if cell[:1].isalpha() or _NO_NUMBER.match(cell):
+        return True
+    if not may_begin_with_digit and re.match(r"\W*\d|#", cell):
+        return False
+    return bool(re.search(r"[^\W\d]", cell)) and not _QUANTITY.match(cell)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(bare(cell)) for cell in cells)
+
+
+def _filled_length(cells: Sequence[str]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if bare(cells[n - 1])), 0)
+
+
+def _cells(count: int) -> str:
+    return f"{count:,} cell{'s' * (count != 1)}"
