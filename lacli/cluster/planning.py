@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lacli.cluster.worker import Profile
-from lacli.formats.sinks import output_kind
-from lacli.formats.sources import split_spec
+from lacli.formats.specs import absolute_spec
 from lacli.pipeline import Inputs, Request
 
 #: Enough to even out workers of different speeds.
@@ -25,17 +24,19 @@ def count_shards(inputs: Inputs, workers: int, threads: int) -> int:
     size = inputs.count * inputs.bytes_per_matrix
     rounds = max(_SHARDS_PER_WORKER, max(work / _WORK_PER_THREAD, size / _BYTES_PER_THREAD) / cores)
     rounds = min(rounds, _MOST_SHARDS // workers, inputs.count // (cores * _MATRICES_PER_THREAD))
+    if inputs.sequential:
+        rounds = 1  # Each shard has to unpack or parse all that comes before it.
     rows = inputs.batch[0] if inputs.batch else 1
     return max(1, min(rows, workers * max(1, int(rounds))))
 
 
 def portable(request: Request) -> Request:
     """Workers have working directories of their own."""
-    specs = [split_spec(spec) for spec in request.inputs]
     return replace(
         request,
-        inputs=tuple(os.path.realpath(file) + (f":{name}" if name else "") for file, name in specs),
-        output=_absolute(request.output) + "/" * (output_kind(request.output) == "folder"),
+        inputs=tuple(map(absolute_spec, request.inputs)),
+        mask=request.mask and absolute_spec(request.mask),
+        output=_absolute(request.output) + "/" * request.output.endswith("/"),
         info=request.info and _absolute(request.info),
     )
 

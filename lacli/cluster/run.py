@@ -9,14 +9,15 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from lacli.cluster import worker
+from lacli.cluster import worker, zarr_store
 from lacli.cluster.connection import check_address, connect
 from lacli.cluster.planning import count_shards, portable, settled
 from lacli.cluster.roster import REFRESH_SECONDS, Roster
 from lacli.cluster.shard_folder import ShardFolder
 from lacli.errors import InputError
 from lacli.formats.reading import shard_rows
-from lacli.formats.sinks import disk
+from lacli.formats.sinks import disk, output_kind
+from lacli.formats.specs import is_standard_input
 from lacli.pipeline import Inputs, Outcome, Request
 from lacli.pipeline.crew import ignore
 from lacli.pipeline.merge import check_virtual_output, joined_devices
@@ -34,7 +35,8 @@ def open_cluster_run(request: Request, address: str, virtual: bool) -> Iterator[
         check_virtual_output(request.output)
     if request.reading.shard:
         raise InputError("--scheduler makes its own shards; give --select in the place of --shard")
-    if "-" in (*request.inputs, request.output):
+    specs = [*request.inputs, *filter(None, [request.mask])]
+    if request.output == "-" or any(map(is_standard_input, specs)):
         raise InputError(_NO_PIPES)
     if request.threads is not None and request.threads < 1:
         raise InputError(f"--threads is a whole number of at least 1, not {request.threads}")
@@ -54,17 +56,26 @@ class ClusterRun:
         self.inputs, self._virtual = inputs, virtual
         self.device = str(request.device)
         self._protected = [path.resolve() for path in inputs.paths]
-        provenance = provenance_of(request, inputs, self.device)
+        self._request = request
+        self._provenance = provenance = provenance_of(request, inputs, self.device)
+        in_chunks = output_kind(request.output, request.format) == "zarr"
         # Opens the outputs and discards them: what the join would refuse is refused now.
-        with sink_of(request, inputs, provenance, shards=[] if virtual else None):
-            pass
+        with ExitStack() as tried:
+            if in_chunks:
+                sink = zarr_store.open_output(request, inputs, provenance, tried)
+            else:
+                sink = sink_of(request, inputs, provenance, shards=[] if virtual else None)
+                tried.enter_context(sink)
+            self._notices = list(sink.warnings)
 
         #: Only shards that stay are compressed.
-        self._compress = request.compress if virtual else None
+        self._compress = request.compress if virtual or in_chunks else None
         self._shards = shards = resources.enter_context(ShardFolder(request.output, inputs.paths))
         resumed = request.resume and shards.resume(provenance, self._compress)
+        if resumed and in_chunks:
+            resumed = self._store().is_there(list(inputs.program.outputs))
         self._connection = resources.enter_context(connect(address))
-        assignment = worker.Assignment(portable(request), provenance.inputs)
+        assignment = worker.Assignment(portable(request), worker.origins_of(provenance))
         self._roster = Roster(self._connection, assignment)
         profiles = list(self._roster.profiles.values())
         self._assignment = assignment._replace(
@@ -72,22 +83,35 @@ class ClusterRun:
         )
         if not resumed:
             threads = request.threads or max(profile.threads for profile in profiles)
-            shards.start(provenance, self._compress, count_shards(inputs, len(profiles), threads))
-            if not self._compress:
-                copies = 1 if virtual or request.compress else 2
-                size = copies * inputs.count * inputs.output_bytes
-                disk.check_room(shards.folder, size, f"{request.output} with its parts")
+            self._start(count_shards(inputs, len(profiles), threads), in_chunks)
+        if in_chunks:
+            self._assignment = self._assignment._replace(store=self._store())
 
         self._paths = shards.paths
         self._done = [self._size(i) * path.exists() for i, path in enumerate(self._paths)]
         #: How many matrices the finished shards of an interrupted run hold.
         self.resumed_at = sum(self._done)
-        self._notices = []
         if inputs.batch and len(self._paths) == inputs.batch[0] < min(len(profiles), inputs.count):
             self._notices.append(
                 f"parts are slices of the first batch axis, so only {inputs.batch[0]:,} of the "
                 f"{len(profiles):,} workers get one; store the longest batch axis first"
             )
+
+    def _start(self, count: int, in_chunks: bool) -> None:
+        request, inputs, shards = self._request, self.inputs, self._shards
+        cell, count = zarr_store.cut(inputs, count) if in_chunks else ((), count)
+        shards.start(self._provenance, self._compress, count, cell)
+        if in_chunks:
+            self._store().create(list(inputs.program.outputs))
+        if not self._compress:
+            copies = 1 if self._virtual or request.compress or in_chunks else 2
+            size = copies * inputs.count * inputs.output_bytes
+            disk.check_room(shards.folder, size, f"{request.output} with its parts")
+
+    def _store(self) -> zarr_store.Store:
+        shards, first_row = self._shards, (self.inputs.reading.select or (0,))[0] or 0
+        form = self.inputs.batch, shards.cell, self._compress
+        return zarr_store.Store(shards.folder, *form, len(shards.paths), first_row)
 
     def notices(self) -> list[str]:
         return list(self._notices)
@@ -107,8 +131,7 @@ class ClusterRun:
         for shard, report in self._call_all(len(self._paths), self._shard_call):
             reports[shard] = report
             reached(name, shard, report.outcome.matrices)
-        join = (worker.join, self._assignment, self._paths, self._virtual, self._protected)
-        [(_, (host_steps, joined))] = self._call_all(1, lambda _: join)
+        host_steps, joined = self._join()
         self._shards.finish(virtual=self._virtual)
 
         self._notices += sorted({text for report in reports.values() for text in report.warnings})
@@ -118,6 +141,14 @@ class ClusterRun:
         for shard in sorted(reports):
             outcome.extend(reports[shard].outcome)
         return outcome
+
+    def _join(self) -> tuple[list[str], Outcome]:
+        if store := self._assignment.store:
+            run = self._request, self.inputs, self._provenance
+            return zarr_store.finish(*run, store, self._paths)
+        join = (worker.join, self._assignment, self._paths, self._virtual, self._protected)
+        [(_, (host_steps, outcome))] = self._call_all(1, lambda _: join)
+        return host_steps, outcome
 
     def _call_all(
         self, count: int, call: Callable[[int], Sequence[Any]]
@@ -138,18 +169,26 @@ class ClusterRun:
                 yield answer
 
     def _shard_call(self, shard: int) -> Sequence[Any]:
-        request = self._assignment.request
-        position = (shard, len(self._paths)) if self.inputs.batch else None
+        request, store = self._assignment.request, self._assignment.store
+        reading = request.reading
+        if self.inputs.batch and store:
+            rows, first = store.rows(shard), store.first_row
+            reading = replace(reading, select=(first + rows.start, first + rows.stop))
+        elif self.inputs.batch:
+            reading = replace(reading, shard=(shard, len(self._paths)))
         request = replace(
             request,
             output=str(self._paths[shard]),
-            reading=replace(request.reading, shard=position),
+            reading=reading,
             compress=self._compress,
             info=None,
+            format=None,
             for_cluster=True,
         )
         return worker.compute, self._assignment._replace(request=request), self._roster.gpus
 
     def _size(self, shard: int) -> int:
         rows, *others = self.inputs.batch or (1,)
+        if store := self._assignment.store:
+            return len(store.rows(shard)) * prod(others)
         return len(shard_rows(range(rows), (shard, len(self._paths)))) * prod(others)

@@ -2,6 +2,7 @@
 
     OUTPUT.lacli-parts/plan.json    while a run is unfinished; locked while it is going
     OUTPUT.lacli-parts/ID/I.h5      shard I; it appears when it is whole and on disk
+    OUTPUT.lacli-parts/ID/arrays/   the chunks of a Zarr output, which the shards then do not hold
 
 Each run has an ID of its own, so the shards of an earlier virtual result stay until it is replaced.
 """
@@ -13,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats import Provenance
 from lacli.formats.sinks import disk
@@ -44,6 +46,11 @@ class ShardFolder:
         count = self._plan["parts"]
         return [self.folder / f"{number:0{len(str(count - 1))}}.h5" for number in range(count)]
 
+    @property
+    def cell(self) -> Shape:
+        """That of the chunks of a Zarr output, along the batch."""
+        return tuple(self._plan.get("cell", ()))
+
     def resume(self, provenance: Provenance, compress: str | None) -> bool:
         """Takes up the shards of an interrupted run. False if there is nothing to continue."""
         if not self._has_work() or not (earlier := Provenance.recorded(self._plan["recipe"])):
@@ -57,11 +64,13 @@ class ShardFolder:
             )
         return True
 
-    def start(self, provenance: Provenance, compress: str | None, count: int) -> None:
-        """Makes room for `count` shards. A run has to share the other two to resume them."""
+    def start(
+        self, provenance: Provenance, compress: str | None, count: int, cell: Shape = ()
+    ) -> None:
+        """Makes room for `count` shards. A run has to share the first two to resume them."""
         self._discard()
         recipe = provenance.attributes() | {"compress": compress}
-        self._plan = {"id": os.urandom(4).hex(), "parts": count, "recipe": recipe}
+        self._plan = {"id": os.urandom(4).hex(), "parts": count, "cell": cell, "recipe": recipe}
         self._started = True
         with disk.writing(self._file.name):
             self._file.truncate(0)

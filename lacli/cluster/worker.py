@@ -13,14 +13,16 @@ from typing import Any, NamedTuple, TypeVar
 
 from lacli.backends import usable_cores
 from lacli.cluster.cancellation import is_cancelled
+from lacli.cluster.zarr_store import Store
 from lacli.errors import InputError, MachineError
-from lacli.formats import Origin
+from lacli.formats import Origin, Provenance
+from lacli.formats.sinks import output_kind
 from lacli.formats.sinks.staging import OutputInUse
-from lacli.pipeline import Outcome, Request, open_run
+from lacli.formats.storage.zarr_library import require_library
+from lacli.pipeline import Inputs, Outcome, Request, open_run
 from lacli.pipeline.crew import ignore
 from lacli.pipeline.merge import Merge, stream
-from lacli.pipeline.program import Program
-from lacli.pipeline.run import inputs_of
+from lacli.pipeline.run import inputs_of, sink_of
 from lacli.pipeline.shards import Shard
 
 T = TypeVar("T")
@@ -47,8 +49,10 @@ class Profile(NamedTuple):
 class Assignment(NamedTuple):
     #: With absolute paths.
     request: Request
-    #: The inputs as the client sees them.
+    #: The inputs, and last any mask, as the client sees them.
     inputs: tuple[Origin, ...]
+    #: Where the chunks of a Zarr output go.
+    store: Store | None = None
 
 
 class Report(NamedTuple):
@@ -57,10 +61,20 @@ class Report(NamedTuple):
     warnings: Sequence[str] = ()
 
 
+def origins_of(provenance: Provenance) -> tuple[Origin, ...]:
+    return (*provenance.inputs, *filter(None, [provenance.mask]))
+
+
 def probe(worker: Any, assignment: Assignment) -> Profile:
     """Refuses a worker that cannot take part."""
     request, threads = assignment.request, _threads(worker)
-    program, gpus = _program(assignment), 0
+    with _inputs(assignment) as inputs:
+        program, gpus = inputs.program, 0
+    if output_kind(request.output, request.format) == "zarr":
+        try:
+            require_library("it has to write chunks of Zarr")
+        except InputError as error:
+            raise MachineError(str(error)) from None
     if request.device != "cpu" and program.open_solver(request.device, threads).device != "cpu":
         from lacli.backends.cuda_devices import gpu_count
 
@@ -74,10 +88,10 @@ def compute(worker: Any, assignment: Assignment, gpus: Mapping[str, int]) -> Rep
     if request.device == "cuda":
         request = replace(request, device=f"cuda:{gpus.get(worker.address, 0)}")
     with _task(worker) as check:
-        _program(assignment)
         if not os.access(folder := Path(request.output).parent, os.W_OK):
             raise MachineError(f"cannot write to {folder}; {_SHARED}")
-        return _patiently(lambda: _compute(worker, request, check), check)
+        own = assignment._replace(request=request)
+        return _patiently(lambda: _compute(worker, own, check), check)
 
 
 def join(
@@ -92,13 +106,17 @@ def join(
     request = assignment.request
     with _task(worker) as check, ExitStack() as resources:
         whole = Merge([str(path) for path in paths])
-        if whole.provenance.inputs != assignment.inputs:
+        if origins_of(whole.provenance) != assignment.inputs:
             raise InputError("the input changed during the run; run again once its writer is done")
+        inputs = resources.enter_context(_inputs(assignment))
         output = partial(
             whole.open_output,
             request.output,
             virtual=virtual,
             info=request.info,
+            format=request.format,
+            labels=inputs.labels,
+            masked=request.mask is not None,
             compress=None if virtual else request.compress,
             force=request.force,
             threads=_threads(worker),
@@ -118,16 +136,21 @@ def join(
     return list(whole.provenance.host_steps), outcome
 
 
-def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report:
+def _compute(worker: Any, assignment: Assignment, check: Callable[[], None]) -> Report:
+    request, _, store = assignment
     if os.path.exists(request.output):
         shard = Shard.at(request.output)
         return Report(stream(shard, ignore, check, only_info=True), shard.provenance.device)
+    open_output = store.open_shard if store else sink_of
     with ExitStack() as resources:
         try:
-            run = resources.enter_context(open_run(replace(request, resume=True)))
+            run = resources.enter_context(open_run(replace(request, resume=True), open_output))
         except InputError:
+            with _inputs(assignment):
+                pass  # If they are at fault, this says so.
             # What another worker began on another GPU cannot be continued.
-            run = resources.enter_context(open_run(replace(request, resume=False)))
+            run = resources.enter_context(open_run(replace(request, resume=False), open_output))
+        _check_same(run.inputs, assignment)
         done, reported = run.resumed_at, time.monotonic()
 
         def advance(matrices: int) -> None:
@@ -141,20 +164,25 @@ def _compute(worker: Any, request: Request, check: Callable[[], None]) -> Report
         return Report(run.execute(advance, check), run.device, run.inputs.late_warnings())
 
 
-def _program(assignment: Assignment) -> Program:
+@contextmanager
+def _inputs(assignment: Assignment) -> Iterator[Inputs]:
     """Refuses to go on unless this worker sees the client's files."""
-    try:
-        with inputs_of(assignment.request) as inputs:
-            seen, program = inputs.origins(), inputs.program
-    except InputError as error:
-        raise MachineError(f"cannot read the input ({error}); {_SHARED}") from None
-    for own, wanted in zip(seen, assignment.inputs, strict=True):
-        if own != wanted:
+    with ExitStack() as resources:
+        try:
+            inputs = resources.enter_context(inputs_of(assignment.request))
+        except InputError as error:
+            raise MachineError(f"cannot read the input ({error}); {_SHARED}") from None
+        _check_same(inputs, assignment)
+        yield inputs
+
+
+def _check_same(inputs: Inputs, assignment: Assignment) -> None:
+    for stack, wanted in zip(inputs.with_mask, assignment.inputs, strict=True):
+        if stack.origin() != wanted:
             raise MachineError(
                 f"{wanted.path} is not the file that the run began with; it must not change, "
                 f"and {_SHARED}"
             )
-    return program
 
 
 def _threads(worker: Any) -> int:

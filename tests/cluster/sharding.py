@@ -26,6 +26,16 @@ def contents(output):
     if path.suffix == ".h5":
         with h5py.File(path) as file:
             attributes, arrays = dict(file.attrs), {name: file[name][()] for name in file}
+    elif path.suffix in (".nc", ".zarr"):
+        import xarray as xr
+
+        options = {"auto_complex": True} if path.suffix == ".nc" else {"engine": "zarr"}
+        data = xr.load_dataset(path, **options)
+        attributes = data.attrs | {name: (x.dims, x.attrs) for name, x in data.variables.items()}
+        arrays = {name: x.values for name, x in data.variables.items()}
+        arrays |= {name: np.array(x.tolist()) for name, x in arrays.items() if x.dtype.kind in "OT"}
+    elif path.suffix in (".csv", ".nii", ".parquet"):
+        attributes, arrays = {}, {"": np.fromfile(path, np.uint8)}
     elif path.suffix == ".npz":
         with np.load(path) as file:
             arrays = dict(file)

@@ -14,8 +14,10 @@ from pathlib import Path
 from unittest import mock
 
 import h5py
+import nibabel
 import numpy as np
 import pytest
+import xarray as xr
 from sharding import contents, names, save_inputs
 
 from lacli.cluster.roster import share_gpus
@@ -150,6 +152,10 @@ def ending(done):
         "eval w=eigvalsh(A);m=batch_mean(w,axis=0)@W;v=inv(W) A=a.npy W=one.npy {}.h5 --virtual",
         "eval x=log(batch_min(A@B,axis=1)) A=a.npy B=b.npy {}.npy",
         "eval s=batch_sum(A) A=one.npy {}/",
+        "eigh a.npy {}.zarr --select 1:-1 --compress zstd --info {}-info.npy",
+        "lu one.npy {}.zarr",
+        "lu none.npy {}.zarr",
+        "eval w=eigvalsh(A);m=batch_mean(w,axis=0)@W;v=inv(W) A=a.npy W=one.npy {}.zarr",
     ],
 )
 def test_the_bits_and_the_ending_of_a_single_run(cli, cluster, command):
@@ -161,6 +167,36 @@ def test_the_bits_and_the_ending_of_a_single_run(cli, cluster, command):
         assert contents(output.format("out")) == contents(output.format("single"))
     left = [name for name in names() if name.startswith("out")]
     assert len(left) == len(outputs) + ("--virtual" in command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "solve in.zarr[::-1] [[1],[2],[3],[4]] {}.zarr --mask mask.npy --select 2:",
+        "eval s=svdvals(A);m=batch_max(s,axis=1) A=in.zarr {}.zarr --mask mask.npy",
+        "svd in.zarr {}.nc --compress gzip --mask mask.npy",
+        "eigh rows.csv {}.csv --columns a:c --packed upper --carry id",
+        "logdet sub-*.npy {}.csv",
+        "eigh in.nii {}.nii --packed fsl --only eigenvalues",
+    ],
+)
+def test_labels_masks_and_other_formats(cli, cluster, command):
+    a = np.load("a.npy")
+    coordinates = {"x": np.arange(11) / 2, "site": ["u", "v", "w"]}
+    xr.Dataset({"A": (("x", "site", "i", "j"), a)}, coordinates).to_zarr("in.zarr", zarr_format=2)
+    np.save("mask.npy", np.arange(11)[:, None] % 3)
+    Path("rows.csv").write_text("id,a,b,c\n" + "".join(f"00{k},{k},1,2\n" for k in range(19)))
+    for k in range(11):
+        np.save(f"sub-{k}.npy", a[k])
+    nibabel.Nifti1Image(a[:, :, :3, :2].reshape(11, 3, 1, 6), np.diag([2, 3, 4, 1])).to_filename(
+        "in.nii"
+    )
+    single = cli(*command.replace("{}", "single").split())
+    spread = cli(*command.replace("{}", "out").split(), *cluster.option)
+    assert single.code < 2, single.stderr
+    assert ending(spread) == ending(single)
+    [output] = [word for word in command.split() if "{}" in word]
+    assert contents(output.format("out")) == contents(output.format("single"))
 
 
 @pytest.mark.parametrize("threads", [[], ["--threads", "2"]])
@@ -192,21 +228,22 @@ def test_the_tools_take_both_kinds_of_result(cli, cluster):
         assert (done.code, "missing" in done.stderr) == (2, True)
 
 
-def test_the_shard_of_a_killed_worker_is_redone(cli, cluster, half_way):
-    cli("svd", "many.npy", "single.h5")
-    with half_way("svd", "many.npy", "out.h5") as run:
+@pytest.mark.parametrize("out", ["out.h5", "out.zarr"])
+def test_the_shard_of_a_killed_worker_is_redone(cli, cluster, half_way, out):
+    cli("svd", "many.npy", f"single-{out}")
+    with half_way("svd", "many.npy", out) as run:
         sockets = psutil.Process(run.pid).net_connections()
         assert {each.status for each in sockets} == {psutil.CONN_ESTABLISHED}
-        assert "another lacli run" in cli("svd", "many.npy", "out.h5", *cluster.option).stderr
+        assert "another lacli run" in cli("svd", "many.npy", out, *cluster.option).stderr
         [victim] = [worker for worker in cluster.workers if str(worker.pid) == text_of("held-2")]
         victim.kill()
         victim.wait()
         os.remove("hold")
         assert run.wait(90) == 0, run.stderr.read()
-    assert contents("out.h5") == contents("single.h5")
+    assert contents(out) == contents(f"single-{out}")
     assert [(shard, threads) for shard, _, threads in computed()] == [(i, 1) for i in range(4)]
     assert computed()[2][1] != victim.pid
-    assert [name for name in names() if name.startswith("out")] == ["out.h5"]
+    assert [name for name in names() if name.startswith("out")] == [out]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -240,6 +277,50 @@ def test_an_interrupted_run_stops_keeps_the_earlier_result_and_resumes(
     assert contents("out.h5") == contents("single.h5")
     assert [shard for shard, *_ in computed()] == [0, 1, 2, 3]
     assert len(names("out.h5.lacli-parts")) == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_workers_write_the_chunks_of_zarr_which_appears_only_when_whole(
+    cli, cluster, half_way, number
+):
+    command = ["svd", "many.npy", "out.zarr"]
+    cli("svd", "many.npy", "single.zarr")
+    cli("lu", "many.npy", "out.zarr")
+    earlier = contents("out.zarr")
+    with half_way(*command) as run:
+        run.send_signal(number)
+        run.wait(90)
+    with cluster.client() as client:
+        until(
+            lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+        )
+    assert contents("out.zarr") == earlier
+    [parts] = Path("out.zarr.lacli-parts").glob("*/")
+    assert not list(parts.rglob("zarr.json"))
+    assert set(contents(parts / "0.h5")[1]) == {"info"}
+    first = (parts / "arrays/u/c.0.0.0").stat()
+
+    os.remove("hold")
+    assert "--compress" in cli(*command, "--resume", "--compress", "gzip", *cluster.option).stderr
+    assert "resumed at matrix 10" in cli(*command, "--resume", *cluster.option).stderr
+    assert contents("out.zarr") == contents("single.zarr")
+    assert os.path.samestat(first, os.stat("out.zarr/u/c.0.0.0"))
+    assert [shard for shard, *_ in computed()] == [0, 1, 2, 3]
+    assert [name for name in names() if name.startswith("out")] == ["out.zarr"]
+
+
+def test_the_chunks_stay_until_the_zarr_result_is_on_the_disk(cli, cluster):
+    command = [*SVD, "out.zarr", "--resume", *cluster.option]
+    full = OSError(28, "No space left on device")
+    with mock.patch("lacli.formats.sinks.staging.StagedFile.seal", side_effect=full):
+        done = cli(*command)
+    assert (done.code, "--resume" in done.stderr, os.path.exists("out.zarr")) == (3, True, False)
+    chunk = next(Path("out.zarr.lacli-parts").glob("*/arrays/u/c.*"))
+    chunk.rename("aside")
+    assert "has only" in cli(*command).stderr
+    os.rename("aside", chunk)
+    assert "resumed at matrix 7" in cli(*command).stderr
+    assert cli("verify", "z.h5", "out.zarr").code == 0
 
 
 def test_only_the_shards_of_the_replaced_result_are_removed(cli, cluster):

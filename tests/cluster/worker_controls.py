@@ -1,11 +1,12 @@
 """Preloaded into the tests' workers, so that a test can stop them half-way through a shard.
 
-In the folder of the input, `hold` lists the shards that wait before their commit, `held-SHARD`
+In the folder of the output, `hold` lists the shards that wait before their commit, `held-SHARD`
 appears with the process id of a worker that waits, and `log` gets a line for each shard computed.
 """
 
 import os
 import time
+from pathlib import Path
 
 from lacli.pipeline.run import Run
 
@@ -13,7 +14,8 @@ _execute = Run.execute
 
 
 def execute(run, advance, watch):
-    folder, shard = run.inputs.stacks[0].path.parent, (run.request.reading.shard or (0, 1))[0]
+    folder = Path(run.request.output).parents[2]
+    shard = int(Path(run.request.output).stem)
     hold = folder / "hold"
 
     def held():

@@ -47,7 +47,7 @@ def open_hdf5(label: str, path: Path) -> Source:
             return source
     from lacli.formats.sources.netcdf4 import Enhanced
 
-    return Enhanced(label, path)
+    return Enhanced(label, path, source.attributes)
 
 
 class Hdf5(Source):
@@ -185,7 +185,13 @@ class Hdf5(Source):
         # An array datatype adds its axes to those of the dataspace.
         element = np.empty(0, dtype)
         shape = outer + element.shape[1:]
-        paired = h5py.h5a.exists(dataset.id, b"__complex__") and element.dtype.kind in "iuf"
+        # Most datasets have no attributes, and one question is quicker than one for each name.
+        marked = h5py.h5a.get_num_attrs(dataset.id) > 0
+
+        def has(key: bytes) -> bool:
+            return bool(marked and h5py.h5a.exists(dataset.id, key))
+
+        paired = has(b"__complex__") and element.dtype.kind in "iuf"
         if paired and shape[-1:] != (2,):
             refusal = (
                 "is marked __complex__ but has no last axis of (real, imaginary); save it again"
@@ -203,12 +209,16 @@ class Hdf5(Source):
             return ComplexAxis(storage) if paired else storage
 
         entry = array_entry(name, shape, element.dtype, opener, arrangement)
-        if h5py.h5a.exists(dataset.id, b"CLASS"):
+        if has(b"CLASS"):
             entry.auxiliary = attribute(dataset, "CLASS") == "DIMENSION_SCALE"
         if not paired and element.ndim == 1:
             entry.likeness = _likeness(dataset.id, shape, dtype)
         if paired:
             entry.shape, entry.arrangement = shape[:-1], Arrangement.ROW_MAJOR
+        if has(b"DIMENSION_LIST") or has(b"DIMENSION_LABELS"):
+            from lacli.formats.sources.hdf5_scales import labels_of
+
+            entry.labels = labels_of(self.label, dataset, entry.shape or ())
         seen = {
             "complex along a last axis of 2 (TRIQS)": paired,
             "array datatype": element.ndim > 1,

@@ -2,25 +2,23 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 from pathlib import Path
-from threading import RLock
 from typing import IO, Any
 
 import numpy as np
 
 from lacli.arrays import Array
-from lacli.errors import InputError
 from lacli.formats.faults import truncated
-from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable
+from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable, result_attributes
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
+from lacli.formats.storage.netcdf_library import LOCK, import_library
 from lacli.formats.storage.raw import open_descriptor
 
-#: The C library is not thread-safe, even across files, and netCDF4 releases the GIL around it.
-_LIBRARY = RLock()
 #: Bytes per element of the types 1 (byte) to 11 (unsigned 64-bit integer).
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), start=1))
 
@@ -28,64 +26,63 @@ _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), start=1))
 class Classic(NetCdf):
     def __init__(self, label: str, path: Path) -> None:
         super().__init__(label, path)
-        library = _import_library(label)
+        library = import_library(f"{label} is NetCDF 3")
         with path.open("rb") as file:
             # Past the end of the file the library reads zeros, with no error.
             if (needed := _needed_length(file)) > (found := os.fstat(file.fileno()).st_size):
                 raise truncated(label, found, needed)
-        with _LIBRARY:
+        with LOCK:
             # A name that the library does not take for a URL or an archive, or fail to encode.
             self._root = library.Dataset(f"/dev/fd/{open_descriptor(path, self.resources)}")
             self.resources.callback(self._close)
             self._root.set_auto_maskandscale(False)
+            self._root.set_auto_chartostring(False)
+            self.attributes = result_attributes(_all_attributes(self._root))
 
     def _close(self) -> None:
-        with _LIBRARY:
+        with LOCK:
             self._root.close()
 
     def groups(self) -> list[Group]:
-        with _LIBRARY:
+        with LOCK:
             variables = [self._variable(*item) for item in self._root.variables.items()]
             return [Group("", _attributes(self._root), variables)]
 
     def _variable(self, name: str, variable: Any) -> Variable:
         attributes = _attributes(variable)
+        unpacks = self.unpacks(attributes)
 
         def opener() -> Storage:
-            return Unpacked(self.label_of(name), _Stored(variable), attributes)
+            stored = _Stored(variable)
+            return Unpacked(self.label_of(name), stored, attributes) if unpacks else stored
 
-        return Variable(
-            name, variable.shape, variable.dtype, variable.dimensions, attributes, opener
-        )
+        def load() -> Array:
+            with LOCK:
+                return np.asarray(variable[...])
 
-
-def _import_library(label: str) -> Any:
-    plugins_chosen = "HDF5_PLUGIN_PATH" in os.environ
-    try:
-        import netCDF4
-    except ImportError:
-        raise InputError(
-            f"{label} is NetCDF 3; install lacli's extra `formats`, which brings netCDF4"
-        ) from None
-    if not plugins_chosen:
-        # The import sets it to filters made for netCDF4's copy of HDF5, which h5py's would load.
-        os.environ.pop("HDF5_PLUGIN_PATH", None)
-    return netCDF4
+        form = variable.shape, variable.dtype, variable.dimensions
+        describe = partial(_all_attributes, variable)
+        return Variable(name, *form, attributes, opener, load, describe, unpacks)
 
 
 def _attributes(owner: Any) -> dict[str, Any]:
     return {key: owner.getncattr(key) for key in owner.ncattrs() if key in ATTRIBUTES}
 
 
+def _all_attributes(owner: Any) -> dict[str, Any]:
+    with LOCK:
+        return {key: owner.getncattr(key) for key in owner.ncattrs()}
+
+
 class _Stored(Storage):
     def __init__(self, variable: Any) -> None:
-        with _LIBRARY:
+        with LOCK:
             super().__init__(variable.shape, variable.dtype)
         self._variable = variable
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
         for piece, target in self.pieces(box, out):
-            with _LIBRARY:
+            with LOCK:
                 values = self._variable[piece or ...]
             place(target, np.reshape(values, target.shape))
 

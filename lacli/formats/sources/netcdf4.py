@@ -14,16 +14,17 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lacli.arrays import Array
+from lacli.formats.sources.hdf5_scales import NO_VARIABLE, all_attributes, load_whole
 from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable
 from lacli.formats.storage.base import Storage
+from lacli.formats.storage.boxes import whole
 from lacli.formats.storage.cf import Unpacked
 from lacli.formats.storage.elements import place
 from lacli.formats.storage.hdf5 import FAILURES, H5pyStorage, attribute, objection, open_file
-from lacli.formats.storage.hdf5_datasets import open_stored
+from lacli.formats.storage.hdf5_datasets import open_dataset, open_stored
 from lacli.formats.storage.unwritten import Padded
 
-#: How the attribute NAME begins on a dataset that only stands for a dimension.
-_NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
 #: Before the name of a variable that shares it with a dimension, without being its coordinate.
 _NO_COORDINATE = "_nc4_non_coord_"
 _DIMENSION_NUMBERS = "_Netcdf4Coordinates"
@@ -40,8 +41,10 @@ class _Dimension:
 
 
 class Enhanced(NetCdf):
-    def __init__(self, label: str, path: Path) -> None:
+    def __init__(self, label: str, path: Path, attributes: dict[str, Any]) -> None:
+        """The `attributes` are what lacli recorded, if this is one of its results."""
         super().__init__(label, path)
+        self.attributes = attributes
         file = open_file(label, path, rdcc_nbytes=_CHUNK_CACHE_BYTES)
         self._file = self.resources.enter_context(file)
         # What the walk has found. Objects are known by their `_identity`.
@@ -59,10 +62,12 @@ class Enhanced(NetCdf):
                 dimension.length = max(dimension.length, extent)
         for (variable, *_), dimensions in zip(self._variables, used, strict=True):
             variable.dimensions = tuple(dimension.name for dimension in dimensions)
+            stored_shape = variable.shape
             variable.shape = tuple(
                 dimension.length if dimension.unlimited else extent
-                for dimension, extent in zip(dimensions, variable.shape, strict=True)
+                for dimension, extent in zip(dimensions, stored_shape, strict=True)
             )
+            variable.unpacks |= variable.shape != stored_shape
         return list(self._groups.values())
 
     def _add_group(self, prefix: str, node: Any) -> None:
@@ -91,7 +96,7 @@ class Enhanced(NetCdf):
             self._scales[_identity(dataset)] = dimension
             if (number := attribute(dataset, "_Netcdf4Dimid")) is not None:
                 self._numbered.setdefault(number, []).append(dimension)
-            if str(attribute(dataset, "NAME")).startswith(_NO_VARIABLE):
+            if str(attribute(dataset, "NAME")).startswith(NO_VARIABLE):
                 return
         if outer is None:
             return
@@ -99,13 +104,17 @@ class Enhanced(NetCdf):
         label = self.label_of(group.prefix + name)
         element = np.empty(0, dataset.dtype)  # An array datatype adds its axes.
         shape = outer + element.shape[1:]
+        attributes = _attributes(dataset, names)
         variable = Variable(
             name,
             shape,
             element.dtype,
             (),
-            _attributes(dataset, names),
+            attributes,
             lambda: self._open(label, path, variable),
+            lambda: self._load(label, path, variable),
+            lambda: all_attributes(self._file[path]),
+            self.unpacks(attributes),
         )
         group.variables.append(variable)
         numbers = dataset.attrs[_DIMENSION_NUMBERS] if _DIMENSION_NUMBERS in names else ()
@@ -127,7 +136,17 @@ class Enhanced(NetCdf):
                 scales[axis] = _identity(dataset.file[references[-1]])
         return [self._scales.get(scale) or _Dimension("", False) for scale in scales]
 
+    def _load(self, label: str, path: bytes, variable: Variable) -> Array:
+        values = load_whole(label, dataset := self._file[path])
+        if values.shape == variable.shape:
+            return values
+        padded = np.full(variable.shape, dataset.fillvalue, values.dtype)
+        padded[whole(values.shape)] = values
+        return padded
+
     def _open(self, label: str, path: bytes, variable: Variable) -> Storage:
+        if not variable.unpacks:
+            return open_dataset(label, self._file[path], self.resources)
         general, stored = open_stored(label, self._file[path], self.resources)
         unpacked = Unpacked(label, stored, variable.attributes)
         storage: Storage = unpacked

@@ -41,9 +41,17 @@ _DEFAULT_FILL = {
 class Unpacked(Derived):
     """Missing entries become NaN, so integers are read as floats."""
 
-    def __init__(self, label: str, inner: Storage, attributes: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        label: str,
+        inner: Storage,
+        attributes: Mapping[str, Any],
+        *,
+        default_fill: bool = True,
+    ) -> None:
+        """Only NetCDF has a `default_fill`, which marks missing entries without an attribute."""
         super().__init__(inner, inner.dtype)
-        self._attributes = attributes
+        self._attributes, self._default_fill = attributes, default_fill
         self._meant = _meant_dtype(inner.dtype, attributes)
         self._scale = self._coefficient(label, "scale_factor", 1)
         self._offset = self._coefficient(label, "add_offset", 0)
@@ -54,6 +62,10 @@ class Unpacked(Derived):
         self._lowest, self._highest = self._valid_range()
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        idle = not (self._packed or self._marks or self._lowest or self._highest)
+        if idle and self.dtype == self.inner.dtype:
+            self.inner.read(box, out, threads)
+            return
         for piece, target in self.pieces(box, out):
             in_place = target.dtype == self.inner.dtype and not self._packed
             stored = target if in_place else np.empty(target.shape, self.inner.dtype)
@@ -98,7 +110,7 @@ class Unpacked(Derived):
         """The stored values that mean "missing". NaN needs no test."""
         marks = self._as_stored("_FillValue")
         parts = self.inner.dtype.type(0).real.dtype
-        if not marks and (default := _DEFAULT_FILL.get(parts.str[1:])):
+        if not marks and self._default_fill and (default := _DEFAULT_FILL.get(parts.str[1:])):
             fill = complex(default, default) if self._meant.kind == "c" else default
             marks = [np.array(fill, self.inner.dtype).view(self._meant)[()]]
         marks += self._as_stored("missing_value")
@@ -139,6 +151,18 @@ class Unpacked(Derived):
     def _ignore(self, key: str, fault: str) -> list[Any]:
         self.warnings.append(f"is read without its {key}, which {fault}")
         return []
+
+
+class Truths(Derived):
+    """The bytes that xarray saves in the place of booleans."""
+
+    def __init__(self, inner: Storage) -> None:
+        super().__init__(inner, np.dtype(bool))
+
+    def read(self, box: Box, out: Array, threads: int = 1) -> None:
+        for piece, target in self.pieces(box, out):
+            self.inner.read(piece, stored := np.empty(target.shape, self.inner.dtype), threads)
+            place(target, stored.astype(bool))
 
 
 def _numbers(attribute: Any) -> Array:
