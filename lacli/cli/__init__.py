@@ -24,6 +24,10 @@ def main() -> NoReturn:
         _fit_into_limits()
         from _lacli.host import DefaultFloatMode
 
+        if any(word.endswith(".nii.gz") for word in sys.argv):
+            from lacli.formats.storage import head_start
+
+            head_start.begin(sys.argv)
         from lacli.cli.app import run
 
         # Everything is closed and flushed by then. Leaving at once spares the interpreter's slow

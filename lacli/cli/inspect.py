@@ -47,7 +47,7 @@ def _table(arrays: list[dict[str, Any]]) -> list[str]:
             notes = [f"refused: {array['refused']}"]
         elif array["dtype"] != array["stored_dtype"]:
             notes.insert(0, f"stored as {array['stored_dtype']}")
-        if array["coordinates"] and not array["refused"]:
+        if array.get("coordinates"):
             notes.append(f"coordinates {', '.join(array['coordinates'])}")
         dtype = array["dtype"] or "-"
         row = (array["name"] or "-", _shape(array), dtype, "; ".join(filter(None, notes)))
@@ -59,7 +59,7 @@ def _table(arrays: list[dict[str, Any]]) -> list[str]:
 def _shape(array: dict[str, Any]) -> str:
     if array["shape"] is None:
         return "-"
-    if not array["dimensions"]:
+    if not any(array.get("dimensions", ())):
         return str(tuple(array["shape"]))
     axes = zip(array["dimensions"], array["shape"], strict=True)
     return f"({', '.join(f'{name}: {extent}' if name else str(extent) for name, extent in axes)})"

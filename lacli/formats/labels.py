@@ -1,9 +1,12 @@
-"""What the axes of an array stand for: their names, their coordinates and their place in space."""
+"""What the axes of an array stand for: their names, their coordinates and their place in space.
+
+Every run imports this, and each method that `dataclass` writes would delay its start.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from lacli.arrays import Array, Shape
 Pick = int | range
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Coordinate:
     """A coordinate as xarray has them; also the file names of a pattern."""
 
@@ -26,7 +29,7 @@ class Coordinate:
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Grid:
     """Where voxels lie in space."""
 
@@ -48,8 +51,10 @@ class Carried(Protocol):
         """A pyarrow.Table for these places of the first axis. Ranges come in ascending order."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Labels:
+    """Those of one array."""
+
     #: One for each axis.
     dimensions: tuple[str | None, ...]
     coordinates: tuple[Coordinate, ...] = ()
@@ -123,8 +128,7 @@ def _picked_grid(grid: Grid, picks: Sequence[Pick]) -> Grid:
     return Grid(grid.affine @ to_old, tuple(axes), grid.header)
 
 
-@dataclass(frozen=True)
-class _PickedRows:
+class _PickedRows(NamedTuple):
     carried: Carried
     rows: range
 

@@ -57,11 +57,9 @@ def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
     conventions = entry.conventions
     if column_major and entry.arrangement is Arrangement.UNMARKED:
         conventions = ["column-major (--column-major)", *conventions]
-    labels = entry.labels and entry.labels.arranged(entry.permutation(column_major))
     return {
         "name": entry.name,
         "shape": None if entry.shape is None else list(entry.stack_shape(column_major)),
-        **_named(labels),
         "dtype": None,
         "stored_shape": None if entry.shape is None else list(entry.shape),
         "stored_dtype": entry.stored,
@@ -74,18 +72,20 @@ def _array(entry: Entry, column_major: bool, candidate: bool) -> dict[str, Any]:
 
 
 def _named(labels: Labels | None) -> dict[str, Any]:
-    return {
-        "dimensions": list(labels.dimensions) if labels and any(labels.dimensions) else None,
-        "coordinates": [each.name for each in labels.coordinates] if labels else [],
-    }
+    """Nothing for an array without names."""
+    if not (labels and (any(labels.dimensions) or labels.coordinates)):
+        return {}
+    coordinates = [each.name for each in labels.coordinates]
+    return {"dimensions": list(labels.dimensions), "coordinates": coordinates}
 
 
 def _opened(
     source: Source, entry: Entry, layout: Layout, index: str, sound: dict[Hashable, dict[str, Any]]
 ) -> dict[str, Any]:
     """What shows only on opening. `sound` keeps that of the arrays without faults, by likeness."""
+    labels = entry.labels and entry.labels.arranged(entry.permutation(layout.transposes))
     if entry.likeness in sound:
-        return sound[entry.likeness]
+        return sound[entry.likeness] | _named(labels)
     is_asked = bool(index or layout.axes or layout.packed)
     # What one array opens is closed at once: a file may hold more than a process has descriptors.
     try:
@@ -98,7 +98,7 @@ def _opened(
     found: dict[str, Any] = {"dtype": stack.dtype.name, "storage": stack.storage}
     own = stack.warnings[len(source.warnings) :]
     if is_asked or entry.packed:
-        found |= {"shape": list(stack.shape), **_named(stack.labels)}
+        found["shape"] = list(stack.shape)
     elif entry.likeness is not None and not own:
         sound[entry.likeness] = found
-    return found | {"warnings": own}
+    return found | _named(stack.labels) | {"warnings": own}

@@ -1,8 +1,8 @@
 """How a run fits into memory: the size of its blocks, and how many of them are in flight."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import lcm
+from typing import NamedTuple
 
 from lacli.backends import BlockSolver
 from lacli.errors import InputError
@@ -14,8 +14,7 @@ _BLOCK_BYTES = 12 << 20
 _DEFAULT_BUDGET = 192 << 20
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     #: The most matrices in a block.
     size: int
     #: How many blocks are in flight.

@@ -45,8 +45,10 @@ def test_a_terminal_gets_a_progress_bar(lacli_command):
 
 def test_a_terminal_gets_no_binary_data(lacli_command):
     code, shown = on_terminal([*lacli_command, "cholesky", "in.npy", "-"])
-    assert code == 2
-    assert "terminal" in shown
+    assert code == 0
+    assert "factor" in shown
+    assert "NUMPY" not in shown
+    assert "matrices/s" not in shown
 
 
 def test_version(cli):

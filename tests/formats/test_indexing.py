@@ -81,7 +81,7 @@ def test_any_index_of_any_format_is_that_of_numpy(tmp_path_factory, data, shape,
     values, kind = numbers(shape), data.draw(st.sampled_from(kinds))
     spec = saved(tmp_path_factory.mktemp("index"), kind, values)
     for is_last in data.draw(st.sampled_from([[True], [False, True]])):
-        index = data.draw(hnp.basic_indices(values.shape, allow_newaxis=is_last, max_dims=6))
+        index = data.draw(hnp.basic_indices(values.shape, allow_newaxis=is_last))
         values, spec = values[index], spec + typed(index)
     axes = None
     if values.ndim > 1 and data.draw(st.booleans()):

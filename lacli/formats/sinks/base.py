@@ -17,7 +17,7 @@ Compression = Literal["gzip", "zstd"]
 _NO_LABELS = Labels(())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Contents:
     """All that a sink will hold, known before the first matrix."""
 

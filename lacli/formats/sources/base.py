@@ -32,7 +32,7 @@ class Arrangement(Enum):
     FORTRAN = "Fortran"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Entry:
     """A variable of a file: an array of numbers, or something that is refused with a reason."""
 
