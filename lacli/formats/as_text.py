@@ -121,7 +121,12 @@ class Table(Style):
     def column_names(self, columns: Sequence[int]) -> list[str]:
         """Empty unless a coordinate varies along the rows."""
         along = self._along[-1] if len(self.shown.shape) > 1 else []
-        return [_word(along[0][1][column]) for column in columns] if along else []
+        if not along:
+            return []
+        name, values = along[0]
+        # A bare number would pass for data.
+        prefix = f"{name}=" if values.dtype.kind in "fiu" else ""
+        return [prefix + _word(values[column]) for column in columns]
 
     def aligned(
         self, numbers: Sequence[int], columns: Sequence[int], cells: list[list[str]]
@@ -156,8 +161,8 @@ class Table(Style):
     def row_label(self, number: int) -> str:
         shown = self.shown
         if len(shown.shape) > 2:
-            words = [_word(values[number % shown.shape[-2]]) for _, values in self._along[-2]]
-            return "".join(f"  {word}" for word in words)
+            row = number % shown.shape[-2]
+            return "".join(f"  {name}={_word(values[row])}" for name, values in self._along[-2])
         if not shown.shape:
             return ""
         index, digits = shown.offset + number, len(str(shown.offset + shown.shape[0]))

@@ -138,7 +138,7 @@ def _fitted(x: Stack, values: Values) -> Abscissa | None:
     points = _reader(Numbers(x), first * x.shape[-1])(0, length * x.shape[-1])
     if np.isnan(points).any():
         raise InputError(f"--x {x.label} holds NaN or infinity, so the path has no length")
-    distances, ticks = _along_path(points.reshape(length, -1))
+    distances, ticks = _along_path(points.reshape(length, x.shape[-1]))
     return Abscissa(
         f"distance along {name}",
         values.axes.index(axis),
@@ -183,7 +183,9 @@ def _reader(numbers: Numbers, first: int) -> Callable[[int, int], Array]:
 
 def _along_path(points: Array) -> tuple[Array, dict[float, str]]:
     """The distance of each point from the start, and the points at its ends and corners."""
-    size = float(np.abs(points).max(initial=0)) or 1.0
+    if not len(points):
+        return np.empty(0), {}
+    size = float(np.abs(points).max()) or 1.0
     steps = np.diff(points / size, axis=0)
     lengths = np.linalg.norm(steps, axis=1)
     # Programs repeat the point at which two segments meet.

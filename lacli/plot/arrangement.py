@@ -87,7 +87,7 @@ class Arrangement:
             if missing := self._extents[0].missing:
                 add_notes(axes, f"{missing:,} NaN or infinite, and not shown")
             if self._tally:
-                axes.set_title(self._verdict(self._tally), color=_colour(self._tally))
+                self._head(figure, self._tally)
                 self._mention_other_boundaries(figure, self._tally)
 
         return Row(_MAIN + 0.4 * bool(self._tally), draw)
@@ -112,7 +112,7 @@ class Arrangement:
         values, tally = self._values, self._tally
         images.images(figure, values, self._wishes.y, tally, self._advance)
         if tally:
-            figure.suptitle(self._verdict(tally), color=_colour(tally), fontsize=10)
+            self._head(figure, tally)
 
     def _abscissa(self) -> Abscissa:
         return self._given or own_abscissa(self._values, self._noun)
@@ -137,6 +137,9 @@ class Arrangement:
 
         return Row(_MINOR, draw)
 
+    def _head(self, figure: SubFigure, tally: Tally) -> None:
+        figure.suptitle(self._verdict(tally), color=RED if tally.beyond else "black", fontsize=10)
+
     def _verdict(self, tally: Tally) -> str:
         values = self._values
         noun = "eigenvalues" if values.meaning == "eigenvalues" else "values"
@@ -150,7 +153,9 @@ class Arrangement:
             text += f"; {tally.doubtful:,} more only within rounding"
         if tally.beyond:
             place = f" at {index_text(values.index(tally.leader_at))}" if values.axes else ""
-            text += f"\nFarthest: {_complex(tally.leader)}{place}{values.whereabouts(tally.leader_at)}"
+            text += (
+                f"\nFarthest: {_complex(tally.leader)}{place}{values.whereabouts(tally.leader_at)}"
+            )
         return text
 
     def _mention_other_boundaries(self, figure: SubFigure, tally: Tally) -> None:
@@ -162,10 +167,6 @@ class Arrangement:
         if others:
             text = f"Other boundaries: {', '.join(counts)}"
             figure.supxlabel(text, fontsize="small", color=GREY)
-
-
-def _colour(tally: Tally) -> str:
-    return RED if tally.beyond else "black"
 
 
 def _complex(value: complex) -> str:

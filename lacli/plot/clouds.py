@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm
 
 from lacli.arrays import Array
-from lacli.plot.panels import BLUE, RED
+from lacli.plot.panels import BLUE, RED, colour_bar
 from lacli.plot.scales import Scale
 
 MOST_POINTS = 20_000
@@ -38,7 +39,7 @@ class Cloud:
         cells = np.ravel_multi_index((rows, columns), _CELLS[::-1], "clip")
         self._counts += np.bincount(cells, minlength=self._counts.size)
 
-    def draw(self, noun: str, shade: str | None = None) -> Any:
+    def draw(self, noun: str, shade: str | None = None) -> Colorbar | None:
         """With the name of a `shade`, single points are coloured by it. Gives the colour bar."""
         axes = self._axes
         if self.is_dense:
@@ -52,7 +53,7 @@ class Cloud:
                 zorder=3,
                 gid="points",
             )
-            bar = axes.figure.colorbar(artist, ax=axes, label=f"{noun} per cell", **_BAR)
+            bar = colour_bar(axes, artist, f"{noun} per cell")
             Scale("log", 1, max(counts.max(), 10)).tick(bar.ax.yaxis, 8)
             return bar
         x, y, shades = np.concatenate(self._points).T
@@ -60,7 +61,7 @@ class Cloud:
         area = np.clip(12_000 / max(x.size, 1), 4, 22)
         colors = shades if is_shaded else BLUE
         artist = axes.scatter(x, y, s=area, c=colors, linewidths=0, zorder=3, gid="points")
-        return axes.figure.colorbar(artist, ax=axes, label=shade, **_BAR) if is_shaded else None
+        return colour_bar(axes, artist, shade) if shade and is_shaded else None
 
     def draw_as_beyond(self) -> None:
         """In red and on top. A cell with a single point of a dense cloud gets a marker too."""
@@ -72,12 +73,9 @@ class Cloud:
             mark_beyond(self._axes, *np.concatenate(self._points).T[:2])
 
 
-_BAR: dict[str, Any] = {"pad": 0.02, "aspect": 30}
-
-
 def mark_beyond(axes: Axes, x: Array, y: Array, **more: Any) -> None:
     few = x.size <= 30
-    area = 48 if few else np.clip(4000 / x.size, 4, 24)
+    area = 48 if few else np.clip(2000 / x.size, 4, 24)
     edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7 * few}
     axes.scatter(x, y, s=area, c=RED, zorder=5, gid="unstable", **edge, **more)
 

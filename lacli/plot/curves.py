@@ -1,5 +1,7 @@
 """Real values against their place in the batch, against --x, or against their place in an item."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,7 +66,7 @@ def curves(
         extent,
         usual="log" if values.meaning == "magnitudes" else None,
         share=0.25 if values.width > 1 else 0.5,
-        must_show=tally and tally.lead,
+        must_show=tally.lead if tally else None,
         margin=0.06,
     )
     scale.apply(axes, "y", values.name)
@@ -93,8 +95,8 @@ def _frame_abscissa(axes: Axes, x: Abscissa, extent: Extent) -> Scale:
     if x.ticks:
         seen = {at: text for at, text in x.ticks.items() if scale.low <= at <= scale.high}
         crowded = sum(map(len, seen.values())) > 90
-        turned = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axes.set_xticks(list(seen), list(seen.values()), **turned)
+        turned: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(list(seen), list(seen.values()), **(turned if crowded else {}))
         axes.grid(axis="x", color="0.6" if x.is_path else "0.92")
     elif x.is_index:
         whole_numbers(axes.xaxis)
@@ -152,10 +154,10 @@ def _draw_curves(
     if (shared := envelope.run * envelope.merged) > 1:
         for group in np.array_split(np.arange(count), min(count, MOST_CURVES)):
             ends = np.fmin.reduce(low[:, group], axis=1), np.fmax.reduce(high[:, group], axis=1)
-            color = colors[group[0]]
+            color = tuple(colors[group[0], :3])
             # The edge keeps a peak of one column from fading.
-            shades = {"facecolor": (color[:3], 0.2), "edgecolor": (color[:3], 0.45), "lw": 0.4}
-            axes.fill_between(across, *ends, gid="range", **shades)
+            face, edge = (*color, 0.2), (*color, 0.45)
+            axes.fill_between(across, *ends, facecolor=face, edgecolor=edge, lw=0.4, gid="range")
         add_notes(axes, f"mean and range of every {shared:,}")
     if tally and tally.beyond:
         place, curve = np.nonzero(cells.high >= tally.nearest)
@@ -168,7 +170,7 @@ def _draw_curves(
 def _colors(count: int) -> Array:
     if count == 1:
         return matplotlib.colors.to_rgba_array(BLUE)
-    return matplotlib.colormaps["viridis"](np.linspace(0, 0.85, count))  # type: ignore[no-any-return]
+    return matplotlib.colormaps["viridis"](np.linspace(0, 0.85, count))
 
 
 def _names(values: Values, x: Abscissa, families: int) -> list[str]:

@@ -11,9 +11,9 @@ from matplotlib.colors import FuncNorm, ListedColormap, Normalize
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import FuncFormatter
 
-from lacli.arrays import Array, coordinates
+from lacli.arrays import Array, Shape, coordinates
 from lacli.formats.labels import Grid
-from lacli.plot.panels import GREY, say, sentences, whole_numbers
+from lacli.plot.panels import GREY, colour_bar, say, sentences, whole_numbers
 from lacli.plot.scales import Extent, Scale, Wish, choose_scale, number
 from lacli.plot.stability import Tally
 from lacli.plot.summaries import Section, placed_blocks
@@ -22,7 +22,7 @@ from lacli.wording import index_text
 
 _MISSING = "0.85"
 #: NIfTI's world axes, each from its negative end to its positive one.
-_DIRECTIONS = ("left → right", "posterior → anterior", "inferior → superior")
+_DIRECTIONS = ("L → R", "P → A", "I → S")
 _MOST_IMAGES, _MOST_VOLUMES = 9, 3
 
 
@@ -62,6 +62,10 @@ class _Side:
     #: Of each place, where they are not evenly spaced numbers.
     words: Array | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        return self.is_index and self.world is None and self.words is None
+
 
 def images(
     figure: SubFigure, values: Values, wish: Wish, tally: Tally | None, advance: Advance
@@ -76,19 +80,18 @@ def images(
         middle = coordinates(tally.leader_at, batch)
     sides = [_side(values, axis) for axis in values.axes]
     rows, columns = _arrangement(values)
-    # Fewer cells than the panel has pixels, or drawing would drop some.
-    pixels = ((400, 560), (250, 280), (180, 180))[columns - 1]
+    room = min(0.72 * figure.bbox.height / rows, 0.6 * figure.bbox.width / columns)
     cuts = [(axis, middle[axis]) for axis in range(3)] if len(batch) == 3 else [None]
-    sections = [
-        [Section(batch, _down_and_across(sides, cut), cut, pixels) for cut in cuts]
-        for _ in components
-    ]
+    sections = [[_section(batch, sides, cut, room) for cut in cuts] for _ in components]
     for places, block in placed_blocks(values, advance):
         for component, planes in zip(components, sections, strict=True):
             for section in planes:
                 section.add(places, block[:, component])
 
-    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    # The slices of a volume get the same magnification.
+    widths = [batch[x.axes[1]] * (sides[x.axes[1]].spacing or 0) for x in sections[0]]
+    ratios = widths if len(batch) == 3 and 0 < max(widths) < 1.4 * min(widths) else None
+    panels = list(figure.subplots(rows, columns, squeeze=False, width_ratios=ratios).flat)
     names = values.component_names(components)
     notes = []
     for name, extent, planes in zip(names, extents, sections, strict=True):
@@ -105,6 +108,26 @@ def images(
         notes.append("grey has no value")
     if notes:
         figure.supxlabel(sentences(dict.fromkeys(notes)), fontsize="medium", color=GREY)
+
+
+def _section(batch: Shape, sides: list[_Side], cut: tuple[int, int] | None, room: float) -> Section:
+    """With fewer cells than it will have pixels, of `room` each way, or drawing would drop some."""
+    down, across = (axis for axis in range(len(sides)) if not cut or axis != cut[0])
+    worlds = sides[down].world, sides[across].world
+    if worlds[0] is not None and worlds[1] is not None and worlds[0] < worlds[1]:
+        down, across = across, down
+    aspect = _aspect(sides[down], sides[across])
+    tallness = aspect * batch[down] / batch[across] if aspect else 1
+    pixels = (max(1, int(room * min(1, share))) for share in (tallness, 1 / tallness))
+    return Section(batch, (down, across), cut, tuple(pixels))
+
+
+def _aspect(down: _Side, across: _Side) -> float | None:
+    """The height of a place over its width. None fills the room."""
+    if down.spacing and across.spacing:
+        return down.spacing / across.spacing
+    lengths = [side.ends[1] - side.ends[0] for side in (down, across)]
+    return 1 if down.is_plain and across.is_plain and max(lengths) <= 2 * min(lengths) else None
 
 
 def _survey(values: Values, components: list[int], wish: Wish) -> tuple[list[Extent], list[int]]:
@@ -131,7 +154,7 @@ def _draw_component(
 ) -> list[str]:
     """Gives what is left to say about it."""
     usual: Any = "log" if values.meaning == "magnitudes" and _spans_decades(extent) else None
-    scale = choose_scale(extent, usual=usual, must_show=tally and tally.lead, margin=0)
+    scale = choose_scale(extent, usual=usual, must_show=tally.lead if tally else None, margin=0)
     norm, colors = _colours(scale, extent, is_growth=tally is not None)
     for axes, section in zip(panels, sections, strict=True):
         down, across = (sides[axis] for axis in section.axes)
@@ -152,8 +175,7 @@ def _draw_component(
             axes.set_title(_slice_name(values, sides, axis, place), fontsize="medium")
     is_cut = extent.is_outside(np.array([extent.low, extent.high]))
     extend = ("neither", "min", "max", "both")[int(is_cut[0] + 2 * is_cut[1])]
-    bar = panels[0].figure.colorbar(image, ax=panels, extend=extend, pad=0.02, aspect=25)
-    bar.ax.set_ylabel(scale.label(name).replace(" (log", "\n(log"))
+    bar = colour_bar(panels[-1], image, scale.label(name, upright=True), extend)
     if isinstance(norm, FuncNorm) and scale.kind == "linear":
         bar.set_ticks(_two_sided_ticks(scale))
     scale.tick(bar.ax.yaxis, 8)
@@ -169,14 +191,15 @@ def _most_extreme(section: Section, is_growth: bool) -> Array:
     if is_growth or np.isnan(cells.high).all():
         return cells.high  # type: ignore[no-any-return]
     usual = np.nanquantile(cells.mean, 0.5, method="lower")
-    return np.where(cells.high / 2 - usual / 2 >= usual / 2 - cells.low / 2, cells.high, cells.low)
+    is_high = cells.high / 2 - usual / 2 >= usual / 2 - cells.low / 2
+    return np.asarray(np.where(is_high, cells.high, cells.low))
 
 
 def _colours(scale: Scale, extent: Extent, is_growth: bool) -> tuple[Normalize, Any]:
     """Where both signs matter, blue is below zero and red above, each over its own range."""
     maps, plain = matplotlib.colormaps, scale.norm()
     has_both = scale.low < 0 < scale.high
-    is_signed = has_both and min(-scale.low, scale.high) > 0.1 * max(-scale.low, scale.high)
+    is_signed = has_both and min(-scale.low, scale.high) > 0.3 * max(-scale.low, scale.high)
     if not is_growth and not is_signed:
         return plain, maps["viridis"].with_extremes(bad=_MISSING)
     # Growth begins with a step in colour, so that the least of it shows.
@@ -188,7 +211,8 @@ def _colours(scale: Scale, extent: Extent, is_growth: bool) -> tuple[Normalize, 
 
     def forward(numbers: Array) -> Array:
         places = np.interp(plain(numbers), [0, zero, 1], [0, 0.5, 1])
-        return np.where(numbers > 0, np.maximum(places, 0.5 + 1e-6), np.minimum(places, 0.5 - 1e-6))
+        red, blue = np.maximum(places, 0.5 + 1e-6), np.minimum(places, 0.5 - 1e-6)
+        return np.asarray(np.where(numbers > 0, red, blue))
 
     def backward(places: Array) -> Array:
         return np.asarray(plain.inverse(np.interp(places, [0, 0.5, 1], [0, zero, 1])))
@@ -206,17 +230,10 @@ def _two_sided_ticks(scale: Scale) -> list[float]:
 def _frame(axes: Axes, down: _Side, across: _Side, ticks: int) -> None:
     axes.grid(False)
     axes.set_facecolor(_MISSING)
-    axes.set_xlim(sorted(across.ends, reverse=across.is_reversed))
+    axes.set_xlim(*sorted(across.ends, reverse=across.is_reversed))
     # Plain indices go down, as the rows of a matrix do.
-    is_plain = down.is_index and down.world is None and down.words is None
-    axes.set_ylim(sorted(down.ends, reverse=down.is_reversed or is_plain))
-    lengths = [abs(side.ends[1] - side.ends[0]) for side in (down, across)]
-    if down.spacing and across.spacing:
-        axes.set_aspect(down.spacing / across.spacing)
-    elif is_plain and across.is_index and max(lengths) <= 2 * min(lengths):
-        axes.set_aspect(1)
-    else:
-        axes.set_aspect("auto")
+    axes.set_ylim(*sorted(down.ends, reverse=down.is_reversed or down.is_plain))
+    axes.set_aspect(_aspect(down, across) or "auto")
     for side, axis in (across, axes.xaxis), (down, axes.yaxis):
         axis.set_label_text(side.label)
         if side.is_index:
@@ -232,14 +249,6 @@ def _word(side: _Side, at: float) -> str:
         return ""
     word = side.words[place]
     return f"{word:.6g}" if side.words.dtype.kind in "fiu" else brief(word)
-
-
-def _down_and_across(sides: list[_Side], cut: tuple[int, int] | None) -> tuple[int, int]:
-    first, second = (axis for axis in range(len(sides)) if not cut or axis != cut[0])
-    worlds = sides[first].world, sides[second].world
-    if worlds[0] is not None and worlds[1] is not None and worlds[0] < worlds[1]:
-        return second, first
-    return first, second
 
 
 def _slice_name(values: Values, sides: list[_Side], axis: int, place: int) -> str:
@@ -271,7 +280,9 @@ def _voxel_side(grid: Grid, k: int, indices: tuple[float, float]) -> _Side:
     world = int(np.argmax(np.abs(step)))
     unit, direction = "", ""
     with suppress(AttributeError, LookupError, TypeError):
-        unit = {"meter": " m", "mm": " mm", "micron": " µm"}.get(grid.header.get_xyzt_units()[0], "")
+        unit = {"meter": " m", "mm": " mm", "micron": " µm"}.get(
+            grid.header.get_xyzt_units()[0], ""
+        )
         # Without either code, the affine says nothing about the subject.
         if grid.header["sform_code"] or grid.header["qform_code"]:
             direction = f", {_DIRECTIONS[world]}"

@@ -6,7 +6,10 @@ from textwrap import fill
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from lacli.plot.scales import Scale
 from lacli.plot.summaries import FailureMap
@@ -29,6 +32,15 @@ def add_notes(axes: Axes, *notes: str) -> None:
 def whole_numbers(axis: Axis, most: int = 8) -> None:
     axis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def colour_bar(axes: Axes, artist: ScalarMappable, label: str, extend: str = "neither") -> Colorbar:
+    """Beside the axes themselves, which a fixed aspect may make narrower than their room."""
+    gap = ScaledTranslation(0.12, 0, axes.figure.dpi_scale_trans)
+    beside = axes.inset_axes((1, 0, 1, 1), transform=axes.transAxes + gap)
+    beside.set_box_aspect(24)
+    beside.set_anchor("W")
+    return axes.figure.colorbar(artist, cax=beside, label=label, extend=extend)
 
 
 def say(axes: Axes, text: str) -> None:

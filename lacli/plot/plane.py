@@ -36,7 +36,7 @@ def plane(
         usual.add(block.real, block.imag, ~np.isnan(block) & ~is_beyond, shade)
         unstable.add(block.real, block.imag, is_beyond)
     noun = "eigenvalues" if values.meaning == "eigenvalues" else "values"
-    bar = usual.draw(noun, x and x.name)
+    bar = usual.draw(noun, x.name if x else None)
     if bar and x and x.is_index and not usual.is_dense:
         whole_numbers(bar.ax.yaxis)
     if beyond:

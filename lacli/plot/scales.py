@@ -94,7 +94,7 @@ class Extent:
     def is_outside(self, values: Array) -> Array:
         _, low, high = self.wish
         below = values < (-np.inf if low is None else low)
-        return below | (values > (np.inf if high is None else high))  # type: ignore[no-any-return]
+        return below | (values > (np.inf if high is None else high))
 
     def size_below(self, share: float) -> float:
         """Within a factor of two, the size that this share of the numbers stay below. Zeros do
@@ -124,12 +124,12 @@ class Scale:
         if self.kind == "log":
             return np.where(scaled <= 0, self.low, scaled)
         reach = 1e6 * max(-self.low, self.high)  # Far outside --limits.
-        return np.clip(scaled, -reach, reach)
+        return np.asarray(np.clip(scaled, -reach, reach))
 
-    def label(self, name: str) -> str:
+    def label(self, name: str, upright: bool) -> str:
         unit = f" / {number(self.unit)}" if self.unit != 1 else ""
-        bent = f" (logarithmic beyond ±{number(self.linear)})" if self.kind == "symlog" else ""
-        return name + unit + bent
+        bent = f"(logarithmic beyond ±{number(self.linear)})" if self.kind == "symlog" else ""
+        return ("\n" if upright else " ").join(filter(None, [name + unit, bent]))
 
     def apply(self, axes: "Axes", direction: Literal["x", "y"], name: str) -> None:
         more = self._symlog_options() if self.kind == "symlog" else {}
@@ -137,7 +137,7 @@ class Scale:
         getattr(axes, f"set_{direction}lim")(self.low, self.high)
         getattr(axes, f"set_{direction}scale")(self.kind, **more)
         axis = getattr(axes, f"{direction}axis")
-        axis.set_label_text(self.label(name))
+        axis.set_label_text(self.label(name, upright=direction == "y"))
         self.tick(axis, 11)
 
     def tick(self, axis: "Axis", most: int) -> None:
@@ -210,7 +210,10 @@ def choose_scale(
     low, high, size = low / unit, high / unit, size / unit
     linear = 1.0
     if kind == "symlog":
-        bend = min(extent.size_below(0.25) or np.inf, must_show or np.inf) / unit
+        # Sizes that are spread over many decades leave nothing for a linear part to show.
+        is_spread = extent.size_below(0.25) < extent.size_below(0.75) / _SQUEEZED
+        small = extent.size_below(0.02 if is_spread else 0.25)
+        bend = min(small or np.inf, must_show or np.inf) / unit
         linear = 10.0 ** np.floor(np.log10(np.clip(bend, 1e-16 * size, size) or 1))
         transform = Scale(kind, low, high, linear=linear)._symlog_options()
         from matplotlib.scale import SymmetricalLogTransform
@@ -222,7 +225,7 @@ def choose_scale(
     span = ends[1] - ends[0]
     # Numbers that are all the same still need some room.
     if high - low <= max(1e-13 * size, 1e-9 * least_span / unit):
-        room = 0.04 * (max(size, min(least_span / unit, 1e300)) or 1)
+        room = 0.04 * max(size, least_span if unit == 1 and 1e-4 < least_span < 1e6 else 0) or 1
         padded = low - room, high + room
     else:
         ends += margin * span * np.array([-1, 1])
@@ -246,12 +249,13 @@ def _log_scale(
     bottom, top = np.log10([low if low > 0 else min(extent.least_positive, high), high])
     room = max(top - bottom, 0.5) * (margin if top > bottom else 0.06)
     below = max(room, 0.04 * (top - bottom), 0.02) * 3 if unplaced else room
+    shift = -100 if top < -200 else 100 if bottom > 200 else 0
     with np.errstate(over="ignore"):
         # matplotlib takes the logarithm of a limit and raises it again, which may round up.
-        ends = np.clip(10 ** np.array([bottom - below, top + room]), _TINY, _HUGE / 1.001)
-    low, high = wished_low or float(ends[0]), wished_high or float(ends[1])
-    unit = 1e-100 if high < 1e-200 else 1e100 if low > 1e200 else 1.0
-    return Scale("log", low / unit, high / unit, unit, notes=notes)
+        ends = np.clip(10 ** (np.array([bottom - below, top + room]) - shift), _TINY, _HUGE / 1.001)
+    unit = 10.0**shift
+    low, high = (wished_low or 0) / unit or ends[0], (wished_high or 0) / unit or ends[1]
+    return Scale("log", float(low), float(high), unit, notes=notes)
 
 
 def _stretch(low: float, high: float, linear: float) -> float:

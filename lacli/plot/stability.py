@@ -26,7 +26,7 @@ class Boundary:
 
 def _beyond_circle(w: Array) -> Array:
     with np.errstate(over="ignore"):
-        return np.minimum(np.abs(w), np.finfo(float).max) - 1  # type: ignore[no-any-return]
+        return np.minimum(np.abs(w), np.finfo(float).max) - 1
 
 
 REAL = Boundary("real", "Re > 0", "real part", np.real)
@@ -40,7 +40,7 @@ _SORTS = {"real": REAL, "lhp": REAL, "rhp": REAL, "imag": IMAG, "abs": ABS, "iuc
 def rounding(block: Array, epsilon: float) -> Array:
     """For each row of eigenvalues, the size below which a part of one is noise."""
     parts = np.fmax(np.abs(block.real), np.abs(block.imag))
-    return _ROUNDINGS * epsilon * np.fmax.reduce(parts, axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return _ROUNDINGS * epsilon * np.fmax.reduce(parts, axis=1, keepdims=True)
 
 
 class Tally:
@@ -59,7 +59,7 @@ class Tally:
         self.nearest = np.inf
 
     def is_beyond(self, block: Array) -> Array:
-        return self.boundary.excess(block) > rounding(block, self._epsilon)  # type: ignore[no-any-return]
+        return self.boundary.excess(block) > rounding(block, self._epsilon)
 
     def add(self, start: int, block: Array, noise: Array) -> None:
         excess = self.boundary.excess(block)

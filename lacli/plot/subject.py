@@ -104,22 +104,25 @@ def _summary_of(stored: StoredResult) -> Stack | None:
         for name, stack in stored.arrays.items()
         if name not in (*CODE_ARRAYS, *stored.auxiliary) and not name.startswith(INTERNAL)
     }
-    is_formula = made and made.command == "eval"
-    for name in _SUMMARIES[:2] if is_formula else _SUMMARIES:
-        if name in arrays and len(arrays[name].shape) >= (2 if name in _PIVOTS else name == "s"):
+    if made and (assigned := [name for name in made.item_axes if name in arrays]):
+        spectra = [
+            name for name in _SUMMARIES[:2] if name in arrays and made.item_axes.get(name) == 1
+        ]
+        return arrays[spectra[0] if spectra else assigned[-1]]
+    for name in _SUMMARIES:
+        if name in arrays and len(arrays[name].shape) >= 2 * (name in _PIVOTS):
             return arrays[name]
-    if made and is_formula and (assigned := [name for name in made.item_axes if name in arrays]):
-        return arrays[assigned[-1]]
     if codes:
         return None
     if len(arrays) == 1:
         return next(iter(arrays.values()))
     if not arrays:
-        raise InputError(f"{stored.label} holds no array of numbers; `lacli inspect` lists its parts")
+        raise InputError(f"{stored.label} holds no array of numbers; see `lacli inspect`")
     names = list(arrays)
+    listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
     raise InputError(
         f"{stored.label} holds {len(names):,} arrays, and neither s nor eigenvalues; name one, as "
-        f"in {stored.label}:{names[0]} (it has {', '.join(names[:20])}{', ...' * (len(names) > 20)})"
+        f"in {stored.label}:{names[0]} (it has {listed})"
     )
 
 
@@ -144,7 +147,9 @@ def _values(numbers: Numbers, made: Provenance | None, layout: Layout) -> Values
         elif _is_lone_npy(stack) and (values.is_complex or _is_sorted(values)):
             values = replace(values, meaning="eigenvalues", rank=max(0, len(stack.shape) - 1))
     else:
-        kept = [k for k, axis in enumerate(stack.kept_axes) if (axis or 0) >= stored_rank - item_axes]
+        kept = [
+            k for k, axis in enumerate(stack.kept_axes) if (axis or 0) >= stored_rank - item_axes
+        ]
         rank = min((k for k in kept if stack.kept_axes[k] is not None), default=len(stack.shape))
         meaning: Meaning = "entries" if item_axes > 1 else "unknown"
         values = Values(numbers, brief(name), meaning, rank)
