@@ -77,8 +77,20 @@ class Operation:
         if "name" in vars(cls):
             if missing := cls.required - vars(cls).keys():
                 raise TypeError(f"{cls.name} does not declare {', '.join(sorted(missing))}")
-            if OPERATIONS.setdefault(cls.name, dataclass(frozen=True)(cls)) is not cls:
+            # Compiling the three methods below for each operation would delay every start.
+            dataclass(frozen=True, eq=False, repr=False)(cls)
+            if OPERATIONS.setdefault(cls.name, cls) is not cls:
                 raise TypeError(f"{cls.name} is declared twice")
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
 
     def __post_init__(self) -> None:
         for name, declared in self.declared_options().items():
