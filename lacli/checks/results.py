@@ -14,7 +14,7 @@ from lacli.formats.reading import TABLE_OPTIONS
 from lacli.operations import OPERATIONS, Operation
 
 #: The keys of `options` that say how the inputs were read, beside those of the operation.
-COMMON_OPTIONS = ("only", "mask", *Reading().options(), *TABLE_OPTIONS)
+COMMON_OPTIONS = ("only", *Reading().options(), *TABLE_OPTIONS, "layouts")
 FORMULA_COMMAND = "eval"
 
 

@@ -128,7 +128,10 @@ def _explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "lacli"
-        return InputError.exit_code, f"error: {error.format_message()} (see `{command} --help`)"
+        text = error.format_message()
+        if "extra argument" in text:
+            text = f"{text[:300]}{'...' * bool(text[300:])}; put a pattern or an index in quotes"
+        return InputError.exit_code, f"error: {text} (see `{command} --help`)"
     if isinstance(error, LacliError):
         code, cause = error.exit_code, str(error)
     elif isinstance(error, MemoryError):

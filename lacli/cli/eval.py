@@ -58,7 +58,7 @@ def eval(
     for name, spec in specs.items():
         if (
             re.fullmatch(r"(pi|[-+*/^(),.\dij])+", spec)
-            and spec != "-"
+            and not re.fullmatch(r"-|[./*]+", spec)
             and not os.path.exists(spec)
         ):
             raise InputError(

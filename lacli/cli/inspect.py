@@ -41,9 +41,12 @@ def inspect(
 def _table(arrays: list[dict[str, Any]]) -> list[str]:
     """Plain columns, so that no name is cut or wrapped and a line can be found with grep."""
     rows: list[tuple[str, ...]] = [("name", "shape", "dtype", "notes")]
+    coordinates = {name for array in arrays for name in array.get("coordinates", ())}
     for array in arrays:
         notes = [*array["conventions"], array["storage"], *array["warnings"]]
-        if array["refused"]:
+        if array["refused"] and array["name"].rpartition("/")[2] in coordinates:
+            notes = ["a coordinate that is no array of numbers"]
+        elif array["refused"]:
             notes = [f"refused: {array['refused']}"]
         elif array["dtype"] != array["stored_dtype"]:
             notes.insert(0, f"stored as {array['stored_dtype']}")

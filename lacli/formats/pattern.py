@@ -3,9 +3,10 @@
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,12 +22,14 @@ from lacli.formats.provenance import ITEM_AXES
 from lacli.formats.reading import Layout
 from lacli.formats.sources.base import Entry, Source
 from lacli.formats.specs import Spec, split_pattern
-from lacli.formats.storage.base import Storage
-from lacli.formats.storage.boxes import inverse
+from lacli.formats.storage.base import InMemory, Storage
+from lacli.formats.storage.boxes import inverse, whole
 from lacli.formats.storage.files import Files
 
 #: The files may each have the same fault; the user hears of so many.
 _MOST_WARNINGS = 5
+#: Opening a file again would cost more than keeping so few bytes does, up to so many in all.
+_KEPT_EACH, _KEPT_IN_ALL = 16 << 10, 32 << 20
 
 
 @dataclass
@@ -69,6 +72,7 @@ class Pattern(Source):
         self.recorded_as = spec.absolute().file
         self._first: Entry | None = None
         self._states: list[list[tuple[int, int]]] = []
+        self._kept: dict[int, tuple[str, Storage, Shape]] = {}
         with ExitStack() as resources:
             first = self._open(0, resources)
             self._first, self._first_label = first.entry, first.label
@@ -91,6 +95,7 @@ class Pattern(Source):
                 with reading(file.label):
                     labels.take(file)
                     self._states.append(_states(file))
+                self._keep_if_small(number, file)
                 dtypes.add(file.storage.dtype)
                 paths += file.paths
                 warnings += file.source.warnings
@@ -159,7 +164,19 @@ class Pattern(Source):
         with reading(label):
             return _File(source, entry, entry.open(), axes)
 
+    def _keep_if_small(self, number: int, file: _File) -> None:
+        storage = file.storage
+        size = prod(storage.shape) * storage.dtype.itemsize
+        if 0 < size <= min(_KEPT_EACH, _KEPT_IN_ALL // len(self._spec.matches)):
+            # Its faults count only if it is really read.
+            with suppress(InputError), reading(file.label):
+                storage.read(whole(storage.shape), values := np.empty(storage.shape, storage.dtype))
+                storage.finish()
+                self._kept[number] = file.label, InMemory(values), file.axes
+
     def _reopen(self, number: int, resources: ExitStack) -> tuple[str, Storage, Shape]:
+        if number in self._kept:
+            return self._kept[number]
         file = self._open(number, resources)
         if _states(file) != self._states[number]:
             raise InputError(

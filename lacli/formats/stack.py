@@ -81,6 +81,12 @@ class Stack(ExitStack):
         #: What its axes stand for.
         self.labels = view.labels
         if self._packing:
+            grid = self.labels.grid
+            if grid and layout.axes is None and len(self.shape) - 1 in grid.axes:
+                raise InputError(
+                    f"{self.label} is an image of shape {self.shape} with one number in each "
+                    "voxel, so --packed finds no triangle; give the image of the tensors"
+                )
             self.labels = self.labels.arranged([*range(len(self.shape) - 1), None, None])
             self.shape = (*self.shape[:-1], self._packing.order, self._packing.order)
         #: Whether `read` takes only whole matrices.

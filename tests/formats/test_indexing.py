@@ -1,5 +1,6 @@
 """INPUT[INDEX] against NumPy's indexing."""
 
+import gzip
 import io
 import json
 from contextlib import ExitStack
@@ -17,7 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from stack_reading import assert_reads, contents, numbers, opened, refusal, save_hdf5
 
-from lacli.formats import Layout, Stack
+from lacli.formats import Layout, Stack, pattern
 from lacli.formats.labels import Coordinate, Grid, Labels
 from lacli.formats.packed import Packing
 from lacli.formats.sources.base import Arrangement, Entry, Source
@@ -58,6 +59,19 @@ def saved(folder, kind, values):
         with path.open("wb") as file:
             np.save(file, values if kind == "npy" else np.asfortranarray(values))
         return str(path)
+    if kind == "gzip":
+        with gzip.open(path, "wb") as file:
+            np.save(file, values)
+        return str(path)
+    if kind == "text" and values.ndim == 2 and values.size:
+        np.savetxt(path, values)
+        return str(path)
+    if kind == "nifti" and values.size:
+        pytest.importorskip("nibabel").Nifti1Image(values, np.eye(4)).to_filename(f"{path}.nii.gz")
+        return f"{path}.nii.gz"
+    if kind == "zarr" and values.size:
+        pytest.importorskip("zarr").create_array(path, data=values, chunks=(2,) * values.ndim)
+        return str(path)
     if kind == "npz":
         with path.open("wb") as file:
             np.savez_compressed(file, A=values)
@@ -78,6 +92,7 @@ def saved(folder, kind, values):
 @given(data=st.data(), shape=SHAPES, size=st.sampled_from([16, 100, 1 << 20]))
 def test_any_index_of_any_format_is_that_of_numpy(tmp_path_factory, data, shape, size):
     kinds = ["npy", "fortran", "npz", "matlab", "hdf5", "chunked", "pattern"]
+    kinds += ["gzip", "text", "nifti", "zarr"]
     values, kind = numbers(shape), data.draw(st.sampled_from(kinds))
     spec = saved(tmp_path_factory.mktemp("index"), kind, values)
     for is_last in data.draw(st.sampled_from([[True], [False, True]])):
@@ -91,6 +106,7 @@ def test_any_index_of_any_format_is_that_of_numpy(tmp_path_factory, data, shape,
     with (
         mock.patch.multiple(picked, _PIECE_BYTES=size, **small),
         mock.patch.multiple(slabs, TILE_BYTES=size, SLAB_BYTES=size),
+        mock.patch.object(pattern, "_KEPT_EACH", size),
         opened(spec, axes=axes) as stack,
     ):
         found = in_blocks(stack, data.draw(st.integers(1, 40)))

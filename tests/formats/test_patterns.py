@@ -11,6 +11,7 @@ import scipy.io
 from stack_reading import assert_reads, contents, numbers, opened, refusal, save_hdf5, warnings_of
 
 from lacli.errors import InputError
+from lacli.formats import pattern
 from lacli.formats.specs import absolute_spec
 
 VALUES = numbers((4, 3, 3)) + 20 * np.eye(3)
@@ -85,7 +86,8 @@ def test_what_does_not_fit_is_named():
     assert "is a pipe" in refusal("sub-10/p*")
 
 
-def test_a_file_that_is_replaced_during_the_run_is_noticed():
+def test_a_file_that_is_replaced_during_the_run_is_noticed(monkeypatch):
+    monkeypatch.setattr(pattern, "_KEPT_EACH", 0)
     with opened("*/cov.npy") as stack:
         np.save("new.npy", VALUES[0].astype(np.float32))
         os.replace("new.npy", "sub-10/cov.npy")
@@ -93,7 +95,8 @@ def test_a_file_that_is_replaced_during_the_run_is_noticed():
             contents(stack)
 
 
-def test_there_may_be_more_files_than_descriptors(cli):
+def test_there_may_be_more_files_than_descriptors(cli, monkeypatch):
+    monkeypatch.setattr(pattern, "_KEPT_EACH", 0)
     values = np.random.default_rng(0).normal(size=(300, 2, 2, 2))
     for k, each in enumerate(values):
         np.save(f"{k}.npy", each)
@@ -117,6 +120,10 @@ def test_another_set_of_files_is_another_input(cli):
     os.rename("sub-1", "sub-11")  # Sizes and times stay, and the order changes.
     cli("inv", "*/cov.npy", "1.h5", "--shard", "1/2")
     assert "were added, removed or changed" in cli("merge", "0.h5", "1.h5", "out.npz").stderr
+
+
+def test_a_pattern_that_the_shell_has_expanded_gets_a_hint(cli):
+    assert "in quotes" in cli("inv", *(f"{x}/cov.npy" for x in SUBJECTS), "out.h5").stderr
 
 
 def test_no_file_of_a_pattern_is_replaced(cli):
