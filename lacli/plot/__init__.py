@@ -62,6 +62,10 @@ class Picture:
             raise InputError("plot needs matplotlib; install lacli with its extra `plot`") from None
         self._subject, self._choices = subject, choices or Choices()
         self._values, self._x = subject.values, None
+        self._stacks = [
+            *([subject.values.numbers.stack] if subject.values else []),
+            *([x] if x else []),
+        ]
         self._paths = (*subject.paths, *(x.paths if x else ()))
         if subject.values is None and (x or self._choices != Choices()):
             raise InputError(
@@ -111,8 +115,8 @@ class Picture:
             for part, row in zip(parts.flat, rows, strict=True):
                 row.draw(part)
             figure.suptitle(self._title(failures), fontsize=11, fontweight="bold")
-        if values:
-            values.numbers.stack.finish()
+        for stack in self._stacks:
+            stack.finish()
         return figure
 
     def _title(self, failures: FailureMap | None) -> str:

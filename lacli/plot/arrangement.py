@@ -40,8 +40,11 @@ class Arrangement:
         choices: Choices,
         advance: Advance,
     ) -> None:
-        if x and values.is_complex and values.meaning == "unknown" and values.width == 1:
+        is_asked = choices.unstable not in (None, "none")
+        if x and values.is_complex and values.meaning != "eigenvalues" and not is_asked:
             values = replace(values, split=True)  # Such as a response along the frequency.
+        if choices.unstable in ("imag", "abs"):
+            values = replace(values, in_plane=True)
         self._values, self._given, self._choices, self._advance = values, x, choices, advance
         self._noun = "matrix" if values.meaning != "unknown" and values.item else "index"
         self._wishes = wishes = choices.wishes(is_plane=values.is_complex)
@@ -94,8 +97,6 @@ class Arrangement:
 
     def _plane(self, axes: Axes) -> None:
         shade = self._given or (self._abscissa() if len(self._values.batch) == 1 else None)
-        is_lone = self._values.width == 1 and self._values.meaning == "unknown"
-        shade = shade if self._values.item or is_lone else None
         plane(axes, self._values, self._extents, self._tally, shade, self._advance)
 
     def _decay(self, axes: Axes) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm
 
 from lacli.arrays import Array
-from lacli.plot.panels import BLUE, RED, colour_bar
-from lacli.plot.scales import Scale
+from lacli.plot.panels import BLUE, GREY, RED, colour_bar
+from lacli.plot.scales import Extent, Scale, choose_scale
 
 MOST_POINTS = 20_000
 #: Odd counts of cells give the real axis of a symmetric spectrum a row of its own.
@@ -34,7 +35,7 @@ class Cloud:
             self._points.append(np.column_stack([points, shades]))
             return
         unit = (self._axes.transScale + self._axes.transLimits).transform(points)
-        seen = unit[np.all(np.abs(unit - 0.5) <= 0.5 + 1e-9, axis=1)]
+        seen = unit[np.maximum(*np.abs(unit - 0.5).T) <= 0.5 + 1e-9]
         columns, rows = (seen * _CELLS).astype(np.int64).T
         cells = np.ravel_multi_index((rows, columns), _CELLS[::-1], "clip")
         self._counts += np.bincount(cells, minlength=self._counts.size)
@@ -57,11 +58,17 @@ class Cloud:
             Scale("log", 1, max(counts.max(), 10)).tick(bar.ax.yaxis, 8)
             return bar
         x, y, shades = np.concatenate(self._points).T
-        is_shaded = shade and x.size
         area = np.clip(12_000 / max(x.size, 1), 4, 22)
-        colors = shades if is_shaded else BLUE
-        artist = axes.scatter(x, y, s=area, c=colors, linewidths=0, zorder=3, gid="points")
-        return colour_bar(axes, artist, shade) if shade and is_shaded else None
+        look: dict[str, Any] = {"s": area, "linewidths": 0, "zorder": 3, "gid": "points"}
+        if not shade or not x.size:
+            axes.scatter(x, y, c=BLUE, **look)
+            return None
+        scale = choose_scale(Extent().add(shades), margin=0)
+        look |= {"norm": scale.norm(), "cmap": colormaps["viridis"].with_extremes(bad=GREY)}
+        artist = axes.scatter(x, y, c=scale.place(shades), plotnonfinite=True, **look)
+        bar = colour_bar(axes, artist, scale.label(shade, upright=True))
+        scale.tick(bar.ax.yaxis, 8)
+        return bar
 
     def draw_as_beyond(self) -> None:
         """In red and on top. A cell with a single point of a dense cloud gets a marker too."""

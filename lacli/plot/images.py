@@ -23,6 +23,7 @@ from lacli.wording import index_text
 _MISSING = "0.85"
 #: NIfTI's world axes, each from its negative end to its positive one.
 _DIRECTIONS = ("L → R", "P → A", "I → S")
+_UNITS = {"meter": " m", "mm": " mm", "micron": " µm"}
 _MOST_IMAGES, _MOST_VOLUMES = 9, 3
 
 
@@ -280,11 +281,10 @@ def _voxel_side(grid: Grid, k: int, indices: tuple[float, float]) -> _Side:
     world = int(np.argmax(np.abs(step)))
     unit, direction = "", ""
     with suppress(AttributeError, LookupError, TypeError):
-        unit = {"meter": " m", "mm": " mm", "micron": " µm"}.get(
-            grid.header.get_xyzt_units()[0], ""
-        )
+        unit = _UNITS.get(grid.header.get_xyzt_units()[0], "")
         # Without either code, the affine says nothing about the subject.
         if grid.header["sform_code"] or grid.header["qform_code"]:
             direction = f", {_DIRECTIONS[world]}"
-    label = f"{'ijk'[k]} ({spacing:.3g}{unit}{' apart' * (not unit)}){direction}"
+    size = f"{spacing:.3g}{unit}" if unit else f"spacing {spacing:.3g}"
+    label = f"{'ijk'[k]} ({size}){direction}"
     return _Side(label, indices, spacing, world, is_reversed=bool(step[world] < 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -39,8 +40,15 @@ _SORTS = {"real": REAL, "lhp": REAL, "rhp": REAL, "imag": IMAG, "abs": ABS, "iuc
 
 def rounding(block: Array, epsilon: float) -> Array:
     """For each row of eigenvalues, the size below which a part of one is noise."""
-    parts = np.fmax(np.abs(block.real), np.abs(block.imag))
-    return _ROUNDINGS * epsilon * np.fmax.reduce(parts, axis=1, keepdims=True)
+    parts = np.abs(np.ascontiguousarray(block).view(float))
+    return _ROUNDINGS * epsilon * _greatest(parts)[:, None]
+
+
+def _greatest(rows: Array) -> Array:
+    """Of each row. NumPy is slow along short ones."""
+    if rows.shape[1] > 16:
+        return np.asarray(np.fmax.reduce(rows, axis=1))
+    return np.asarray(reduce(np.fmax, rows.T))
 
 
 class Tally:
@@ -71,7 +79,7 @@ class Tally:
         self.total += int(np.count_nonzero(~np.isnan(block)))
         if count:
             self.nearest = min(self.nearest, float(excess[beyond].min()))
-            self.items += int(np.count_nonzero(beyond.any(axis=1)))
+            self.items += int(np.count_nonzero(_greatest(beyond)))
             row, column = divmod(int(np.argmax(np.where(beyond, excess, 0))), block.shape[1])
             if excess[row, column] > self.lead:
                 self.leader, self.lead = complex(block[row, column]), float(excess[row, column])
@@ -81,7 +89,7 @@ class Tally:
         """For each item, how far beyond the boundary its leading eigenvalue lies."""
 
         def leading(block: Array) -> Array:
-            excess = np.fmax.reduce(self.boundary.excess(block), axis=1)
+            excess = _greatest(self.boundary.excess(block))
             return np.where(np.abs(excess) <= rounding(block, self._epsilon)[:, 0], 0, excess)
 
         name = self.boundary.measure if values.width == 1 else f"largest {self.boundary.measure}"
@@ -116,6 +124,14 @@ class Stability:
             is_spectrum = self._values.meaning == "eigenvalues" or real.lead < size / 100
             are_few = 0 < real.beyond <= real.within / 3
             return real if is_spectrum and are_few else None
+        tally = self._likeliest(made, size)
+        if self._values.meaning == "eigenvalues":
+            return tally
+        # Another program's eigenvalues may go by any name.
+        return tally if made is None and 0 < tally.beyond <= tally.total / 4 else None
+
+    def _likeliest(self, made: Provenance | None, size: float) -> Tally:
+        real = self.tallies["real"]
         hint = _SORTS.get(str(made.options.get("sort"))) if made else None
         # The eigenvalues of a real matrix mirror in the real axis, so that is no boundary.
         has_pairs = made and made.command != "eval" and "complex" not in _input_types(made)

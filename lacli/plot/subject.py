@@ -1,5 +1,6 @@
 """Which array a picture shows, and which of its axes are the batch."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -136,33 +137,48 @@ def _name_of(stack: Stack) -> str:
 
 
 def _values(numbers: Numbers, made: Provenance | None, layout: Layout) -> Values:
-    stack, name = numbers.stack, _name_of(numbers.stack)
-    stored_rank = len(stack.unindexed_shape)
-    item_axes = None if layout.given() else _item_axes(stack, name, made)
-    is_spectrum = item_axes == 1
+    name = _name_of(numbers.stack)
+    item_axes = None if layout.given() else _item_axes(numbers.stack, name, made)
     if item_axes is None:
-        values = Values(numbers, brief(name or "value"), "unknown", _likely_rank(numbers))
-        if stack.is_packed or layout.reshape:
-            values = replace(values, meaning="entries")
-        elif _is_lone_npy(stack) and (values.is_complex or _is_sorted(values)):
-            values = replace(values, meaning="eigenvalues", rank=max(0, len(stack.shape) - 1))
+        values = _plain_values(numbers, name, layout)
     else:
-        kept = [
-            k for k, axis in enumerate(stack.kept_axes) if (axis or 0) >= stored_rank - item_axes
-        ]
-        rank = min((k for k in kept if stack.kept_axes[k] is not None), default=len(stack.shape))
-        meaning: Meaning = "entries" if item_axes > 1 else "unknown"
-        values = Values(numbers, brief(name), meaning, rank)
-        is_formula = made and made.command == "eval"
-        if is_spectrum and name == "s" and stack.dtype.kind == "f":
-            values = replace(values, name="singular value", meaning="magnitudes")
-        elif is_spectrum and name == "eigenvalues":
-            values = replace(values, name="eigenvalue", meaning="eigenvalues")
-        elif name in _PIVOTS and not is_formula and values.item == stack.unindexed_shape[-2:]:
-            values = replace(values, name=_PIVOTS[name], meaning="magnitudes", diagonal=True)
+        values = _known_values(numbers, name, item_axes, made)
     is_image = values.meaning == "entries" and (values.count == 1 or values.width > _FEW**2)
     if values.width > _MOST_IN_ITEM or (is_image and len(values.axes) < 2):
         return values.one_by_one()
+    return values
+
+
+def _plain_values(numbers: Numbers, name: str, layout: Layout) -> Values:
+    """Those of an array that does not say where its batch ends."""
+    stack = numbers.stack
+    values = Values(numbers, brief(name or "value"), "unknown", _likely_rank(stack))
+    if stack.is_packed or layout.reshape:
+        return replace(values, meaning="entries")
+    if _is_lone_npy(stack) and (values.is_complex or _is_sorted(values)):
+        return replace(values, meaning="eigenvalues", rank=max(0, len(stack.shape) - 1))
+    return replace(values, meaning="entries") if len(values.item) > 1 else values
+
+
+def _known_values(numbers: Numbers, name: str, item_axes: int, made: Provenance | None) -> Values:
+    stack = numbers.stack
+    batch_axes = len(stack.unindexed_shape) - item_axes
+    of_item = (
+        k for k, axis in enumerate(stack.kept_axes) if axis is not None and axis >= batch_axes
+    )
+    meaning: Meaning = "entries" if item_axes > 1 else "unknown"
+    values = Values(numbers, brief(name), meaning, next(of_item, len(stack.shape)))
+    formula = str(made.options.get("formula", "")) if made else ""
+    if item_axes == 1 and name == "s" and stack.dtype.kind == "f":
+        return replace(values, name="singular value", meaning="magnitudes")
+    if item_axes == 1 and name == "eigenvalues":
+        return replace(values, name="eigenvalue", meaning="eigenvalues")
+    if item_axes <= 1 and values.is_complex and re.search(r"\b(eig|eigvals|schur) *\(", formula):
+        return replace(values, meaning="eigenvalues")
+    if name in _PIVOTS and not formula and item_axes == len(values.item) == 2:
+        is_whole = values.item == stack.unindexed_shape[-2:]
+        diagonal = replace(values, name=_PIVOTS[name], meaning="magnitudes", diagonal=True)
+        return diagonal if is_whole else values
     return values
 
 
@@ -181,9 +197,9 @@ def _item_axes(stack: Stack, name: str, made: Provenance | None) -> int | None:
     return 2 if _is_lone_npy(stack) and name in known and rank > 3 else None
 
 
-def _likely_rank(numbers: Numbers) -> int:
+def _likely_rank(stack: Stack) -> int:
     """That of the batch, for an array that does not tell."""
-    stack, shape = numbers.stack, numbers.stack.shape
+    shape = stack.shape
     if (grid := stack.labels.grid) and (voxel_axes := [a for a in grid.axes if a is not None]):
         return max(voxel_axes) + 1
     if stack.is_packed:

@@ -90,6 +90,8 @@ class Values:
     diagonal: bool = False
     #: Whether a complex number counts as two, its real and its imaginary part.
     split: bool = False
+    #: Whether real numbers count as complex ones.
+    in_plane: bool = False
     #: Makes one real number of each row of a block.
     reduce: Callable[[Array], Array] | None = None
 
@@ -106,7 +108,7 @@ class Values:
     def item(self) -> Shape:
         shape = self.numbers.shape[self.rank :]
         if self.reduce or self.split:
-            return (2,) if self.split else ()
+            return (2, *shape) if self.split else ()
         return (min(shape),) if self.diagonal else shape
 
     @property
@@ -119,8 +121,8 @@ class Values:
 
     @property
     def is_complex(self) -> bool:
-        is_stored_so = self.numbers.stack.dtype.kind == "c"
-        return is_stored_so and not (self.diagonal or self.split or self.reduce)
+        is_stored_so = self.numbers.stack.dtype.kind == "c" and not (self.diagonal or self.split)
+        return (is_stored_so or self.in_plane) and not self.reduce
 
     @property
     def epsilon(self) -> float:
@@ -190,7 +192,12 @@ class Values:
     def component_names(self, components: range | list[int]) -> list[str]:
         """For some of the values of an item."""
         if self.split:
-            return ["real part", "imaginary part"]
+            whole = replace(self, split=False)
+            names = whole.component_names([k % whole.width for k in components])
+            return [
+                f"{('Re', 'Im')[k // whole.width]} {x}"
+                for k, x in zip(components, names, strict=True)
+            ]
         if len(self.item) == 1 and not self.diagonal and self.coordinate(self.rank):
             return list(map(self.place_names(self.rank), components))
         places = (",".join(map(str, coordinates(k, self.item))) for k in components)

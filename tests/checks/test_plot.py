@@ -165,6 +165,11 @@ def test_the_boundary_can_be_chosen(plot, name, words, measure):
     assert_allclose(drawn.curves(panel=1)[0, :, 1], measure(w).max(axis=1))
 
 
+def test_real_multipliers_grow_on_both_sides_of_the_circle(plot):
+    drawn = plot("--unstable", "abs", eigenvalues=[[-1.2, 0.5], [0.9, 1.1]])
+    assert drawn.points("unstable").tolist() == [[-1.2, 0], [1.1, 0]]
+
+
 def test_the_boundary_follows_from_the_run_and_the_spectrum(cli, plot):
     angles = np.linspace(0.1, 3, 40)
     turns = np.moveaxis([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]], 2, 0)
@@ -328,6 +333,24 @@ def test_a_formula_shows_its_last_array_with_the_batch_that_it_has(cli, plot):
     assert_allclose(plot("f.h5:s").image(), trace)
     assert_array_equal(plot("f.h5:d").image(panel=2), a[:, :, 2, 2])
     assert_array_equal(plot("f.h5:d[...,1]").image(), a[:, :, 1, 1])
+
+
+def test_only_eigenvalues_get_a_boundary_unasked(cli, plot):
+    np.save("a.npy", RANDOM[:120].reshape(40, 3, 3) * (1 + 1j))
+    np.save("t.npy", np.arange(40))
+    cli("eval", "w = eigvals(A - 9 * eye(3))", "A=a.npy", "w.h5")
+    assert "None of 120 eigenvalues has Re > 0" in plot("w.h5").words
+    cli("eval", "y = A[0] / 9", "A=a.npy", "y.h5")
+    assert not plot("y.h5").artists("boundary")
+    assert plot("y.h5", "--unstable", "abs").artists("boundary")
+    legend = plot("y.h5", "--x", "t.npy").axes.get_legend()
+    assert [text.get_text() for text in legend.texts][2:4] == ["Re y [2]", "Im y [0]"]
+
+
+def test_one_matrix_of_a_stack_is_an_image(plot):
+    a = RANDOM[:120].reshape(40, 3, 3)
+    assert_array_equal(plot("--select", 7, a=a).image(), a[7])
+    assert_array_equal(plot().curves()[5, :, 1], a[:, 1, 2])
 
 
 def test_a_pipe_a_table_and_a_literal_can_be_drawn(plot):
