@@ -116,7 +116,6 @@ def join(
             info=request.info,
             format=request.format,
             labels=inputs.labels,
-            masked=request.mask is not None,
             compress=None if virtual else request.compress,
             force=request.force,
             threads=_threads(worker),

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import warnings
 from pathlib import Path
@@ -286,3 +288,27 @@ def test_a_folder_with_other_files_is_never_replaced(cli, run):
     shutil.copy("a.npy", "out.zarr/mine.npy")
     done = cli("svd", "a.npy", "out.zarr", "--force")
     assert (done.code, "mine.npy" in done.stderr) == (2, True)
+
+
+def test_the_example_of_the_manual(run):
+    manual = (Path(__file__).parents[2] / "docs/xarray.md").read_text()
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", manual, re.DOTALL)
+    assert len(blocks) == 3
+    for language, text in blocks:
+        if language == "python":
+            exec(text, {})
+        else:
+            for line in text.splitlines():
+                run(*shlex.split(line)[1:])
+
+
+@both_kinds
+def test_a_coordinate_shorter_than_its_unlimited_dimension(run, out):
+    with netCDF4.Dataset("short.nc", "w") as file:
+        for name, extent in {"t": None, "n": 2}.items():
+            file.createDimension(name, extent)
+        file.createVariable("t", "f8", ("t",), fill_value=-1)[:2] = [1, 2]
+        file.createVariable("n", "i4", ("n",))[:] = [1, 2]
+        file.createVariable("A", "f8", ("t", "n", "n"))[:4] = RANDOM[:, 0]
+    run("svd", "short.nc", out)
+    np.testing.assert_array_equal(opened(out).t, [1, 2, np.nan, np.nan])

@@ -269,3 +269,8 @@ def test_the_extra_is_named(cli, monkeypatch):
     for words in (["a.zarr", "out.h5"], ["a.npy", "out.zarr"]):
         done = cli("svd", *words)
         assert (done.code, "extra `zarr`" in done.stderr) == (2, True)
+
+
+def test_a_store_without_its_metadata():
+    os.remove(f"{save(version=2)}/.zarray")
+    assert "hidden files" in refusal("a.zarr")

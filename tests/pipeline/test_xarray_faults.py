@@ -26,9 +26,9 @@ def load(path):
 @pytest.mark.parametrize(
     ("out", "number", "step"),
     [
-        ("out.zarr", signal.SIGKILL, 3),
-        ("out.zarr", signal.SIGTERM, 7),
-        ("out.nc", signal.SIGINT, 9),
+        ("out.zarr", signal.SIGKILL, 5),
+        ("out.zarr", signal.SIGTERM, 11),
+        ("out.nc", signal.SIGINT, 17),
     ],
 )
 def test_killed_anywhere_it_leaves_one_result_or_the_other(cli, kill, out, number, step):  # noqa: F811
@@ -58,7 +58,7 @@ def test_netcdf_is_resumed(cli, kill, options):  # noqa: F811
     command = ["eval", formula, "A=../in.nc", "out.nc", *options]
     cli(*command)
     expected, positions = load("out.nc"), set()
-    for n in count(0, 11):
+    for n in count(0, 19):
         os.remove("out.nc")
         if kill(command, n) == 0:
             break

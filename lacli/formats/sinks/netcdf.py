@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lacli.arrays import Array
-from lacli.errors import InputError, MachineError
+from lacli.errors import InputError, LacliError, MachineError
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Compression, Contents
 from lacli.formats.sinks.hdf5 import Hdf5Sink, root_attributes
@@ -57,6 +57,8 @@ class NetcdfSink(Hdf5Sink):
     def _write_frame(self, path: str) -> None:
         try:
             with LOCK, self._library.Dataset(path, "w", auto_complex=True) as file:
+                if self._compress == "zstd" and not file.has_zstd_filter():
+                    raise InputError("netCDF4 finds no zstd filter here; give --compress gzip")
                 for name, extent in self._variables.dimensions.items():
                     file.createDimension(name, extent)
                 for name, variable in self._variables.coordinates.items():
@@ -66,6 +68,8 @@ class NetcdfSink(Hdf5Sink):
                         created[...] = values.astype(np.int8) if values.dtype == bool else values
                 for name, variable in self._variables.arrays.items():
                     _create(file, name, variable, self._items[name].dtype, **self._storage(name))
+        except LacliError:
+            raise  # Of a coordinate that cannot be read.
         except (RuntimeError, OSError) as error:
             raise MachineError(
                 f"cannot write {self.label}: netCDF4 failed on a temporary file ({error}); point "
@@ -77,8 +81,6 @@ class NetcdfSink(Hdf5Sink):
             return {}
         if self._compress == "gzip":
             return {"chunksizes": chunks, "compression": "zlib", "complevel": 1, "shuffle": True}
-        if not self._library.__has_zstandard_support__:
-            raise InputError("this netCDF4 was built without zstd; give --compress gzip")
         return {"chunksizes": chunks, "compression": "zstd", "complevel": 3}
 
     def _keywords(self, name: str) -> dict[str, Any]:

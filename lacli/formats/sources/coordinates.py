@@ -57,7 +57,9 @@ def stored_coordinate(
         del kept["dtype"]
         convert = _as_truth
     encoding = {key: attributes[key] for key in _ENCODING if key in attributes}
-    if stored.kind not in "iu" or encoding.keys() & set(_PACKING):
+    if packed := encoding.keys() & set(_PACKING):
+        kept = {key: value for key, value in kept.items() if not key.startswith("valid_")}
+    if packed or stored.kind not in "iu":
         kept = {key: value for key, value in kept.items() if key not in encoding}
         if encoding and convert is _native and stored.kind != "b":
             convert = _unpacking(label, encoding)

@@ -19,6 +19,11 @@ class Folder(NpyFile):
         self._members = sorted(
             file for file in path.iterdir() if is_array_file(file.name) and not file.is_dir()
         )
+        if not self._members and ".zarr" in path.suffixes:
+            raise InputError(
+                f"{label} has no zarr.json or .zgroup, so it is no whole Zarr store; write it "
+                "again, or copy it again with its hidden files"
+            )
         if not self._members:
             raise InputError(f"{label} is a folder with no .npy file in it; give a file")
         if (record := path / ATTRIBUTES_FILE).is_file():

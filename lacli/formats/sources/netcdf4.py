@@ -44,7 +44,7 @@ class Enhanced(NetCdf):
     def __init__(self, label: str, path: Path, attributes: dict[str, Any]) -> None:
         """The `attributes` are what lacli recorded, if this is one of its results."""
         super().__init__(label, path)
-        self.attributes = attributes
+        self.attributes = {key: x for key, x in attributes.items() if key != "_NCProperties"}
         file = open_file(label, path, rdcc_nbytes=_CHUNK_CACHE_BYTES)
         self._file = self.resources.enter_context(file)
         # What the walk has found. Objects are known by their `_identity`.

@@ -19,7 +19,7 @@ from lacli.formats.sources.netcdf import ATTRIBUTES, Group, NetCdf, Variable, re
 from lacli.formats.storage import cf
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import place
-from lacli.formats.storage.zarr_library import Runner, require_library
+from lacli.formats.storage.zarr_library import require_library
 
 #: The codecs that only decode data. Any other might run code from the store, as `pickle` does.
 _CODECS = {
@@ -53,6 +53,8 @@ class Zarr(NetCdf):
             outer = _document(path.resolve().parent)
             self._folder = path.resolve().parent
             self._root = outer if outer and _is_group(outer) else {}
+        #: Such a one is often 0, as that of a map projection is, and then has no chunk.
+        self._scalar_coordinates: set[str] = set()
         self._recorded = result_attributes(self._root.get("attributes", {}))
         if self._only is None:
             self.attributes = self._recorded
@@ -62,11 +64,13 @@ class Zarr(NetCdf):
         return any(key in attributes for key in cf.ATTRIBUTES)
 
     def scan(self) -> Iterator[Entry]:
-        if self._only is None:
-            return super().scan()
-        return (
-            replace(e, name="", auxiliary=False) for e in super().scan() if e.name == self._only
-        )
+        for entry in super().scan():
+            if entry.auxiliary and entry.shape == ():
+                self._scalar_coordinates.add(self.label_of(entry.name))
+            if self._only is None:
+                yield entry
+            elif entry.name == self._only:
+                yield replace(entry, name="", auxiliary=False)
 
     def label_of(self, name: str) -> str:
         return self.label if name == self._only else super().label_of(name)
@@ -109,7 +113,7 @@ class Zarr(NetCdf):
             raise InputError(refusal)
         try:
             array = open_array(folder, document)
-            if 0 in array.chunks and 0 not in array.shape:
+            if 0 in document.get("chunks", array.chunks) and 0 not in array.shape:
                 raise ValueError("its chunks are empty")
         except (ValueError, TypeError, LookupError, NotImplementedError) as error:
             raise InputError(
@@ -167,7 +171,7 @@ class Zarr(NetCdf):
                     "has the fill value 0, so its zeros are missing entries, as they are in "
                     "xarray; if they are data, save it with another fill value or none"
                 )
-        if absent:
+        if absent and label not in self._scalar_coordinates:
             storage.warnings.append(
                 f"lacks {absent}, which read as {fill[0]}; Zarr leaves out a chunk that holds "
                 "nothing else, but if these held data, write or copy the store again"
@@ -180,6 +184,8 @@ class Zarr(NetCdf):
         return storage
 
     def _load(self, label: str, folder: Path, document: dict[str, Any]) -> Array:
+        from lacli.formats.storage.zarr import load_whole
+
         array, absent = self._surveyed(label, folder, document)
         # An index names each place once, so a chunk of several cannot hold only the fill value.
         if absent and _dimensions(array) == (folder.name,):
@@ -188,7 +194,7 @@ class Zarr(NetCdf):
                 raise InputError(
                     f"the coordinate {label} lacks {absent}; write or copy the store again"
                 )
-        return np.asarray(Runner(1).run(lambda: array.getitem(...)), array.dtype)
+        return load_whole(array)
 
     def _look_for_lost_members(self) -> None:
         listed = (self._root.get("consolidated_metadata") or {}).get("metadata", {})

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from zarr import AsyncArray
+from zarr.buffer.cpu import NDBuffer
 from zarr.storage import StorePath
 
 from lacli.arrays import Array
@@ -20,6 +21,10 @@ from lacli.formats.storage.zarr_library import Runner
 
 #: Small chunks are asked for together, up to these limits.
 _PIECE_BYTES, _PIECE_CHUNKS = 1 << 20, 256
+#: NumPy copies shorter rows several times faster if each is one element.
+_SHORT_ROW_BYTES = 64
+#: Shared by all arrays, since a pattern may open thousands.
+_runner = cache(Runner)
 
 
 def codec_names(document: dict[str, Any]) -> list[str]:
@@ -54,13 +59,17 @@ def surveyed(label: str, folder: Path, document: dict[str, Any]) -> Any:
     return array
 
 
+def load_whole(array: Any) -> Array:
+    return np.asarray(_runner(1).run(lambda: array.getitem(...)), array.dtype)
+
+
 class ZarrChunks(Storage):
     """A chunk that is absent reads as the fill value."""
 
     def __init__(self, array: Any, codecs: list[str]) -> None:
         chunks = tuple(step or 1 for step in array.chunks)
         super().__init__(array.shape, array.dtype, chunks)
-        self._array, self._runner = array, cache(Runner)
+        self._array = array
         size = min(_PIECE_BYTES // self.dtype.itemsize, _PIECE_CHUNKS * prod(chunks))
         self._piece = grown(chunks, self.shape, size)
         self.state = array.store.survey.size, array.store.survey.modified_ns
@@ -69,8 +78,18 @@ class ZarrChunks(Storage):
         self.description = ", ".join([f"chunks {array.chunks}", *shards, *dict.fromkeys(named)])
 
     def read(self, box: Box, out: Array, threads: int = 1) -> None:
-        self._runner(threads).map(self._read_piece, views(box, self._piece, out))
+        _runner(threads).map(self._read_piece, views(box, self._piece, out))
 
     async def _read_piece(self, task: tuple[Box, Array]) -> None:
         piece, target = task
-        place(target, np.asarray(await self._array.getitem(piece)))
+        alike = target.ndim and target.dtype == self._array.dtype
+        if alike and target.flags.c_contiguous:
+            into = NDBuffer(target)  # type: ignore[arg-type]
+            await self._array.get_orthogonal_selection(piece, out=into)
+            return
+        values = np.asarray(await self._array.getitem(piece))
+        # Left to itself, zarr-python cuts the matrices too, into pieces such as 2×2.
+        in_rows = alike and target.strides[-1] == values.strides[-1] == target.itemsize
+        if in_rows and 0 < (row := target.shape[-1] * target.itemsize) < _SHORT_ROW_BYTES:
+            target, values = target.view(f"V{row}"), values.view(f"V{row}")
+        place(target, values)

@@ -44,7 +44,7 @@ def survey(label: str, folder: Path, array: Any) -> Survey:
     """Takes as long as listing the files, whatever the header promises."""
     outer = array.shards or array.chunks
     grid = _grid(array.shape, outer)
-    found, files = Survey(prod(_grid(array.shape, array.chunks))), 0
+    found, files, largest = Survey(prod(_grid(array.shape, array.chunks))), 0, 0
     for key, entry in _files(str(folder), "", len(grid)):
         place = tuple(map(int, re.findall("[0-9]+", key)))[: len(grid)]
         inside = len(place) == len(grid) and all(map(int.__lt__, place, grid))
@@ -54,11 +54,13 @@ def survey(label: str, folder: Path, array: Any) -> Survey:
             raise InputError(f"{label} has its chunk {key} behind a broken link; fetch the data")
         if not (state := entry.stat()).st_size:
             raise ValueError(f"its chunk {key} is an empty file")
-        files += 1
+        files, largest = files + 1, max(largest, state.st_size)
         found.stored += _in_shard(label, array, entry.path, place) if array.shards else 1
         found.size += state.st_size
         found.modified_ns += state.st_mtime_ns
         found.latest_ns = max(found.latest_ns, state.st_mtime_ns)
+    if not array.shards:
+        check_fits(f"the largest file of {label}", largest, "it is damaged, so write it again")
     found.all_files = files == prod(grid)
     return found
 
