@@ -132,7 +132,7 @@ class FormulaLedger:
             self._count(order, Caveats(*counts.tolist()), row * prod(batch[1:]))
         self._stored = arrays
 
-    def close(self, *, all_masked: bool = False) -> dict[str, Array]:
+    def close(self, *, masked: bool = False, all_masked: bool = False) -> dict[str, Array]:
         arrays = dict(self._stored) | {_STATE: self.state}
         if solver := self.solver:
             arrays |= solver.once_arrays
@@ -146,7 +146,7 @@ class FormulaLedger:
             self._warn(counted, self._batch)
         if not self._shard:
             values = {node: arrays[_kept_name(node)][None] for node in self._plan.kept}
-            steps = ReducedSteps(self._plan, self._machine, self._totals, values)
+            steps = ReducedSteps(self._plan, self._machine, self._totals, values, masked=masked)
             arrays |= steps.arrays
             for (order, code), count in steps.failures.items():
                 self._failures[self._bound.graph.statements[order], code] += count

@@ -13,7 +13,7 @@ from lacli.backends.routes import Machine
 from lacli.backends.totals import Total, state_size
 from lacli.backends.verdicts import NOWHERE, Verdicts, count_caveats, fill_failed
 from lacli.formulas import INFO_NOT_A_NUMBER
-from lacli.formulas.graph import Constant, Node, Reduction, Written, reduced_batch
+from lacli.formulas.graph import Constant, Node, Reduction, Written, needed_by, reduced_batch
 from lacli.formulas.stages import Plan, plan_pass
 from lacli.operations import Caveats
 from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
@@ -29,11 +29,15 @@ class ReducedSteps:
         machine: Machine,
         totals: Mapping[Reduction, Total],
         kept: Mapping[Node, Array],
+        *,
+        masked: bool = False,
     ) -> None:
-        """`kept` has the one item of each value that was computed once."""
+        """`kept` has the one item of each value that was computed once. In a `masked` run, what
+        cannot be computed for want of terms is left out, and has not failed."""
+        self._masked = masked
         self._plan, self._graph, self._machine = plan, plan.bound.graph, machine
         self._values = dict(kept)
-        #: Where a mean, a minimum or a maximum has had no terms.
+        #: Where a mean, a minimum or a maximum has had no terms; with a mask, a sum too.
         self._empty: dict[Node, Array] = {}
         #: By the order of the step and its code. A step that two passes share is counted once.
         self.failures: Counter[tuple[int, int]] = Counter()
@@ -43,11 +47,23 @@ class ReducedSteps:
             if isinstance(node, Reduction):
                 total = totals.get(node) or self._reduce_again(node)
                 self._values[node] = total.result(self._graph.dtype(node.kind))
-                if node.function != "sum":
+                if masked or node.function != "sum":
                     self._empty[node] = total.counts.ravel() == 0
         self.arrays: dict[str, Array] = {}
         for batch, targets in plan.reduced_passes().items():
-            self._write(targets, batch)
+            for group in self._apart(targets):
+                self._write(group, batch)
+
+    def _apart(self, targets: Mapping[str, Written]) -> list[dict[str, Written]]:
+        """A place that is left out of one reduction must not blank the arrays of another."""
+        groups: dict[frozenset[Node], dict[str, Written]] = {}
+        for name, target in targets.items():
+            steps = needed_by([target.value.node], lambda node: isinstance(node, Reduction))
+            vacant = (
+                x for x in steps if self._masked and x in self._empty and self._empty[x].any()
+            )
+            groups.setdefault(frozenset(vacant), {})[name] = target
+        return list(groups.values())
 
     def _reduce_again(self, node: Reduction) -> Total:
         batch = reduced_batch(node, self._graph.batch)
@@ -102,7 +118,8 @@ class ReducedSteps:
         failed = verdicts.code != 0
         for node in indices.keys() & self._empty.keys():
             if (empty := self._empty[node][indices[node]] & (verdicts.code != 0)).any():
-                self.failures[node.order, INFO_NOT_A_NUMBER] = int(self._empty[node].sum())
+                if not self._masked:
+                    self.failures[node.order, INFO_NOT_A_NUMBER] = int(self._empty[node].sum())
                 failed &= ~empty
         causes: Counter[tuple[int, int]] = Counter()
         for order, code in zip(

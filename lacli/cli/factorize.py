@@ -126,6 +126,8 @@ def factorize(
             outcome = run.execute(advance)
     terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
     terminal.warn(*program.warnings(outcome.caveats, inputs.batch), *outcome.warnings)
+    if outcome.all_masked and not request.is_shard:
+        terminal.warn(f"the mask {mask} leaves out every matrix")
     if not quiet:
         if is_formula:
             what = f"{outcome.matrices:,} item{'s' * (outcome.matrices != 1)} ({program.dtype})"

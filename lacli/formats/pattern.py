@@ -115,7 +115,8 @@ class Pattern(Source):
         storage.paths, storage.has_gaps = paths, has_gaps
         self.resources.callback(storage.close)
         folder = split_pattern(self._spec.file)[0]
-        names = [path[len(folder) :].lstrip("/") for path in self._spec.matches]
+        below = (os.fsencode(path[len(folder) :].lstrip("/")) for path in self._spec.matches)
+        names = [name.decode(errors="backslashreplace") for name in below]
         # Sums of sizes and times would not show that files were renamed or exchanged.
         self.digest = f"{zlib.crc32(ascii([names, self._states]).encode()):08x}"
         unlisted = [states[-1] for states in self._states]
@@ -195,6 +196,7 @@ class _CommonLabels:
 
     def __init__(self, first: _File) -> None:
         self._label, self._shape = first.label, first.storage.shape
+        self._columns = first.source.columns_read
         self._labels = first.entry.labels or Labels.unnamed(len(self._shape))
         #: Of each coordinate that is left: the first file's values, or every file's of a scalar.
         self._values: dict[str, list[Array]] = {x.name: [] for x in self._labels.coordinates}
@@ -204,6 +206,7 @@ class _CommonLabels:
         own = self._labels
         theirs = (file.entry.labels or Labels.unnamed(len(file.axes))).arranged(inverse(file.axes))
         both = f"{self._label} and {file.label}"
+        self._compare_columns(file.source.columns_read, both)
         if own.dimensions != theirs.dimensions and all(own.dimensions + theirs.dimensions):
             shown = " and ".join(f"({', '.join(map(str, x.dimensions))})" for x in (own, theirs))
             if set(own.dimensions) == set(theirs.dimensions):
@@ -235,6 +238,21 @@ class _CommonLabels:
                     f"{both} differ in the coordinate {each.name}; they are stacked by position, "
                     "and the result does without it"
                 )
+
+    def _compare_columns(self, theirs: tuple[str, ...], both: str) -> None:
+        own = self._columns
+        unlike = [(x, y) for x, y in zip(own, theirs, strict=False) if x and y and x != y]
+        if unlike and sorted(own) == sorted(theirs):
+            raise InputError(
+                f"{both} have their columns in different orders, as in {' and '.join(unlike[0])}; "
+                "list them with --columns A,B,C, and see that the rows are in one order too"
+            )
+        if unlike:
+            self.warnings.setdefault(
+                " columns",
+                f"{both} have different columns, as {' and '.join(unlike[0])}; they are stacked "
+                "by position",
+            )
 
     def stacked(self, names: list[str]) -> Labels:
         labels, dimension = self._labels, FILE

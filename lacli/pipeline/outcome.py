@@ -37,6 +37,10 @@ class Outcome:
     def passed(self) -> bool:
         return not (self.causes or self.reduced_failures)
 
+    @property
+    def all_masked(self) -> bool:
+        return self.masked == self.matrices > 0
+
     def add(self, arrays: Mapping[str, Array]) -> None:
         """Counts the codes of the next matrices."""
         info = arrays["info"]

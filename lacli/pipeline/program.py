@@ -37,7 +37,8 @@ class Ledger(Protocol):
     def absorb(self, row: int, batch: Shape, arrays: Mapping[str, Array]) -> None:
         """Takes the whole arrays of the next shard, which begins at this row of the batch."""
 
-    def close(self, *, all_masked: bool = False) -> dict[str, Array]: ...
+    def close(self, *, masked: bool = False, all_masked: bool = False) -> dict[str, Array]:
+        """In a `masked` run, a reduction may be without terms and has not failed."""
 
 
 class Program(Protocol):

@@ -92,7 +92,7 @@ def sink_of(request: Request, inputs: Inputs, provenance: Provenance, **more: An
 
 def close_ledger(ledger: Ledger, sink: Sink, outcome: Outcome) -> None:
     """Gives the sink its whole arrays, and both it and the outcome what has failed in them."""
-    sink.write_whole(ledger.close(all_masked=outcome.masked == outcome.matrices > 0))
+    sink.write_whole(ledger.close(masked=sink.contents.masked, all_masked=outcome.all_masked))
     outcome.reduces, outcome.warnings = ledger.reduces, ledger.warnings
     outcome.reduced_failures = ledger.failures
     assert sink.contents.provenance

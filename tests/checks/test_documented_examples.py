@@ -54,7 +54,8 @@ def shell(tmp_path, lacli_command):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/recipes.md", "docs/checks.md", "docs/functions.md", "docs/formulas.md"],
+    ["README.md"]
+    + [f"docs/{x}.md" for x in ("recipes", "checks", "functions", "formulas", "inputs", "outputs")],
 )
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):

@@ -76,6 +76,15 @@ def test_the_entries_of_a_matrix_may_lie_in_files_of_their_own():
     assert_reads("d?.npy", expected, axes=("file",), packed="upper")
 
 
+def test_tables_need_their_columns_in_one_order():
+    Path("1.csv").write_text("Fz,Cz\n1,2\n")
+    Path("2.csv").write_text("cz,fz\n4,3\n")
+    Path("3.csv").write_text("Fz,Pz\n5,6\n")
+    assert "columns in different orders" in refusal("[12].csv")
+    assert_reads("[12].csv", np.array([[[1.0, 2]], [[3, 4]]]), columns="fz,cz")
+    assert "different columns, as cz and pz" in warnings_of("[13].csv")
+
+
 def test_what_does_not_fit_is_named():
     assert "no file matches *.csv;" in refusal("*.csv[0]")
     assert "could be meant" in refusal("*/all.h5")

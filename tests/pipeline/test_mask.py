@@ -2,6 +2,7 @@
 
 import json
 import os
+from textwrap import dedent
 from unittest import mock
 
 import h5py
@@ -127,6 +128,36 @@ def test_reductions_shards_and_merge_leave_the_same_items_out(cli):
     np.save("m.npy", ~MASK)
     cli(*words, "0.h5", "--shard", "0/3")
     assert "m.npy was changed" in cli("merge", "?.h5", "merged.npz").stderr
+
+
+def test_a_reduced_place_that_is_wholly_left_out_is_no_failure(cli):
+    np.save("m.npy", mask := (np.arange(6) > 0)[:, None] & (np.arange(6) != 3))
+    text = """
+        rows = inv(batch_mean(A, axis=1)); columns = batch_max(A, axis=0); n = batch_sum(1, axis=0)
+        ratio = batch_sum(A, axis=1) / batch_sum(1, axis=1); again = batch_mean(rows)
+    """
+    words = ["eval", dedent(text), "A=a.npy[:,:6]", "--mask", "m.npy"]
+    assert cli(*words, "out.npz").code == 0
+    out = np.load("out.npz")
+    inside = np.ma.masked_invalid(np.where(mask[..., None, None], A[:, :6], np.nan))
+    means = inside.mean(axis=1).filled(np.nan)
+    np.testing.assert_allclose(out["ratio"], means)
+    np.testing.assert_allclose(out["rows"], np.linalg.inv(means))
+    np.testing.assert_allclose(out["again"], np.linalg.inv(means[1:]).mean(axis=0))
+    np.testing.assert_array_equal(out["columns"], inside.max(axis=0).filled(np.nan))
+    np.testing.assert_array_equal(out["n"], mask.sum(axis=0))
+    for k in range(2):
+        cli(*words, f"{k}.h5", "--shard", f"{k}/2")
+    assert cli("merge", "0.h5", "1.h5", "merged.h5").code == 0
+    assert cli("diff", "out.npz", "merged.h5", "--strict", "--rtol", "0").code == 0
+    assert cli("check", "merged.h5").code == 0
+    assert cli("verify", "A=a.npy", "merged.h5", "--strict").code == 0
+    with h5py.File("merged.h5", "a") as file:
+        file["columns"][0] = np.nan
+    assert cli("verify", "A=a.npy", "merged.h5").code == 1
+    words[1] = "x = inv(0 * batch_mean(A, axis=1))"
+    assert "5 reduced values failed" in cli(*words, "out.npz").stderr
+    assert cli("verify", "A=a.npy", "out.npz").code == 0
 
 
 def test_a_step_that_fails_once_is_reported_although_no_item_stays(cli):

@@ -93,7 +93,17 @@ class Evaluation:
             included = included & ~self._failed_places.get(step, np.False_)
         accumulator = Accumulator(node, source.batch)
         accumulator.add(0, x, included.ravel())
+        if self.steps.empty:
+            self.steps.empty.setdefault(node, accumulator.empty)
         return accumulator.total()
+
+    def left_out(self, node: Node) -> Array:
+        """The places of a reduced value for which the mask has left a reduction without terms."""
+        found = np.zeros(node.batch, dtype=bool)
+        if self.steps.empty and node.level == "reduced":
+            for step in needed_by([node], lambda step: isinstance(step, Reduction)):
+                found = found | self.steps.empty.get(step, False)
+        return found.ravel()
 
     def call(self, node: Call) -> dict[Node, Array]:
         arrays, info = self._once(node, lambda: self.answer(node, self.arguments(node)))
@@ -158,7 +168,9 @@ class Evaluation:
                 if isinstance(node, Call):
                     places = np.broadcast_to(info != 0, prod(node.batch))
                     self._failed_places[node] = places.reshape(node.batch)
-                info = info[info != 0][:1]
+                info = np.where(self.left_out(node), 0, info)
+                if not (info := info[info != 0][:1]).size:
+                    return
             first = (info != 0) & (order < self.failed_at)
             self.info = np.where(first, info, self.info)
             self.failed_at = np.where(first, order, self.failed_at)

@@ -119,11 +119,13 @@ class Wholes:
         self._reference, self._values = reference, values
         #: Whether the result and the reference disagree on that.
         self._contested = has_failed not in (None, bool(reference.info.any()))
-        self._blank, self._disputes = {}, {}
+        self._blank, self._masked, self._disputes = {}, {}, {}
         for name, value in values.items():
             stored = reference.stored[name]
-            blank = self._blank[name] = is_blank(stored, value.kind) & (has_failed is not False)
-            self._disputes[name] = Dispute(name, value, stored, reference, ~blank)
+            blank = is_blank(stored, value.kind)
+            masked = self._masked[name] = blank & reference.left_out(value.node)
+            blank = self._blank[name] = blank & ~masked & (has_failed is not False)
+            self._disputes[name] = Dispute(name, value, stored, reference, ~(blank | masked))
 
     @property
     def is_disputed(self) -> bool:
@@ -149,6 +151,7 @@ class Wholes:
         found = {}
         for name, dispute in self._disputes.items():
             findings = found[name] = Findings(len(blank := self._blank[name]))
+            findings.masked = self._masked[name]
             dispute.report(findings)
             if self._contested:
                 findings.require(name, ~blank)

@@ -50,6 +50,11 @@ class Accumulator:
         is_defined = (counts > 0) | (function == "sum" or self._of_errors)
         return held(np.where(is_defined, total, np.nan), self._kind)
 
+    @property
+    def empty(self) -> Array:
+        """Where it has had no terms."""
+        return np.asarray(self._counts == 0).reshape(self._node.batch)
+
     def _places(self, positions: Array) -> Array:
         """Where these items go among the batch axes that are kept."""
         places, stride = np.zeros_like(positions), 1

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from lacli.arrays import Array
 from lacli.formulas import Bound
 from lacli.formulas.graph import Input, Node, Outcome, Reduction, Value, Written
 
@@ -42,6 +43,8 @@ class Steps:
         self.spent: dict[Node, list[Node]] = {node: [] for node in nodes}
         for node in last_use.keys() - {value.node for value in kept}:
             self.spent[last_use[node]].append(node)
+        #: In a run with a mask: where each reduction has had no terms.
+        self.empty: dict[Node, Array] = {}
         #: The results of the steps that are the same for every block, once they are known.
         self.shared: dict[Node, Any] = {}
 

@@ -148,6 +148,8 @@ class FormulaVerification:
         inputs.finish()
         for stack in result.stored.arrays.values():
             stack.finish()
+        if result.provenance.mask:
+            self._whole_steps.empty = {node: x.empty for node, x in totals.items()}
         reduced = ({node: x.total() for node, x in own.items()} for own in (totals, errors))
         return _Pass(tally, any_sound, *reduced)
 

@@ -100,6 +100,8 @@ class Source(AbstractContextManager["Source", None]):
     column_major_warning: str | None = None
     #: Whether it has applied the table options of the layout. No other format takes them.
     is_table = False
+    #: Of a table: the names of the columns that its entries are made of, in lower case.
+    columns_read: tuple[str, ...] = ()
     #: Of a literal or a pattern: the text that a result records in the place of a path.
     recorded_as: str | None = None
     #: Of a pattern: changes with the names, the order, the sizes and the times of its files.
