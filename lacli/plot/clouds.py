@@ -1,6 +1,5 @@
 """Points in a plane: each one, or their density where they would make a blot."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -85,7 +84,3 @@ def mark_beyond(axes: Axes, x: Array, y: Array, **more: Any) -> None:
     area = 48 if few else np.clip(2000 / x.size, 4, 24)
     edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7 * few}
     axes.scatter(x, y, s=area, c=RED, zorder=5, gid="unstable", **edge, **more)
-
-
-def scale_notes(scales: Iterable[Scale], names: Iterable[str]) -> list[str]:
-    return [f"{name}: {note}" for x, name in zip(scales, names, strict=True) for note in x.notes]

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 
 from lacli.arrays import Array, coordinates
 from lacli.plot.abscissa import Abscissa
-from lacli.plot.clouds import Cloud, mark_beyond, scale_notes
-from lacli.plot.panels import BLUE, add_notes, mark_above_zero, say, whole_numbers
+from lacli.plot.clouds import Cloud, mark_beyond
+from lacli.plot.panels import BLUE, add_notes, mark_above_zero, notes_of, say, whole_numbers
 from lacli.plot.scales import Extent, Scale, Wish, choose_scale
 from lacli.plot.stability import Tally
 from lacli.plot.summaries import MOST_CURVES, Envelope, Spread
@@ -76,7 +76,7 @@ def curves(
     is_curve = is_ordered and (x.is_index or x.axis is not None)
     draw = _draw_curves if is_curve else _draw_points
     draw(axes, values, x, (x_scale, scale), tally, advance)
-    add_notes(axes, *scale_notes([x_scale], [x.name]), *scale.notes)
+    add_notes(axes, *notes_of(x_scale, scale))
 
 
 def _frame_abscissa(axes: Axes, x: Abscissa, extent: Extent) -> Scale:

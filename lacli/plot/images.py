@@ -36,7 +36,7 @@ def components_shown(values: Values) -> list[int]:
 def height_of(values: Values) -> float:
     """In inches."""
     rows, columns = _arrangement(values)
-    return 0.35 + rows * (4.2, 2.9, 2.35)[columns - 1]
+    return 0.6 + rows * (4.0, 2.8, 2.4)[columns - 1]
 
 
 def _arrangement(values: Values) -> tuple[int, int]:
@@ -170,7 +170,7 @@ def _draw_component(
         image = axes.imshow(
             shown, colors, norm, extent=(left, right, bottom, top), interpolation="nearest"
         )
-        _frame(axes, down, across, ticks=7 if len(panels) == 1 else 5)
+        _frame(axes, down, across)
         if section.cut:
             axis, place = section.cut
             axes.set_title(_slice_name(values, sides, axis, place), fontsize="medium")
@@ -228,7 +228,7 @@ def _two_sided_ticks(scale: Scale) -> list[float]:
     return sorted(float(tick) for tick in ticks if scale.low <= tick <= scale.high)
 
 
-def _frame(axes: Axes, down: _Side, across: _Side, ticks: int) -> None:
+def _frame(axes: Axes, down: _Side, across: _Side) -> None:
     axes.grid(False)
     axes.set_facecolor(_MISSING)
     axes.set_xlim(*sorted(across.ends, reverse=across.is_reversed))
@@ -238,7 +238,7 @@ def _frame(axes: Axes, down: _Side, across: _Side, ticks: int) -> None:
     for side, axis in (across, axes.xaxis), (down, axes.yaxis):
         axis.set_label_text(side.label)
         if side.is_index:
-            whole_numbers(axis, ticks)
+            whole_numbers(axis)
         if side.words is not None:
             axis.set_major_formatter(FuncFormatter(lambda at, _, side=side: _word(side, at)))
 

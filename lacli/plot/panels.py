@@ -29,8 +29,17 @@ def add_notes(axes: Axes, *notes: str) -> None:
     axes.set_xlabel(sentences([axes.get_xlabel(), *notes]))
 
 
-def whole_numbers(axis: Axis, most: int = 8) -> None:
-    axis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+def notes_of(x: Scale, y: Scale) -> list[str]:
+    """What two scales have to say."""
+    if not x.notes:
+        return list(y.notes)
+    return [f"horizontally, {note}" for note in x.notes] + [
+        f"vertically, {note}" for note in y.notes
+    ]
+
+
+def whole_numbers(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 

@@ -6,8 +6,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from lacli.plot.abscissa import Abscissa
-from lacli.plot.clouds import Cloud, scale_notes
-from lacli.plot.panels import BEYOND, RED, add_notes, mark_above_zero, say, whole_numbers
+from lacli.plot.clouds import Cloud
+from lacli.plot.panels import BEYOND, RED, add_notes, mark_above_zero, notes_of, say, whole_numbers
 from lacli.plot.scales import Extent, Scale, choose_scale
 from lacli.plot.stability import ABS, IMAG, REAL, Tally
 from lacli.plot.values import Advance, Values
@@ -41,7 +41,7 @@ def plane(
         whole_numbers(bar.ax.yaxis)
     if beyond:
         unstable.draw_as_beyond()
-    add_notes(axes, *scale_notes(scales, _PARTS))
+    add_notes(axes, *notes_of(*scales))
 
 
 def _frame(axes: Axes, parts: tuple[Extent, Extent], tally: Tally | None) -> tuple[Scale, Scale]:
