@@ -55,7 +55,8 @@ def shell(tmp_path, lacli_command):
 @pytest.mark.parametrize(
     "page",
     ["README.md"]
-    + [f"docs/{x}.md" for x in ("recipes", "checks", "functions", "formulas", "inputs", "outputs")],
+    + [f"docs/{x}.md" for x in ("recipes", "checks", "functions", "formulas", "plots")]
+    + [f"docs/{x}.md" for x in ("inputs", "outputs")],
 )
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):
