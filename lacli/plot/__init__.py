@@ -79,7 +79,7 @@ class Picture:
         self.work += 2 * self._values.count if self._values else 0
 
     def save(self, path: str, force: bool, advance: Advance) -> list[str]:
-        """Gives the warnings."""
+        """Gives the first warning of matplotlib, if there is one."""
         import matplotlib.style
 
         suffix = Path(path).suffix.lower().lstrip(".")
@@ -91,7 +91,8 @@ class Picture:
             with matplotlib.style.context(_STYLE), warnings.catch_warnings(record=True) as caught:
                 figure.savefig(image, format=suffix, metadata=_METADATA[suffix], dpi=figure.dpi)
             file.publish_bytes(image.getvalue())
-        return list(dict.fromkeys(printable(str(warning.message)) for warning in caught))
+        # A font that lacks a script warns of every letter.
+        return [printable(str(warning.message)) for warning in caught[:1]]
 
     def draw(self, advance: Advance) -> "Figure":
         import matplotlib.style

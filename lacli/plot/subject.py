@@ -118,6 +118,8 @@ def _summary_of(stored: StoredResult) -> Stack | None:
     if len(arrays) == 1:
         return next(iter(arrays.values()))
     if not arrays:
+        for name, refusal in stored.refused.items():
+            raise InputError(f"{stored.label}{name and f':{name}'} {refusal}")
         raise InputError(f"{stored.label} holds no array of numbers; see `lacli inspect`")
     names = list(arrays)
     listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
