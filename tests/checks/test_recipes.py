@@ -83,6 +83,11 @@ def test_the_page_on_nifti(follow):
     assert_allclose(image("md.nii.gz"), w.mean(-1), atol=1e-9)
 
 
+def logarithms(matrices):
+    w, v = np.linalg.eigh(matrices)
+    return v * np.log(w)[:, None] @ v.mT
+
+
 def test_tangent_features(follow):
     follow("EEG epochs to tangent features")
     shrunk = []
@@ -92,9 +97,9 @@ def test_tangent_features(follow):
         weight = min((square + trace**2) / (samples + 1) / (square - trace**2 / n), 1)
         shrunk.append((1 - weight) * plain + weight * trace / n * np.eye(n))
     assert_allclose(dataset("covariances.h5", "C"), shrunk, rtol=1e-11)
-    reference = linalg.expm(np.mean([linalg.logm(each) for each in shrunk], axis=0))
+    reference = linalg.expm(logarithms(shrunk).mean(0))
     whitener, (row, column) = linalg.inv(linalg.sqrtm(reference)), np.triu_indices(n)
-    tangents = np.array([linalg.logm(whitener @ each @ whitener) for each in shrunk])
+    tangents = logarithms(whitener @ shrunk @ whitener)
     expected = tangents[:, row, column] * np.where(row == column, 1, np.sqrt(2))
     assert_allclose(columns("features.csv", "feature"), expected, atol=1e-11)
 

@@ -139,6 +139,7 @@ def test_voxels_are_never_taken_for_the_rows_of_a_matrix(cli):
         (["svd", "tensor.nii[1]"], "--packed fsl"),
         (["eval", "s = norm(D)", "D=tensor.nii"], "--packed fsl"),
         (["inv", "map.nii"], "scalar"),
+        (["inv", "map.nii", "--packed", "upper"], "one number"),
         (["eval", "v: vector; s = norm(v)", "v=map.nii"], "scalar"),
         (["svd", "signal.nii"], "[...,None]"),
     ]:
@@ -154,6 +155,15 @@ def test_a_mask_from_another_space_is_refused(cli):
         save("mask.nii", np.ones((2, 3, 4), "u1"), affine=affine)
         done = cli("eigh", "tensor.nii", "out.h5", "--packed", "fsl", "--mask", "mask.nii")
         assert (done.code, "affines" in done.stderr) == (code, bool(code))
+
+
+@pytest.mark.parametrize("fields", [{"quatern_b": 7}, {"quatern_b": np.nan}, {"srow_z": 0}])
+def test_a_slice_loses_a_qform_that_cannot_follow_it(cli, fields):
+    patch(save("a.nii", numbers((4, 2, 2, 3, 3))), qform_code=1, **fields)
+    assert cli("svd", "a.nii[1:]", "s.nii", "--only", "s").code == 0
+    image = nibabel.load("s.nii")
+    assert image.header["qform_code"] == 0
+    np.testing.assert_array_equal(image.affine[:, 3], nibabel.load("a.nii").affine @ [1, 0, 0, 1])
 
 
 def test_small_faults_of_a_header_are_repaired_in_silence(cli, capfd):
@@ -200,6 +210,7 @@ def test_more_data_than_the_header_has_are_refused():
         {"vox_offset": np.nan},
         {"vox_offset": 100},
         {"datatype": 77},
+        {"srow_y": [np.inf, 2, 0, 0]},
         {"scl_slope": 2, "scl_inter": np.inf},
     ],
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.labels import Grid
 from lacli.formats.nifti import SPATIAL_AXES, Placement, Record
@@ -65,19 +65,30 @@ def _copy_geometry(grid: Grid, header: Any) -> None:
     for name in _GEOMETRY:
         header[name] = source[name]
     header["pixdim"][: SPATIAL_AXES + 1] = source["pixdim"][: SPATIAL_AXES + 1]
-    original: Array = source.get_best_affine()
-    if not np.array_equal(original, grid.affine, equal_nan=True):
-        # The qform may be another map than the sform, so it gets the same slice, not the affine.
-        to_source = np.linalg.lstsq(original, grid.affine)[0].round()
-        header["pixdim"][1 : SPATIAL_AXES + 1] *= np.abs(to_source.diagonal()[:SPATIAL_AXES])
-        if source["qform_code"]:
-            header.set_qform(source.get_qform() @ to_source)
-        if source["sform_code"]:
-            header.set_sform(grid.affine)
+    if not np.array_equal(source.get_best_affine(), grid.affine):
+        with np.errstate(all="ignore"):
+            _follow_slice(grid, header)
     # With neither form, readers centre the image, which would move a part of it.
     coded = source["qform_code"] or source["sform_code"]
     if not coded and not np.array_equal(header.get_best_affine(), grid.affine):
         header.set_sform(grid.affine, "aligned")
+
+
+def _follow_slice(grid: Grid, header: Any) -> None:
+    """The qform may be another map than the sform, so it gets the same slice, not the affine."""
+    from nibabel.spatialimages import HeaderDataError
+
+    source = grid.header
+    if source["sform_code"]:
+        header.set_sform(grid.affine)
+    try:
+        to_source = np.linalg.solve(source.get_best_affine(), grid.affine).round()
+        header["pixdim"][1 : SPATIAL_AXES + 1] *= np.abs(to_source.diagonal()[:SPATIAL_AXES])
+        if source["qform_code"]:
+            header.set_qform(np.asarray_chkfinite(source.get_qform() @ to_source))
+    except (ValueError, HeaderDataError):
+        # One of the source's forms is no valid map, and a wrong qform is worse than none.
+        header["qform_code"] = 0
 
 
 def _copy_time_step(grid: Grid, header: Any, placement: Placement, batch_axes: int) -> None:

@@ -12,6 +12,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lacli.arrays import Shape
 from lacli.errors import InputError
 from lacli.formats.faults import check_fits, truncated
@@ -187,6 +189,9 @@ class Image:
         header.check_fix(silent)
         if not 0 < header["dim"][0] < len(header["dim"]) or min(header.get_data_shape()) < 0:
             raise ValueError(f"no image has the dimensions {header['dim'].tolist()}")
+        with np.errstate(all="ignore"):
+            if not np.isfinite(header.get_best_affine()).all():
+                raise ValueError("its affine holds NaN or infinity")
         return header, offset
 
     def _intent(self) -> str | None:
