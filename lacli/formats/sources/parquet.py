@@ -25,6 +25,7 @@ from lacli.formats.sources.table import (
     column_words,
     folded,
 )
+from lacli.formats.storage.boxes import inverse
 from lacli.formats.table_columns import RECORD_KEY
 
 #: A batch has about so many values, and at most so many rows.
@@ -110,7 +111,15 @@ class Parquet(Table):
         """Lists of no fixed size, as pandas writes them, have that of the first that is there."""
         kind = self._types[column]
         if hasattr(kind, "permutation"):
-            return tuple(kind.shape[axis] for axis in kind.permutation or range(len(kind.shape)))
+            order = tuple(kind.permutation or range(len(kind.shape)))
+            # PyArrow writes the inverse of the permutation that Arrow's specification asks for.
+            if order != inverse(order):
+                raise InputError(
+                    f"{column_words(self.names, column)} of {self.label} holds tensors with the "
+                    f"permutation {list(order)}, which writers mean in different ways; save them "
+                    "in C order (numpy.ascontiguousarray)"
+                )
+            return tuple(kind.shape[axis] for axis in order)
         shape: list[int] = []
         cells = None
         kind = _storage_type(kind)

@@ -104,6 +104,7 @@ class Table(Source):
 
     def find(self, name: str) -> Entry | None:
         """Any column is an array, and so are columns such as u_0_0, u_0_1 and so on."""
+        name = name if name in self.names else name.lstrip("/")
         if name not in self._found:
             self._found[name] = self._named(name)
         return self._found[name]
@@ -120,11 +121,11 @@ class Table(Source):
         elif not any(self.names):
             return None
         array = flattened_arrays(self.names).get(name)
-        if array is None or not array.shape:
+        if array is None or name in self.names:
             if arrays and not is_column:
                 return None
             column = self._column(name, "")
-            array = array or Flattened([column], self.cell_shapes.get(column, ()))
+            array = Flattened([column], self.cell_shapes.get(column, ()))
         return self._entries({name: array})[0]
 
     def _result_arrays(self) -> dict[str, Flattened]:
@@ -150,6 +151,7 @@ class Table(Source):
     def _entries(self, arrays: Mapping[str, Flattened], is_result: bool = False) -> list[Entry]:
         carried = self._carried()
         groups = [array.columns for array in arrays.values()]
+        self.columns_read = tuple(folded(self.names[c]) for group in groups for c in group)
         indices = [c for c, name in enumerate(self.names) if INDEX.fullmatch(name)]
         indices = indices if is_result and not self._record and len(indices) > 1 else []
         for name, array in arrays.items():

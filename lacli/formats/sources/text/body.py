@@ -6,9 +6,9 @@ the same numbers: it gives up a block in which anything is unusual.
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.arrow import from_text, to_matrix
 from lacli.formats.sources.table import column_words
-from lacli.formats.sources.text.cells import Notation, Unreadable, bare
+from lacli.formats.sources.text.cells import Kind, Notation, Unreadable, bare, kind_of
 from lacli.formats.sources.text.outline import Outline
 from lacli.formats.sources.text.rows import BLANKS, Row, fault, quoted, rows
 
@@ -51,47 +51,45 @@ class Body:
         self._used = max(outline.used, max(read, default=0) + 1)
         self._margin = [column for column in outline.margin if column not in read]
 
-    def blocks(self, texts: Iterator[str], threads: int) -> Iterator[Block]:
-        """Of `texts`, which begin at the first row of data. With no `threads`, the plain way."""
-        line = self._outline.start
-        suits_arrow = self._outline.width <= _WIDEST_FOR_ARROW and self._outline.delimiter.isascii()
-        pairs = (
-            self._ahead(texts, threads) if threads and suits_arrow else ((t, None) for t in texts)
-        )
-        for text, block in pairs:
-            block = block or self._plainly(text, line)
-            line += block.lines
-            yield block
+    def read(self, texts: Iterator[str], threads: int, take: Callable[[Block], None]) -> None:
+        """`texts` begin at the first row of data. With no `threads`, all go the plain way."""
+        outline, line = self._outline, self._outline.start
+        by_arrow = threads and outline.width <= _WIDEST_FOR_ARROW and outline.delimiter.isascii()
+        with ThreadPoolExecutor(threads or 1) as pool:
+            pairs = self._ahead(texts, pool, threads) if by_arrow else zip(texts, repeat(None))
+            for text, block in pairs:
+                take(block := block or self._plainly(text, line))
+                line += block.lines
 
-    def _ahead(self, texts: Iterator[str], threads: int) -> Iterator[tuple[str, Block | None]]:
+    def _ahead(
+        self, texts: Iterator[str], pool: ThreadPoolExecutor, threads: int
+    ) -> Iterator[tuple[str, Block | None]]:
         pending: deque[tuple[str, Future[Block | None]]] = deque()
         failure = None
-        with ThreadPoolExecutor(threads) as pool:
-            while True:
-                try:
-                    text = next(texts, None)
-                except Exception as error:  # A fault in an earlier block is reported first.
-                    text, failure = None, error
-                if text is not None:
-                    pending.append((text, pool.submit(self._by_arrow, text, self.notation)))
-                while len(pending) > (0 if text is None else 2 * threads):
+        try:
+            for text in texts:
+                pending.append((text, pool.submit(self._by_arrow, text, self.notation)))
+                if len(pending) > 2 * threads:
                     earlier, future = pending.popleft()
                     yield earlier, future.result()
-                if text is None:
-                    break
+        except InputError as error:  # A fault in an earlier block is reported first.
+            failure = error
+        for text, future in pending:
+            yield text, future.result()
         if failure:
             raise failure
 
     def _plainly(self, text: str, first_line: int) -> Block:
         outline, kept = self._outline, []
         width, is_padded = outline.width, bool(self._margin) or self._used < outline.width
-        header = outline.header and outline.header.cells
+        names = outline.header.cells if outline.header else []
+        header = names if any(kind_of(name) is Kind.TEXT for name in names) else None
         failure = None
         try:
             for row in rows(self._label, text, first_line, outline.delimiter):
                 if row.is_comment and not self._is_data(row):
                     continue
-                if row.cells == header and not all(map(str.isdecimal, filter(None, header))):
+                if row.cells == header:
                     continue  # Files that were joined end to end.
                 if is_padded or len(row.cells) != width:
                     self._check_padding(row)
@@ -199,9 +197,14 @@ class Body:
             return None
         if all(column.null_count for column in columns) and np.isnan(values).all(axis=1).any():
             return None  # It may be an empty row.
-        if any(texts[column].total_values_length for column in empty):
+        if any(_holds_text(texts[column]) for column in empty):
             return None
         return Block(values, [texts[column] for column in self._carried], len(ends))
+
+
+def _holds_text(cells: Any) -> bool:
+    offsets = np.frombuffer(cells.buffers()[1], np.int32)
+    return bool(offsets[cells.offset + len(cells)] > offsets[cells.offset])
 
 
 def _prepared(text: str, delimiter: str) -> bytes | None:

@@ -52,13 +52,15 @@ def is_header(
         # As pandas names columns that have no names.
         is_doubtful = (finer, finer or len(below) > 1, finer or not is_square)[min(n, 3) - 1]
         return None if is_doubtful and not (is_square and n == 2) else False
-    if n == 1 or not is_monotonic or (is_square and n <= 3):
+    if n == 1 or not is_monotonic:
+        return False
+    is_years = all(is_whole(cell) and rough_value(cell) in _YEARS for cell in top)
+    if is_years and not all(rough_value(cell) in _YEARS for cell in below[0]):
+        return None
+    if is_square and n <= 3:
         return False
     is_even = np.allclose(steps, steps[0])
-    is_years = all(is_whole(cell) and rough_value(cell) in _YEARS for cell in top)
     if finer and (n > 2 or (all(map(is_whole, top)) and abs(steps[0]) == 1)):
-        return None
-    if is_years and not all(rough_value(cell) in _YEARS for cell in below[0]):
         return None
     is_scale = is_even and (n > 3 or (n == 3 and rough_value(top[0]) >= 100))
     next_steps = np.diff([rough_value(cell) for cell in below[0]])

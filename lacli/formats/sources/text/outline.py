@@ -17,7 +17,7 @@ from lacli.formats.sources.text.rows import BLANKS, Row, fault, quoted, split
 
 #: A date, a time of day, or the row labels that R prints.
 _NO_NUMBER = re.compile(
-    r"\d+([-/.])\d+\1\d\d+|\d+[ -][A-Za-z]{3,}[ -]\d|\d{4}-\d\d$|\d\d?:\d\d(?![.\d])|\[\d+,\]"
+    r"\d+([-/.])\d+\1\d\d+|\d+[ -][A-Za-z]{3,}[ -]\d|\d{4}-\d\d$|\d\d?:\d\d(?![.\d])|\[\d*,\d*\]"
 )
 #: Such as "1.5kg" or "5 mm", which is a mistake in a column of numbers rather than a label.
 _QUANTITY = re.compile(r"\W*+(?:\d*[.,]\d|\d+\s|\d+[eE]\W*\d)")
@@ -105,6 +105,7 @@ class Outline:
             r.cells for r in rows if len(r.cells) == self.width and any(map(is_number, r.cells))
         ]
         self.used = max(map(_filled_length, full))
+        self._is_spaced = any(cell.startswith(" ") for cell in full[-1][1:])
         labels = self._layout.row_labels or 0
         self._numeric = []
         for column in range(labels, self.used):
@@ -129,10 +130,14 @@ class Outline:
     def _is_most(self, count: int) -> bool:
         return 2 * count > len(self._numeric)
 
+    def _is_prose(self, row: Row) -> bool:
+        """Whether a space follows its commas, as in a sentence, and none does in the data."""
+        return not self._is_spaced and any(cell.startswith(" ") for cell in row.cells[1:])
+
     def _is_names(self, row: Row) -> bool:
         """Whether it has words over most columns of numbers, and no number."""
         length = _filled_length(row.cells)
-        if not (self._fits(row) or length == self.used - 1 > 1):
+        if not (self._fits(row) or (length == self.used - 1 > 1 and not self._is_prose(row))):
             return False
         kinds = self._kinds(row)
         if kinds[Kind.NUMBER] or not self._is_most(kinds[Kind.TEXT]):
@@ -210,16 +215,19 @@ class Outline:
             if not filled or not _is_label(bare(filled[0])) or kind_of(filled[0]) is not Kind.TEXT:
                 return place
             if fits and (len(filled) > 1 or not kinds[Kind.TEXT] or self.used == 1):
+                is_first = len(filled) > 1 == kinds[Kind.TEXT] and 0 in self._numeric
                 if self._layout.header is None and (kinds[Kind.TEXT] or len(filled) == 1):
                     raise self._fault(
                         row,
                         f"{quoted(self._lines[row.line - 1])} could be a header, or data with a "
-                        f"fault; give --header {row.line} if the data begin below it",
+                        f"fault; give --header {row.line} if the data begin below it"
+                        + ", or --row-labels 1 if the first column holds labels"
+                        * is_first,
                     )
                 return place
             if kinds[Kind.NUMBER] and is_labelled:
                 return place
-            is_prose = self.delimiter == BLANKS or any(cell[0] == " " for cell in filled[1:])
+            is_prose = self.delimiter == BLANKS or self._is_prose(row)
             if place == first - 1 and len(filled) > 1 and not is_prose and not kinds[Kind.NUMBER]:
                 raise self._fault(
                     row,

@@ -15,7 +15,7 @@ from lacli.errors import InputError
 from lacli.formats.arrow import has_arrow
 from lacli.formats.reading import Layout
 from lacli.formats.sources.table import CarriedRows, Numbers, Table
-from lacli.formats.sources.text.body import Body
+from lacli.formats.sources.text.body import Block, Body
 from lacli.formats.sources.text.cells import Notation, bare
 from lacli.formats.sources.text.delimiters import NAMES, find_delimiter
 from lacli.formats.sources.text.numbered import is_whole
@@ -29,8 +29,11 @@ from lacli.formats.table_columns import attached_record
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS = 300, 20_000, 4
 #: How many blocks of comments and empty rows may come before those.
 _PREAMBLE_BLOCKS = 16
+#: So much text is read the plain way before PyArrow would be imported.
+_SHORT_CHARACTERS = 1 << 20
 #: One thread decodes for all, and keeps no more than these busy.
 _MOST_THREADS = 4
+_EMPTY_RESULT = re.compile(r".*[,\t](?:info|failed_statement)\n")
 _SUMMARY = re.compile(r"(?i)\W*(?:grand )?(?:totals?|sum|mean|average)\W*(?:[-+\d]|$)")
 
 
@@ -41,6 +44,10 @@ class TextTable(Table):
         super().__init__(label, path, layout)
         self._blocks = blocks(label, stream)
         self._head, self._is_whole = self._read_head()
+        #: A result of no matrices is a header alone. A row of zeros gives it an outline.
+        self._is_empty = bool(_EMPTY_RESULT.fullmatch(self._head))
+        if self._is_empty:
+            self._head += re.sub(r'(?:"[^"]*"|[^,\t\n])+', "0", self._head)
         lines = self._head.split("\n")
         delimiter = layout.delimiter or find_delimiter(self._first_lines(lines), layout.decimal)
         self._sample, covers = self._first_rows(delimiter)
@@ -67,13 +74,18 @@ class TextTable(Table):
         spool = Spool(self.label, len(columns), len(carried), self.resources)
         # Only a result, with its several arrays, has any that are whole numbers by nature.
         integral = np.full(len(columns), len(groups) > 1 and not self.attributes)
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        for block in body.blocks(self._texts(), threads * (not self._is_whole and has_arrow())):
+
+        def take(block: Block) -> None:
             spool.add(block.values, block.carried)
             if integral.any():
                 values = block.values.real
                 fits = (np.rint(values) == block.values) & (np.abs(values) < 2**53)
-                integral &= fits.all(axis=0)
+                integral[:] &= fits.all(axis=0)
+
+        is_long = not self._is_whole or len(self._head) > _SHORT_CHARACTERS
+        threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_long and has_arrow() else 0
+        if not self._is_empty:
+            body.read(self._texts(), threads, take)
         self._describe(body.notation, columns)
         spans = [slice(*ends) for ends in pairwise(accumulate(map(len, groups), initial=0))]
         return [
