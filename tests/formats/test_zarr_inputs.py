@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import numcodecs
@@ -274,3 +275,12 @@ def test_the_extra_is_named(cli, monkeypatch):
 def test_a_store_without_its_metadata():
     os.remove(f"{save(version=2)}/.zarray")
     assert "hidden files" in refusal("a.zarr")
+
+
+def test_threads_may_begin_to_read_at_the_same_moment(monkeypatch):
+    monkeypatch.setattr("lacli.formats.storage.zarr._PIECE_BYTES", 1)
+    with opened(save()) as stack:
+        # zarr-python opens a store at its first read, and looks for the folder while it does.
+        monkeypatch.setattr(Path, "exists", lambda _: time.sleep(0.05) or True)
+        stack.threads = 2
+        np.testing.assert_array_equal(contents(stack), VALUES)

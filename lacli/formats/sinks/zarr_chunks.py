@@ -79,6 +79,9 @@ class _Files(LocalStore):
     #: Where a chunk is written and synced before it gets its name, if others may write it too.
     scratch: Path | None = None
 
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> None:
+        """A chunk is written whole, so nothing of an earlier attempt counts."""
+
     async def set(self, key: str, value: Any) -> None:
         if self.scratch is None:
             write_file(self.root / key, value.as_numpy_array())

@@ -108,7 +108,8 @@ class SurveyedStore(LocalStore):
     is_blosc: bool
 
     async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
-        data = await super().get(key, prototype, byte_range)
+        # The base's `get` fails if two threads make their first call at once.
+        data = self.get_sync(key, prototype=prototype, byte_range=byte_range)
         if data is None:
             changed = self.survey.all_files
         else:
