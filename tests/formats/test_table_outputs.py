@@ -46,7 +46,7 @@ def stack(tmp_path, monkeypatch):
 def frame(output):
     if output.endswith("parquet"):
         return pd.read_parquet(output)
-    return pd.read_csv(output, sep="," if "csv" in output else "\t", float_precision="round_trip")
+    return pd.read_csv(output, sep="," if "csv" in output else "\t", engine="pyarrow")
 
 
 def cells(output):
@@ -226,7 +226,7 @@ def test_labels_take_the_place_of_indices(cli, stack, output):
     succeeds(cli("inv", "in.nc", output))
     row = frame(output).iloc[5]
     site = "=a" if "parquet" in output else "'=a"
-    assert row[:3].to_dict() == {"time": "2024-02-29", "k": 0, "site": site}
+    assert row[:3].map(str).to_dict() == {"time": "2024-02-29", "k": "0", "site": site}
     needs_record(output)
     succeeds(cli("verify", "in.nc", output))
 

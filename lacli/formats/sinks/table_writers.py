@@ -111,7 +111,9 @@ class TextWriter(Writer):
         from pyarrow import csv as arrow_csv
 
         arrays = [*texts, *map(from_numpy, cells)]
-        options = arrow_csv.WriteOptions(include_header=False, delimiter=self._delimiter)
+        options = arrow_csv.WriteOptions(
+            include_header=False, batch_size=len(cells[0]), delimiter=self._delimiter
+        )
         table, text = pa.Table.from_arrays(arrays, [""] * len(arrays)), pa.BufferOutputStream()
         arrow_csv.write_csv(table, text, options)
         return np.frombuffer(text.getvalue(), np.uint8)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, cast
 
 from lacli.errors import InputError
 from lacli.formats.faults import reading
@@ -23,6 +23,9 @@ from lacli.formats.sources.npy import (
     is_array_file,
 )
 from lacli.formats.storage.raw import widen_pipe
+
+if TYPE_CHECKING:
+    from lacli.formats.sources.table import Table
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 #: How a file begins, and the module and class that read it; imported only when needed.
@@ -78,9 +81,18 @@ def split_spec(spec: str) -> tuple[str, str | None]:
     return spec, None
 
 
-def open_source(file: str, layout: Layout | None = None) -> Source:
-    """Opens a path, a literal, or standard input for "-", as the format that its content shows."""
-    layout = layout or Layout()
+def open_source(file: str, layout: Layout | None = None, vector: bool = False) -> Source:
+    """Opens a path, a literal, or standard input for "-", as the format that its content shows.
+
+    With `vector`, a table of one column has one axis.
+    """
+    source = _open(file, layout or Layout())
+    if source.is_table:
+        cast("Table", source).wants_vector = vector
+    return source
+
+
+def _open(file: str, layout: Layout) -> Source:
     if file == "-":
         return _standard_input(layout)
     if not file:

@@ -93,17 +93,15 @@ class Parquet(Table):
         data: list[int] = []
         given, carried = self.layout.row_labels, set(map(folded, self.layout.carry))
         for column, name in list(enumerate(self.names))[given:]:
-            is_leading = not data and given is None and column < len(self.names) - 1
-            if name in index or (
-                is_leading and self.holds_integers(column) and ROW_NUMBERS.fullmatch(name)
-            ):
+            numbers_rows = self.holds_integers(column) and ROW_NUMBERS.fullmatch(name)
+            if name in index:
                 continue
-            if column in self._leaves:
+            if column in self._leaves and not (numbers_rows and given is None):
                 data.append(column)
             elif data and folded(name) not in carried:
+                why = "seems to number the rows" if numbers_rows else "holds no numbers"
                 self.doubts.append(
-                    f"{self.label}: {column_words(self.names, column)} holds no numbers, and is "
-                    "left out"
+                    f"{self.label}: {column_words(self.names, column)} {why}, and is left out"
                 )
         return data
 

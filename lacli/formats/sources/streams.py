@@ -34,18 +34,29 @@ class _Rejoined(io.RawIOBase):
         return count
 
 
-class _Bounded(_Rejoined):
-    def __init__(self, label: str, head: bytes, rest: IO[bytes], packed: _Rejoined) -> None:
-        super().__init__(head, rest)
-        self._label, self._packed = label, packed
+class _Bounded(io.RawIOBase):
+    """Holds back text that expands too much until it has ended, so that a refusal comes at once."""
+
+    def __init__(self, label: str, text: _Rejoined, packed: _Rejoined) -> None:
+        self._label, self._text, self._packed = label, text, packed
+        self._held = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
 
     def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer)
-        if self.position > max(ALWAYS_UNPACKED, MOST_EXPANSION * self._packed.position):
-            raise InputError(
-                f"{self._label} unpacks to over {format_size(ALWAYS_UNPACKED)} of text, and to "
-                f"over {MOST_EXPANSION} times its size; if it is meant to, unpack it first"
-            )
+        if count := self._held.readinto(buffer):
+            return count
+        count, self._held = self._text.readinto(buffer), io.BytesIO()
+        while self._text.position > MOST_EXPANSION * self._packed.position:
+            if self._text.position > ALWAYS_UNPACKED:
+                raise InputError(
+                    f"{self._label} unpacks to over {format_size(ALWAYS_UNPACKED)} of text, and to "
+                    f"over {MOST_EXPANSION} times its size; if it is meant to, unpack it first"
+                )
+            if not self._held.write(self._text.read(1 << 20) or b""):
+                break
+        self._held.seek(0)
         return count
 
 
@@ -74,7 +85,7 @@ class Unpacked:
 
     def bounded(self, head: bytes) -> IO[bytes]:
         """`head` and the rest of `stream`, for text, which has no header to give its size."""
-        return io.BufferedReader(_Bounded(self._label, head, self.stream, self._packed))
+        return io.BufferedReader(_Bounded(self._label, _Rejoined(head, self.stream), self._packed))
 
 
 @contextmanager

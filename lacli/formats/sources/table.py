@@ -48,6 +48,8 @@ CarriedRows = Callable[[int, int], Any]
 
 class Table(Source):
     is_table = True
+    #: Whether a single column is to have one axis, which a text has no way to say.
+    wants_vector = False
     #: One for each column; "" if it has none.
     names: list[str]
     #: The columns that hold the data unless --columns says otherwise.
@@ -100,7 +102,11 @@ class Table(Source):
             self.warnings += self.doubts
         if not chosen:
             raise InputError(f"{self.label} has no column of numbers{self._listing()}")
-        yield from self._entries({"": self._side_by_side(chosen)})
+        array = self._side_by_side(chosen)
+        is_plain_column = array.shape == (1,) and chosen[0] not in self.cell_shapes
+        if self.wants_vector and is_plain_column and not layout.packed:
+            array = array._replace(shape=())
+        yield from self._entries({"": array})
 
     def find(self, name: str) -> Entry | None:
         """Any column is an array, and so are columns such as u_0_0, u_0_1 and so on."""

@@ -191,15 +191,15 @@ class Body:
             return None
         columns = [numbers[column] for column in self._columns]
         values = to_matrix(columns)
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == _NEWLINE)
-        # Fewer rows than lines that hold something: a cell spans lines.
-        if len(values) != np.count_nonzero(np.diff(ends, prepend=-1) > 1):
-            return None
+        ends = np.frombuffer(data, np.uint8) == _NEWLINE
+        lines = int(np.count_nonzero(ends))
+        if len(values) < lines and len(values) < np.count_nonzero(ends[1:] > ends[:-1]):
+            return None  # It has fewer rows than lines that hold something: a cell spans lines.
         if all(column.null_count for column in columns) and np.isnan(values).all(axis=1).any():
             return None  # It may be an empty row.
         if any(_holds_text(texts[column]) for column in empty):
             return None
-        return Block(values, [texts[column] for column in self._carried], len(ends))
+        return Block(values, [texts[column] for column in self._carried], lines)
 
 
 def _holds_text(cells: Any) -> bool:
@@ -209,8 +209,8 @@ def _holds_text(cells: Any) -> bool:
 
 def _prepared(text: str, delimiter: str) -> bytes | None:
     """The bytes for PyArrow, unless it would cut them otherwise than `rows` does."""
-    marks = [mark for mark in "#%/" if mark in text]
-    if marks and re.search(r"\n[^\S\n]*+(?:[#%]|//)", "\n" + text):
+    marks = [mark for mark in "#%/`" if mark in text]
+    if marks and re.search(r"\n[^\S\n]*+(?:[#%`]|//)", "\n" + text):
         return None
     if text.startswith("\ufeff"):
         return None

@@ -14,6 +14,9 @@ from lacli.arrays import Array
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "null", "none", "missing"}
 #: Spaces and apostrophes between thousands; the other of point and comma is one too.
 _BETWEEN_THOUSANDS = " \u00a0\u2009\u202f'’"
+_USUAL = re.compile(r"-?\d++(?:[.,]\d++)?(?:[eE][-+]?\d++)?")
+_PART = r"\d++(?:\.\d++)?(?:[eE][-+]?\d++)?"
+_USUAL_COMPLEX = re.compile(rf" *(\()?(-?{_PART}[-+]{_PART})[ij](?(1)\))")
 _NOTE = re.compile(r"\s#.*")
 _WORDS = {".": "point", ",": "comma"}
 
@@ -80,13 +83,14 @@ def _readings(cell: str) -> dict[str, complex]:
 
 
 def kind_of(cell: str) -> Kind:
-    if _readings(cell):
+    if is_number(cell):
         return Kind.NUMBER
-    return Kind.MISSING if _cleaned(cell).lower() in _MISSING else Kind.TEXT
+    word = _cleaned(cell)
+    return Kind.MISSING if word.lower() in _MISSING and word != "Na" else Kind.TEXT  # Sodium.
 
 
 def is_number(cell: str) -> bool:
-    return bool(_readings(cell))
+    return bool(_USUAL.fullmatch(cell) or _readings(cell))
 
 
 def rough_value(cell: str) -> float:
@@ -133,7 +137,10 @@ class Notation(NamedTuple):
             try:
                 values.append(float(cell or "nan"))
             except ValueError:
-                values.append(self._value(place, cells[place]))
+                usual = self.decimal and _USUAL_COMPLEX.fullmatch(cell)
+                values.append(
+                    complex(f"{usual[2]}j") if usual else self._value(place, cells[place])
+                )
         return np.array(values)
 
     def _value(self, place: int, cell: str) -> complex:

@@ -43,7 +43,7 @@ def is_header(
             return True
         if not any(map(is_number, side)) and is_monotonic:
             return True
-        if n > 1 and is_monotonic:
+        if is_monotonic and (n > 2 or (n == 2 and all(map(str.isdecimal, top)))):
             return None
     is_square = is_whole_file and len(below) + 1 == n
     most = max(map(_decimals, top))

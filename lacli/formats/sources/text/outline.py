@@ -21,6 +21,12 @@ _NO_NUMBER = re.compile(
 )
 #: Such as "1.5kg" or "5 mm", which is a mistake in a column of numbers rather than a label.
 _QUANTITY = re.compile(r"\W*+(?:\d*[.,]\d|\d+\s|\d+[eE]\W*\d)")
+#: For a delimiter, what looks like the part of a number after it.
+_CUT_OFF = {",": re.compile(r"0\d+(?:\.\d+)?"), BLANKS: re.compile(r"0\d\d(?:[.,]\d+)?")}
+#: Labels that may as well be values which lacli does not read.
+_MAY_BE_VALUE = re.compile(r"(?i)true|false|[-+]?\d+[^\W\d_]+|[a-z]{3} [-+]?\d+[.,]\d+")
+_OF_LABELS = re.compile(r"(?i)date|time|datetime|timestamp|day|year|name|label|sample|n[or]\.?")
+#: pandas and R leave the name of their index empty.
 _PANDAS_UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 
 
@@ -145,19 +151,27 @@ class Outline:
         cells = [bare(row.cells[column]) for column in self._numeric if column < length]
         return any(map(_is_label, cells)) and not (len(cells) == 1 and cells[0][:1].isdigit())
 
+    def _is_units(self, row: Row) -> bool:
+        """Such as - and %, which are no names."""
+        has_digits = any(character.isdigit() for cell in row.cells for character in cell)
+        return self._fits(row) and self._is_most(self._kinds(row)[Kind.TEXT]) and not has_digits
+
+    def _first_of_numbers(self, rows: Sequence[Row]) -> int:
+        """The place of the first row that is surely data, or else of the first that may be."""
+        fitting = [place for place, row in enumerate(rows) if self._fits(row)]
+        for place in fitting:
+            kinds = self._kinds(rows[place])
+            if not kinds[Kind.TEXT] and self._is_most(kinds[Kind.NUMBER]):
+                return place
+        return next(place for place in fitting if any(map(is_number, rows[place].cells)))
+
     def _find_start(self, rows: Sequence[Row]) -> int:
         """The place of the first row of data. Sets `header`."""
         given = self._layout.header
-        for is_clean in (True, False):
-            for first, row in enumerate(rows):  # noqa: B007 (it is used below)
-                kinds = self._kinds(row)
-                clean = not kinds[Kind.TEXT] and self._is_most(kinds[Kind.NUMBER])
-                if self._fits(row) and (clean if is_clean else any(map(is_number, row.cells))):
-                    break
-            else:
-                continue
-            break
+        first = self._first_of_numbers(rows)
         named = [place for place in range(first) if self._is_names(rows[place])]
+        if (given or named) and first - 1 not in named and self._is_units(rows[first - 1]):
+            named += [first - 1] * (first > 0)
         if given:
             line = self._lines[given - 1]
             self.header = Row(given, split(re.sub(r"^\s*[#%]+ ?", "", line), self.delimiter))
@@ -169,7 +183,7 @@ class Outline:
         wanted = self._wanted_names()
         asked = (p for p in range(first) if wanted and wanted <= set(map(folded, rows[p].cells)))
         if (place := next(asked, None)) is None and named:
-            place = max(named, key=lambda p: (self._fits(rows[p]), _filled(rows[p].cells)))
+            place = max(named, key=lambda p: (self._fits(rows[p]), self._kinds(rows[p])[Kind.TEXT]))
         if place is None:
             if not self._heads_with_numbers(rows[first], rows[first + 1 :]):
                 return self._past_titles(rows, first)
@@ -313,84 +327,88 @@ class Outline:
 
     def _data_columns(self) -> list[int]:
         body = [row for row in self.body if self._fits(row)]
-        given = self._layout.row_labels
+        given, has_names = self._layout.row_labels, any(self.names)
         data: list[int] = []
-        has_names, carried = any(self.names), set(map(folded, self._layout.carry))
         for column in range(given or 0, self.used):
-            cells = [bare(row.cells[column]) for row in body]
-            kinds, name = set(map(kind_of, cells)), self.names[column]
+            cells, name = [bare(row.cells[column]) for row in body], self.names[column]
             is_leading = not data and given is None
-            if Kind.TEXT in kinds and Kind.NUMBER not in kinds and (data or given != 0):
-                texts = [cell for cell in cells if kind_of(cell) is Kind.TEXT]
-                if all(_is_label(cell, is_leading) for cell in texts):
-                    if data and folded(name) not in carried:
-                        self.doubts.append(
-                            f"{self._label}: {column_words(self.names, column)} holds text, such "
-                            f"as {quoted(texts[0])}, and is left out"
-                        )
-                    continue
-            if is_leading and not name and not any(cells):
+            if (data or given != 0) and (texts := _labels_among(cells, is_leading)):
+                if data or (given is None and all(map(_MAY_BE_VALUE.fullmatch, texts))):
+                    self._doubt(column, f"holds text, such as {quoted(texts[0])}, and is left out")
+            elif is_leading and not name and not any(cells):
                 self.margin.append(column)
-            elif not (is_leading and self._is_index(column, cells, has_names)):
+            elif is_leading and has_names and _PANDAS_UNNAMED.fullmatch(name):
+                data += [column] * (column == self.used - 1)
+            elif given is None and self.used > 1 and _is_row_numbers(name, cells):
+                if data:
+                    self._doubt(column, "seems to number the rows, and is left out")
+            else:
                 data.append(column)
-        if len(data) > 1 and given is None and folded(self.names[data[0]]) not in carried:
-            self._doubt_first(data, body, has_names)
+        if len(data) > 1 and given is None and (looks := self._looks_of_labels(data, body)):
+            way_out = f"give --row-labels {data[0] + 1} if it labels the rows, or --row-labels"
+            self._doubt(data[0], f"{looks}, and is read as data; {way_out} {data[0]} if not")
         return data
 
-    def _is_index(self, column: int, cells: Sequence[str], has_names: bool) -> bool:
-        """pandas and R leave the name of their index empty."""
-        name = self.names[column]
-        if column == self.used - 1 or not has_names:
-            return False
-        if _PANDAS_UNNAMED.fullmatch(name):
-            return True
-        return bool(ROW_NUMBERS.fullmatch(name)) and not any(
-            is_number(cell) and not cell.isdecimal() for cell in cells
-        )
+    def _doubt(self, column: int, words: str) -> None:
+        if folded(self.names[column]) not in map(folded, self._layout.carry):
+            place = f"{self._label}, line {self.first.line}"
+            self.doubts.append(f"{place}: {column_words(self.names, column)} {words}")
 
-    def _doubt_first(self, data: Sequence[int], body: Sequence[Row], has_names: bool) -> None:
+    def _looks_of_labels(self, data: Sequence[int], body: Sequence[Row]) -> str | None:
+        """What makes the first column of numbers look like labels."""
         first, second = ([bare(row.cells[column]) for row in body] for column in data[:2])
         if any(map(numbered.is_padded, first)) and not any(map(numbered.is_padded, second)):
-            looks = "has leading zeros"
-        elif len(first) > 2 and numbered.counts(first):
-            if not has_names and all(map(numbered.is_whole, second)):
-                return
-            looks = f"counts {', '.join(first[:3])}"
-        else:
-            return
-        self.doubts.append(
-            f"{self._label}, line {self.first.line}: {column_words(self.names, data[0])} {looks}, "
-            f"and is read as data; give --row-labels {data[0] + 1} if it labels the rows, or "
-            f"--row-labels {data[0]} to confirm that it does not"
-        )
+            return "has leading zeros"
+        if _OF_LABELS.fullmatch(self.names[data[0]]):
+            return "is named as labels are"
+        is_apart = any(self.names) or not all(map(numbered.is_whole, second))
+        if len(first) > 2 and numbered.counts(first) and is_apart:
+            return f"counts {', '.join(first[:3])}"
+        return None
 
-    def check_commas(self, columns: Sequence[int], sample: Sequence[Row]) -> None:
-        """Refuses commas that may stand inside numbers in every row, which keeps the rows even."""
-        if self.delimiter != "," or self._layout.delimiter or (self.header and all(self.names)):
+    def check_cuts(self, columns: Sequence[int], sample: Sequence[Row]) -> None:
+        """Refuses a delimiter that may stand inside the numbers of every row alike."""
+        if self.delimiter not in _CUT_OFF or self._layout.delimiter:
             return
-        body = [row for row in self.body if self._fits(row)]
-        whole = numbered.is_whole
+        if self.header and all(self.names[: self.used]):
+            return
+        body, tail = [row for row in self.body if self._fits(row)], _CUT_OFF[self.delimiter]
         suspects = (
             row
             for row in body
             for column in columns
-            if column
-            and re.fullmatch(r"0\d+(?:\.\d+)?", row.cells[column])
-            and whole(row.cells[column - 1])
+            if 0 < column < len(row.cells)
+            and tail.fullmatch(row.cells[column])
+            and numbered.is_whole(row.cells[column - 1])
         )
         suspect = next(suspects, None)
+        # One name over rows such as 1,5.
         above = [row for row in sample if row.line < self.first.line and not row.is_comment]
         is_titled = bool(above) and len(above[-1].cells) == 1 and not self.header
-        if is_titled and self.width == 2 < len(body):
-            in_parts = all(whole(row.cells[0]) and row.cells[1].isdecimal() for row in body)
+        if is_titled and self.delimiter == "," and self.width == 2 < len(body):
+            in_parts = all(numbered.is_whole(r.cells[0]) and r.cells[1].isdecimal() for r in body)
             suspect = suspect or (body[0] if in_parts else None)
         if suspect:
+            word = "comma" if self.delimiter == "," else "space"
             raise self._fault(
                 suspect,
-                f"a comma in {quoted(self._lines[suspect.line - 1])} may stand inside a number; "
-                "give --delimiter comma if each stands between two cells, --decimal comma if they "
-                "are decimal, or else save the file without thousands separators",
+                f"a {word} in {quoted(self._lines[suspect.line - 1])} may stand inside a number; "
+                f"give --delimiter {word} if each stands between two cells, "
+                f"{'--decimal comma if they are decimal, ' * (word == 'comma')}or else save the "
+                "file without thousands separators",
             )
+
+
+def _labels_among(cells: Sequence[str], is_leading: bool) -> list[str]:
+    """The texts of a column of labels; none if it is a column of numbers, sound or not."""
+    if any(map(is_number, cells)):
+        return []
+    texts = [cell for cell in cells if kind_of(cell) is Kind.TEXT]
+    return texts if 2 * sum(_is_label(cell, is_leading) for cell in texts) > len(texts) else []
+
+
+def _is_row_numbers(name: str, cells: Sequence[str]) -> bool:
+    return bool(ROW_NUMBERS.fullmatch(name)) and all(c.isdecimal() for c in cells if is_number(c))
 
 
 def _is_label(cell: str, may_begin_with_digit: bool = True) -> bool:
@@ -400,10 +418,6 @@ def _is_label(cell: str, may_begin_with_digit: bool = True) -> bool:
     if not may_begin_with_digit and re.match(r"\W*\d|#", cell):
         return False
     return bool(re.search(r"[^\W\d]", cell)) and not _QUANTITY.match(cell)
-
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(bare(cell)) for cell in cells)
 
 
 def _filled_length(cells: Sequence[str]) -> int:

@@ -17,7 +17,7 @@ LONGEST_LINE = 32 << 20
 #: How far a block grows to reach the end of a quoted cell of several lines.
 _LONGEST_QUOTE = 1 << 20
 #: The errors of a spreadsheet begin with # too, and are cells.
-_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//)")
+_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```)")
 #: MATLAB and Julia print 1 + 2i.
 _SPACED_COMPLEX = re.compile(r"(?<=[\d.]) ([-+]) (?=[\d.][\d.eE+-]*+(?:i|j|im)\b)")
 
@@ -96,6 +96,8 @@ def rows(label: str, text: str, first_line: int, delimiter: str) -> Iterator[Row
     for number, line in numbered:
         if line[:1].isdigit() and '"' not in line:  # By far the commonest.
             yield Row(number, split(line, delimiter))
+            continue
+        if not line:
             continue
         if _COMMENT.match(line):
             yield Row(number, split(line, delimiter), True)

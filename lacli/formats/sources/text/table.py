@@ -20,7 +20,7 @@ from lacli.formats.sources.text.cells import Notation, bare
 from lacli.formats.sources.text.delimiters import NAMES, find_delimiter
 from lacli.formats.sources.text.numbered import is_whole
 from lacli.formats.sources.text.outline import Outline
-from lacli.formats.sources.text.rows import Row, blocks, rows
+from lacli.formats.sources.text.rows import Row, blocks, fault, rows
 from lacli.formats.sources.text.spool import Spool
 from lacli.formats.storage.elements import DType
 from lacli.formats.table_columns import attached_record
@@ -28,11 +28,13 @@ from lacli.formats.table_columns import attached_record
 #: The outline comes from so many rows or cells, but at least from the fewest rows.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS = 300, 20_000, 4
 #: How many blocks of comments and empty rows may come before those.
-_PREAMBLE_BLOCKS = 16
+_PREAMBLE_BLOCKS = 4
 #: So much text is read the plain way before PyArrow would be imported.
 _SHORT_CHARACTERS = 1 << 20
 #: One thread decodes for all, and keeps no more than these busy.
 _MOST_THREADS = 4
+#: So far on, a misplaced banner would pass for a comment, and the entries for a matrix.
+_BANNER_CHARACTERS = 1 << 16
 _EMPTY_RESULT = re.compile(r".*[,\t](?:info|failed_statement)\n")
 _SUMMARY = re.compile(r"(?i)\W*(?:grand )?(?:totals?|sum|mean|average)\W*(?:[-+\d]|$)")
 
@@ -44,6 +46,9 @@ class TextTable(Table):
         super().__init__(label, path, layout)
         self._blocks = blocks(label, stream)
         self._head, self._is_whole = self._read_head()
+        if banner := re.search(r"(?i)%matrixmarket", self._head[:_BANNER_CHARACTERS]):
+            line = self._head.count("\n", 0, banner.start()) + 1
+            raise fault(label, line, "remove what stands before this banner of Matrix Market")
         #: A result of no matrices is a header alone. A row of zeros gives it an outline.
         self._is_empty = bool(_EMPTY_RESULT.fullmatch(self._head))
         if self._is_empty:
@@ -67,7 +72,7 @@ class TextTable(Table):
         assert self._head, "the text has been read already"
         outline, layout = self._outline, self.layout
         columns = [column for group in groups for column in group]
-        outline.check_commas(columns, self._sample)
+        outline.check_cuts(columns, self._sample)
         cells = (r.cells[c] for r in outline.body for c in columns if c < len(r.cells))
         notation = Notation(layout.decimal, bool(layout.decimal)).settled(cells, outline.delimiter)
         body = Body(self.label, outline, notation, columns, carried, bool(layout.row_labels))
@@ -108,7 +113,7 @@ class TextTable(Table):
         return "".join(head), True
 
     def _first_lines(self, lines: Sequence[str]) -> list[str]:
-        marks = ("# ", "% ") if self.layout.row_labels else ("#", "%", "//")
+        marks = ("# ", "% ") if self.layout.row_labels else ("#", "%", "//", "```")
         below = lines[self.layout.header or 0 :]
         filled = (line for line in below if line.strip() and not line.lstrip().startswith(marks))
         return [line for line, _ in zip(filled, range(_SAMPLE_ROWS), strict=False)]
@@ -122,9 +127,11 @@ class TextTable(Table):
         for row in rows(self.label, text, skipped + 1, delimiter):
             if count >= _SAMPLE_ROWS or (count >= _FEWEST_ROWS and cells >= _SAMPLE_CELLS):
                 return sample, False
-            sample.append(row)
             if not row.is_comment or (self.layout.row_labels and row.may_be_labelled):
                 count, cells = count + 1, cells + len(row.cells)
+            elif len(sample) > 2 * _SAMPLE_ROWS and sample[-1].is_comment:
+                sample.pop()  # Of a long run of comments, only the last can be a header.
+            sample.append(row)
         return sample, True
 
     def _texts(self) -> Iterator[str]:
