@@ -53,7 +53,8 @@ def candidates(entries: Sequence[Entry], least_axes: int = 2) -> list[Entry]:
 
 def open_entry(spec: Spec, layout: Layout, vector: bool) -> tuple[Source, Entry, str]:
     """The open source of one file or literal, the array that is meant, and its index."""
-    source = open_source(spec.file, layout)
+    # An index and --axes count the two axes that `inspect` shows of a table of one column.
+    source = open_source(spec.file, layout, vector and not spec.index and layout.axes is None)
     try:
         check_readable(source.label, source.attributes)
         check_takes(source, layout)

@@ -141,14 +141,15 @@ class Pattern(Source):
                 "remove it, or narrow the pattern"
             )
         name = self._spec.name if self._first is None else self._name
-        source, entry, index = open_entry(Spec(path, name), self._layout, self._vector)
+        spec = Spec(path, name, self._spec.index)
+        source, entry, index = open_entry(spec, self._layout, self._vector)
         resources.enter_context(source)
         label = source.label_of(entry.name)
         if entry.open is None:
             raise InputError(f"{label} {entry.refusal}")
         if self._first is None:
             #: What follows the name, which only the first file can tell from it.
-            self.index = index or self._spec.index
+            self.index = index
             self._name: str | None = name and (name.removesuffix(index) or None)
         first, how = self._first or entry, (self._layout.transposes, self._vector)
         if entry.stack_shape(*how) != first.stack_shape(*how):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lacli.formulas import Formula
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Request:
     """The fields after `output` are the options of every factorization."""
 

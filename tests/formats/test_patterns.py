@@ -85,6 +85,15 @@ def test_tables_need_their_columns_in_one_order():
     assert "different columns, as cz and pz" in warnings_of("[13].csv")
 
 
+def test_a_table_of_one_column_is_a_vector_unless_it_is_indexed():
+    for k, column in enumerate(columns := numbers((2, 3))):
+        np.savetxt(f"{k}.txt", column)
+    assert_reads("0.txt", columns[0], vector=True)
+    assert_reads("?.txt", columns, vector=True)
+    assert_reads("?.txt[:,1:,0]", columns[:, 1:], vector=True)
+    assert_reads("?.txt", columns[..., None])
+
+
 def test_what_does_not_fit_is_named():
     assert "no file matches *.csv;" in refusal("*.csv[0]")
     assert "could be meant" in refusal("*/all.h5")
