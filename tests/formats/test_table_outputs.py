@@ -202,6 +202,22 @@ def test_carried_columns_follow_a_selection_and_matrices_of_several_rows(cli):
     assert not list(Path().glob("next*"))
 
 
+def test_carried_columns_do_not_confuse_the_reader(cli):
+    Path("in.tsv").write_text('"#"\t2019\tnote\tx\n"# a"\t5\tb;1;2\t2\n"# c"\t6\td;3;4\t4\n')
+    options = ["--columns", "x", "--reshape", "1,1", "--carry", "#,2019,note", "--delimiter", "tab"]
+    succeeds(cli("inv", "in.tsv", "out.csv", *options))
+    needs_record("out.csv")
+    assert_reads("out.csv", np.array([[[0.5]], [[0.25]]]))
+
+
+def test_generated_matrices_keep_their_shape_in_a_copy(cli):
+    for output in ("g.csv", "g.npy"):
+        succeeds(cli("generate", "general", output, "--shape", "2,3,2,2"))
+    shutil.copyfile("g.csv", "copy.csv")
+    for name in ("g.csv", "copy.csv"):
+        assert_reads(name, np.load("g.npy"))
+
+
 def test_carried_columns_of_parquet_keep_their_types(cli):
     carried = {
         "day": pa.array([1, None], pa.date32()),

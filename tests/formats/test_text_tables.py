@@ -1,6 +1,7 @@
 """Text as people save it gives the clean file's numbers, or a message with the line."""
 
 import io
+import os
 import subprocess
 import sys
 
@@ -119,6 +120,9 @@ def test_the_same_matrix(save, way, text):
         ("0,1,2\n1,0,1\n2,1,0\n", [[0, 1, 2], [1, 0, 1], [2, 1, 0]]),
         ("1,2,3\n4,5,6\n7,8,9\n10,11,12\n", np.arange(1, 13).reshape(4, 3)),
         ("1,2,3,4\n5,6,7,8\n", np.arange(1, 9).reshape(2, 4)),
+        ("1,2,3,4\n2,0,0,2\n", [[1, 2, 3, 4], [2, 0, 0, 2]]),
+        ("0,1,2,3\n4,5,6,7\n", np.arange(8).reshape(2, 4)),
+        ("inf,inf\n1,2\n", [[np.inf, np.inf], [1, 2]]),
         ("Row major order\n1 2 3\n2 5 6\n", [[1, 2, 3], [2, 5, 6]]),
         (",2\n3,4\n", [[NAN, 2], [3, 4]]),
         ("1,,3\n4,5,\nNA,#N/A,nan\n", [[1, NAN, 3], [4, 5, NAN], [NAN] * 3]),
@@ -162,6 +166,12 @@ def test_values(save, way, text, expected):
         ("400,410,430\n.5,.7,.2\n", "line 1|--header 1", {"header": 1}, [[0.5, 0.7, 0.2]]),
         ("land,2019,2020\nA,5,7\n", "line 1|--header 1", {"header": 1}, [[5, 7]]),
         ("10,20,30,40\n5,7,1,1\n", "line 1|--header 1", {"header": 1}, [[5, 7, 1, 1]]),
+        (
+            "1,2,3\n1.5,-2,3\n4,5.25,6.5\n7,8,9\n",
+            "--header 1",
+            {"header": 1},
+            [A[0], [4, 5.25, 6.5], [7, 8, 9]],
+        ),
         ("t,1,2\n5,7,8\n", "line 1|--header 1", {"header": 1}, [[5, 7, 8]]),
         (",5,7\n1,2,3\n", "line 1|--header 1", {"header": 1}, [[2, 3]]),
         ("2 3\n1.5 -2 3\n4 5.25 6\n", "line 1|--header 1", {"header": 1}, A),
@@ -379,6 +389,27 @@ def test_names(save):
     assert_gives(
         f"{save('n,k_0_0,k_0_1,k_1_0,k_1_1' + chr(10) + 'a,1,2,3,4')}:k", [[[1, 2], [3, 4]]]
     )
+
+
+@settings(SEEDED, max_examples=200)
+@given(
+    pieces=st.lists(st.sampled_from([*CELLS, *",,,;\t \n\n\n\n012", "id", "y"]), max_size=25),
+    layout=st.sampled_from(
+        [{}, {"header": 1}, {"header": 0}, {"row_labels": 1}, {"columns": "x"}, {"decimal": ","}]
+    ),
+)
+def test_any_text_is_read_or_refused_in_our_own_words(save, pieces, layout):
+    assert "damaged" not in str(outcome(save("".join(pieces)), **layout))
+
+
+def test_one_column_where_a_vector_belongs(save):
+    assert_gives(save("x\n1.5\n2\n"), [1.5, 2], vector=True)
+
+
+def test_text_that_is_still_being_written(save, monkeypatch):
+    path, read = save("1,2\n"), body.Body.read
+    monkeypatch.setattr(body.Body, "read", lambda *given: (read(*given), os.utime(path, (1, 1))))
+    assert "changed while" in refusal(path)
 
 
 def test_a_line_past_the_limit(save, monkeypatch):

@@ -62,7 +62,9 @@ class TextWriter(Writer):
         super().__init__(label, [_guarded(name) for name in names])
         self._delimiter, self._threads = delimiter, threads
         self._pool = ThreadPoolExecutor(threads)
-        self._header = self._by_python([self._names], csv.QUOTE_MINIMAL)
+        is_like_comment = names[0].lstrip().startswith(("#", "%", "/", "`"))
+        quoting = csv.QUOTE_ALL if is_like_comment else csv.QUOTE_MINIMAL
+        self._header = self._by_python([self._names], quoting)
         self.least_row_bytes = len(names)
 
     def is_result(self, path: Path) -> bool:

@@ -45,6 +45,8 @@ _PARQUET, _COMPRESSED = (
     rb"PAR[1E](?s:.{0,2})[\0-\x08\x0e-\x1f]",
     rb"\x1f\x8b|BZh[1-9](?:1AY&SY|\x17rE8P)",
 )
+#: A zip archive, by the first member that Excel, LibreOffice or openpyxl writes.
+_WORKBOOK = rb"(?s)PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|docProps/|xl/|mimetypeapplication/)"
 _LITERAL = rb"(?:\xef\xbb\xbf)?\s*\[\s*[-+.0-9[]"
 #: Control characters that no text holds.
 _BINARY = rb"[\0-\x08\x0e-\x19\x1c-\x1f]"
@@ -131,6 +133,8 @@ def _open_by_path(label: str, path: Path, file: IO[bytes], layout: Layout) -> So
     head = os.pread(file.fileno(), _HEAD_BYTES, 0)
     if MAGIC.startswith(head[: len(MAGIC)]):
         return NpyFile(label, path)
+    if re.match(_WORKBOOK, head):
+        raise InputError(f'{label} is a workbook or a document; save its table as "CSV UTF-8"')
     for beginnings, (module, name) in _FORMATS.items():
         if head.startswith(beginnings):
             return _open_as(module, name, label, path)

@@ -140,14 +140,16 @@ class Table(Source):
         if self._record:
             return self._record.flattened(names)
         codes = [column for column, name in enumerate(names) if name in CODE_ARRAYS]
-        if "info" not in names or not all(map(self.holds_integers, codes)):
-            return {}
-        if codes != list(range(len(names) - len(codes), len(names))):
-            return {}
+        are_last = codes == list(range(len(names) - len(codes), len(names)))
+        has_codes = "info" in names and are_last and all(map(self.holds_integers, codes))
         first = max((c + 1 for c, name in enumerate(names) if INDEX.fullmatch(name)), default=0)
-        numeric = {*self.data, *codes}
-        arrays = flattened_arrays(names, first).items()
-        return {name: array for name, array in arrays if numeric.issuperset(array.columns)}
+        if not has_codes and (not first or self.layout.reshape):
+            return {}
+        numeric, found = {*self.data, *codes}, flattened_arrays(names, first)
+        arrays = {name: x for name, x in found.items() if numeric.issuperset(x.columns)}
+        # Reduced values and generated matrices have no codes.
+        is_one_array = len(found) == 1 and any(array.shape for array in arrays.values())
+        return arrays if has_codes or (is_one_array and INDEX.fullmatch(names[0])) else {}
 
     def _side_by_side(self, columns: list[int]) -> Flattened:
         shapes = [self.cell_shapes.get(column, ()) for column in columns]

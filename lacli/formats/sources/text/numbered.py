@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lacli.arrays import Array
 from lacli.formats.sources.text.cells import is_number, rough_value
 
 _YEARS = range(1900, 2101)
+#: Shares of the cells below that have more decimals than any above.
+_MOSTLY, _PARTLY = 0.9, 0.3
 
 
 def is_whole(cell: str) -> bool:
@@ -22,6 +25,7 @@ def counts(cells: Sequence[str], starts: Sequence[int] = (0, 1)) -> bool:
     return any(all(c == str(n) for n, c in enumerate(cells, start)) for start in starts)
 
 
+@np.errstate(all="ignore")
 def is_header(
     top: Sequence[str],
     below: Sequence[Sequence[str]],
@@ -30,43 +34,54 @@ def is_header(
 ) -> bool | None:
     """Whether a row of numbers names the columns `below`. None if it may.
 
-    `side` is the first column, if the cell above that is empty. Small square matrices that people
-    type, such as 0,1 over 1,0 or 1,2,3 over 4,5,6, have to be data.
+    `side` is the first column, if the cell above that is empty.
     """
     if not top or not all(map(is_number, top)):
         return False
-    n, steps = len(top), np.diff([rough_value(cell) for cell in top])
-    is_monotonic = bool((steps > 0).all() or (steps < 0).all())
+    n, values = len(top), np.array([rough_value(cell) for cell in top])
+    is_monotonic = bool((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
     if side is not None:
         is_pandas = counts(top, [0]) and (n > 1 or counts(side, [0]))
         if is_pandas or (n > 1 and (list(side) == list(top) or (counts(top) and counts(side)))):
             return True
-        if not any(map(is_number, side)) and is_monotonic:
+        if is_monotonic and not any(map(is_number, side)):
             return True
         if is_monotonic and (n > 2 or (n == 2 and all(map(str.isdecimal, top)))):
             return None
-    is_square = is_whole_file and len(below) + 1 == n
-    most = max(map(_decimals, top))
-    finer = np.mean([_decimals(cell) > most for row in below for cell in row]) >= 0.9
-    if counts(top, [0]):
-        # As pandas names columns that have no names.
-        is_doubtful = (finer, finer or len(below) > 1, finer or not is_square)[min(n, 3) - 1]
-        return None if is_doubtful and not (is_square and n == 2) else False
-    if n == 1 or not is_monotonic:
+    rows = len(below) if is_whole_file else None
+    return None if is_monotonic and _stands_apart(top, values, below, rows) else False
+
+
+def _stands_apart(
+    top: Sequence[str], values: Array, below: Sequence[Sequence[str]], rows: int | None
+) -> bool:
+    """Whether a rising or falling row is unlike those below it, of which there are `rows`.
+
+    The small matrices that people type, such as 0,1 over 1,0 or 1,2,3 over 4,5,6, are not.
+    """
+    n, steps = len(top), np.diff(values)
+    following = np.array([rough_value(cell) for cell in below[0]])
+    is_square, most = rows == n - 1, max(map(_decimals, top))
+    finer = np.mean([_decimals(cell) > most for row in below for cell in row])
+    if np.array_equal(following, values + n):
+        return False  # It counts on.
+    if counts(top, [0]):  # As pandas names the columns that have no names.
+        if n <= 2:
+            return not (is_square and n == 2) and bool(finer >= _MOSTLY or n == 2 <= len(below))
+        return bool(finer >= _MOSTLY) or not is_square
+    if n == 1:
         return False
-    is_years = all(is_whole(cell) and rough_value(cell) in _YEARS for cell in top)
-    if is_years and not all(rough_value(cell) in _YEARS for cell in below[0]):
-        return None
-    if is_square and n <= 3:
+    are_whole = all(map(is_whole, top))
+    if are_whole and np.isin(values, _YEARS).all() and not np.isin(following, _YEARS).all():
+        return True
+    if finer >= _MOSTLY and not (is_square and n <= 3):
+        return n > 2 or (are_whole and abs(steps[0]) == 1)
+    if n == 2 or is_square or not np.allclose(steps, steps[0]):
         return False
-    is_even = np.allclose(steps, steps[0])
-    if finer and (n > 2 or (all(map(is_whole, top)) and abs(steps[0]) == 1)):
-        return None
-    is_scale = is_even and (n > 3 or (n == 3 and rough_value(top[0]) >= 100))
-    next_steps = np.diff([rough_value(cell) for cell in below[0]])
-    return (
-        None if is_scale and not is_square and not np.allclose(next_steps, next_steps[0]) else False
-    )
+    if np.allclose(np.diff(following), steps):
+        return False
+    is_typed = rows is not None and rows < 10 and np.abs(values).max() < 10
+    return bool(finer >= _PARTLY) or rows == n or not is_typed
 
 
 def _decimals(cell: str) -> int:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import IO
@@ -20,10 +20,10 @@ from lacli.formats.sources.text.cells import Notation, bare
 from lacli.formats.sources.text.delimiters import NAMES, find_delimiter
 from lacli.formats.sources.text.numbered import is_whole
 from lacli.formats.sources.text.outline import Outline
-from lacli.formats.sources.text.rows import Row, blocks, fault, rows
+from lacli.formats.sources.text.rows import Row, blocks, fault, rows, split
 from lacli.formats.sources.text.spool import Spool
 from lacli.formats.storage.elements import DType
-from lacli.formats.table_columns import attached_record
+from lacli.formats.table_columns import Record, attached_record
 
 #: The outline comes from so many rows or cells, but at least from the fewest rows.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS = 300, 20_000, 4
@@ -44,6 +44,7 @@ class TextTable(Table):
 
     def __init__(self, label: str, path: Path | None, stream: IO[bytes], layout: Layout) -> None:
         super().__init__(label, path, layout)
+        self._changed_at = self._time_of_change()
         self._blocks = blocks(label, stream)
         self._head, self._is_whole = self._read_head()
         if banner := re.search(r"(?i)%matrixmarket", self._head[:_BANNER_CHARACTERS]):
@@ -54,13 +55,17 @@ class TextTable(Table):
         if self._is_empty:
             self._head += re.sub(r'(?:"[^"]*"|[^,\t\n])+', "0", self._head)
         lines = self._head.split("\n")
+        record = attached_record(path)
+        for own in ",\t":
+            if record and Record.decoded(record, split(lines[0], own)):
+                layout = self.layout = replace(layout, delimiter=own, decimal=".", header=1)
         delimiter = layout.delimiter or find_delimiter(self._first_lines(lines), layout.decimal)
         self._sample, covers = self._first_rows(delimiter)
         covers = covers and self._is_whole
         self._outline = outline = Outline(label, self._sample, lines, delimiter, layout, covers)
         self.names, self.data, self.doubts = outline.names, outline.data, outline.doubts
         self.warnings += outline.warnings
-        self.take_record(attached_record(path))
+        self.take_record(record)
 
     def holds_integers(self, column: int) -> bool:
         cells = self._outline.first.cells
@@ -91,12 +96,20 @@ class TextTable(Table):
         threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_long and has_arrow() else 0
         if not self._is_empty:
             body.read(self._texts(), threads, take)
+        if self._time_of_change() != self._changed_at:
+            raise InputError(
+                f"{self.label} changed while it was being read; run again once its writer is done"
+            )
         self._describe(body.notation, columns)
         spans = [slice(*ends) for ends in pairwise(accumulate(map(len, groups), initial=0))]
         return [
             _Columns(spool, span, spool.count, spool.dtype, bool(integral[span].all()))
             for span in spans
         ], spool.carried
+
+    def _time_of_change(self) -> int | None:
+        """Text that is still being written would pass for a shorter table."""
+        return self.path.stat().st_mtime_ns if self.path and self.path.is_file() else None
 
     def _read_head(self) -> tuple[str, bool]:
         """Blocks with enough rows for the outline, and whether they are all."""
