@@ -16,6 +16,15 @@ struct Squared {
   Mask<R> cancelled;
 };
 
+// X = X² in these lanes, for X = N + diag(d). Leaves the diagonal of N² in `square`, and returns
+// the lanes in which the diagonal has mixed with other entries.
+template <Group G, class S>
+LACLI_INLINE Mask<S> square_once(G& group, Matrix<S> n, Matrix<S> square, Vector<S> d,
+                                 Vector<S> offsets, Mask<S> lanes, Pattern pattern) {
+  group.kernels.gemm(n, n, square, Assign{}, pattern);
+  return finish_square(n, square, d, offsets, lanes);
+}
+
 // Overwrites F with (I + F)^(2^count), where each lane has its own count.
 template <Group G, class S>
 LACLI_FN Squared<Real<S>> square_repeatedly(G& group, Matrix<S> f, Real<S> count, Matrix<S> spare,
@@ -30,8 +39,7 @@ LACLI_FN Squared<Real<S>> square_repeatedly(G& group, Matrix<S> f, Real<S> count
   Mask<S> spoilt = no_lanes<S>(), cancelled = no_lanes<S>();
   R amplified(0);
   for (int done = 0; any_lane(count > R(done)); ++done) {
-    group.kernels.gemm(f, f, spare, Assign{}, pattern);
-    const Mask<S> mixed = finish_square(f, spare, d, offsets, count > R(done));
+    const Mask<S> mixed = square_once(group, f, spare, d, offsets, count > R(done), pattern);
     amplified = select(mixed || amplified > R(0), larger(amplified + amplified, R(1)), R(0));
     spoilt = spoilt || (mixed && amplified > R(1 / (64 * LimitsOf<S>::eps)));
     if (pattern != Pattern::full) continue;

@@ -4,7 +4,9 @@
 #include "algorithms/block_turns.hpp"
 #include "algorithms/combine.hpp"
 #include "cuda/batch/lanes.hpp"
+#include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/functions.hpp"
+#include "frame/group.hpp"
 
 namespace lacli::cuda {
 
@@ -32,10 +34,11 @@ void weigh_conjugate(Matrix<S> from, Vector<Real<S>> weights, Matrix<S> to) {
   FunctionsOf<S>::weigh_conjugate(from, weights, to);
 }
 
-template <Batched S>
-Mask<S> finish_square(Matrix<S> n, Matrix<S> square, Vector<S> d, Vector<S> offsets,
-                      Mask<S> lanes) {
-  return {measured<S>(FunctionsOf<S>::finish_square, n, square, d, offsets, lanes.truth)};
+template <Group G, Batched S>
+Mask<S> square_once(G&, Matrix<S> n, Matrix<S> square, Vector<S> d, Vector<S> offsets,
+                    Mask<S> lanes, Pattern) {
+  Products<Number<S>>::square_off_diagonal(n, square, d, lanes.truth);
+  return {measured<S>(FunctionsOf<S>::square_diagonal, square, d, offsets, lanes.truth)};
 }
 
 template <Batched R>

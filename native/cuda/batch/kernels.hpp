@@ -56,7 +56,7 @@ struct BatchKernels {
     if constexpr (std::is_same_v<A, X>) {
       const ProductOptions options{.subtract = std::is_same_v<Update, Subtract>,
                                    .lower_only = pattern == Pattern::lower_half};
-      Direct<Number<X>>::multiply(a, b, c, options);
+      Products<Number<X>>::multiply(a, b, c, options);
     } else {
       const Matrix<X> promoted = group.arena.template row_major<X>(a.rows, a.cols);
       copy(a, promoted);

@@ -13,78 +13,6 @@ int half_of(int n) { return divide_up(n / 2, 32) * 32; }
 
 }  // namespace
 
-// A block of Span×Span threads computes a tile of C, and each of them Each×Each entries, Span
-// apart.
-template <int Span, int Each, class S>
-void multiply_in_tiles(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
-  constexpr int side = Span * Each, depth = 16, pitch = side + 1, threads = Span * Span;
-  constexpr int fetches = depth * side / threads;
-  const int across = divide_up(c.cols, side), tiles = across * divide_up(c.rows, side);
-  const auto kernel = [=] __device__(char* shared) {
-    const int lane = blockIdx.x / tiles, tile = blockIdx.x % tiles, rank = threadIdx.x;
-    const int top = tile / across * side, left = tile % across * side;
-    if (options.lower_only && left >= top + side) return;
-    S* const panels = reinterpret_cast<S*>(shared);
-    const Matrix<S> factors[2] = {a[lane].from(top, 0), b[lane].from(0, left).transposed()};
-    const bool conjugated[2] = {options.conjugate_a, options.conjugate_b};
-    Tile<S, Each, Each> sums;
-    sums.each([](S& sum, int, int) { sum = constant<S>(0); });
-    for (int start = 0; start < a.cols; start += depth) {
-      S fetched[2][fetches];
-      int places[2][fetches];
-      LACLI_UNROLL
-      for (int f = 0; f < 2; ++f) {
-        const bool along = factors[f].runs_along_rows();
-        LACLI_UNROLL
-        for (int p = 0; p < fetches; ++p) {
-          const int e = rank + p * threads;
-          const int i = along ? e / depth : e % side, k = along ? e % depth : e / side;
-          const bool inside = i < factors[f].rows && start + k < a.cols;
-          fetched[f][p] = inside ? factors[f](i, start + k) : constant<S>(0);
-          places[f][p] = (f * depth + k) * pitch + i;
-        }
-      }
-      __syncthreads();
-      LACLI_UNROLL
-      for (int e = 0; e < 2 * fetches; ++e) {
-        const S x = fetched[e / fetches][e % fetches];
-        panels[places[e / fetches][e % fetches]] = conjugated[e / fetches] ? conj(x) : x;
-      }
-      __syncthreads();
-#pragma unroll 4
-      for (int k = 0; k < depth; ++k) {
-        const S* const x = panels + k * pitch + rank / Span;
-        const S* const y = panels + (depth + k) * pitch + rank % Span;
-        sums.each([&](S& sum, int i, int j) { sum = mul_add(x[Span * i], y[Span * j], sum); });
-      }
-    }
-    const auto each_entry = [&](auto visit) {
-      sums.each([&](S& sum, int p, int q) {
-        const int i = top + rank / Span + Span * p, j = left + rank % Span + Span * q;
-        if (i < c.rows && j < c.cols && (j <= i || !options.lower_only)) visit(sum, c(lane, i, j));
-      });
-    };
-    if (options.subtract) each_entry([](S& sum, const S& entry) { sum = entry - sum; });
-    each_entry([](const S& sum, S& entry) { entry = sum; });
-  };
-  launch<threads>("multiply", std::int64_t(Session::current().count) * tiles, threads,
-                  2 * depth * pitch * sizeof(S), kernel);
-}
-
-// Every size of tile adds in the same order.
-template <class S>
-void Direct<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
-  if (!c[0].runs_along_rows() && !options.lower_only) {
-    std::swap(options.conjugate_a, options.conjugate_b);
-    std::swap(a, b);
-    a = a.transposed(), b = b.transposed(), c = c.transposed();
-  }
-  const int longer = greatest(c.rows, c.cols);
-  if (longer <= 16) return multiply_in_tiles<8, 2>(a, b, c, options);
-  if (longer <= 32) return multiply_in_tiles<8, 4>(a, b, c, options);
-  multiply_in_tiles<16, 4>(a, b, c, options);
-}
-
 template <class S>
 void Direct<S>::solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool conjugate) {
   const int n = l.rows;
@@ -92,7 +20,7 @@ void Direct<S>::solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool con
     const int half = half_of(n);
     const Batch<S> upper = b.block(0, 0, half, b.cols), lower = b.from(half, 0);
     solve_lower(l.block(0, 0, half, half), unit_diagonal, upper, conjugate);
-    multiply(l.block(half, 0, n - half, half), upper, lower, {true, conjugate});
+    Products<S>::multiply(l.block(half, 0, n - half, half), upper, lower, {true, conjugate});
     return solve_lower(l.from(half, half), unit_diagonal, lower, conjugate);
   }
   // A team takes a strip of B, and L without its upper triangle.
@@ -148,7 +76,7 @@ void Direct<S>::cholesky(Batch<S> a, Batch<R> failure, int offset) {
     const Batch<S> corner = a.block(0, 0, half, half), below = a.block(half, 0, n - half, half);
     cholesky(corner, failure, offset);
     solve_lower(corner, false, below.transposed(), true);
-    multiply(below, below.transposed(), a.from(half, half), {true, false, true, true});
+    Products<S>::multiply(below, below.transposed(), a.from(half, half), {true, false, true, true});
     return cholesky(a.from(half, half), failure, offset + half);
   }
   SharedMemory shared;
@@ -269,7 +197,7 @@ void Direct<S>::lu(Batch<S> a, Batch<R> pivots, int offset) {
     exchange_rows(right, pivots.columns(0, half), offset);
     solve_lower(left.block(0, 0, half, half), true, upper);
     if (half == m) return;
-    multiply(left.from(half, 0), upper, right.from(half, 0), {true});
+    Products<S>::multiply(left.from(half, 0), upper, right.from(half, 0), {true});
     lu(right.from(half, 0), pivots.from(0, half), offset + half);
     return exchange_rows(left.from(half, 0), pivots.from(0, half), offset + half);
   }

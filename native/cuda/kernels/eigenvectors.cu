@@ -42,7 +42,7 @@ void Eigenvectors<S>::from_schur(Batch<S> schur_form, Batch<S> z, Batch<C> w, Ba
     each_index("triangular_eigenvectors", n, [=] __device__(int lane, int j) {
       triangular_eigenvector(upper[lane], j, columns[lane].col(j));
     });
-    Direct<C>::multiply(basis, x, v, {.conjugate_b = is_left});
+    Products<C>::multiply(basis, x, v, {.conjugate_b = is_left});
   }
 }
 
@@ -74,7 +74,7 @@ void Eigenvectors<S>::residual(Batch<S> a, Batch<C> v, Batch<C> w, Batch<R> wors
   const Batch<C> promoted = Batch<C>::column_major(a.rows, a.cols),
                  product = Batch<C>::column_major(v.rows, v.cols);
   Entries<S>::promote(a, promoted);
-  Direct<C>::multiply(promoted, v, product);
+  Products<C>::multiply(promoted, v, product);
   assign("residual", product, [=] __device__(int lane, int i, int j) {
     return mul_sub(v(lane, i, j), w(lane, 0, j), product(lane, i, j));
   });

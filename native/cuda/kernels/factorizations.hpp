@@ -15,13 +15,19 @@ struct ProductOptions {
   bool lower_only = false;
 };
 
-// Products, triangular solves, Cholesky and LU. A team does a small matrix; a larger one is halved
+template <class S>
+struct Products {
+  static void multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options = {});
+  // The part of `square_once` that lies off the diagonal. `square` gets the diagonal of N².
+  static void square_off_diagonal(Batch<S> n, Batch<S> square, Batch<S> d, Batch<Real<S>> lanes);
+};
+
+// Triangular solves, Cholesky and LU. A team does a small matrix; a larger one is halved
 // again and again, which leaves nearly all of its work to products.
 template <class S>
 struct Direct {
   using R = Real<S>;
 
-  static void multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options = {});
   // L X = B, or conj(L) X = B.
   static void solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool conjugate = false);
   // A starts in row `offset` of the whole matrix. `failure` has to start as zeros.

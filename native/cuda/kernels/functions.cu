@@ -21,11 +21,15 @@ void Functions<S>::combine(const Combination<S>& combination) {
         LACLI_UNROLL
         for (int term = 0; term < Combination<S>::most_terms; ++term) {
           x.of[term] = term < c.terms ? c.from[term](lane, i, j) : constant<S>(0);
-          if (c.factors[term]) x.of[term] = x.of[term] * c.factors[term].number(lane);
         }
         return x;
       },
       [=] __device__(int lane, int i, int j, Terms<S> x, R*) {
+        // Not while reading, where each term would wait for the one before it.
+        LACLI_UNROLL
+        for (int term = 0; term < Combination<S>::most_terms; ++term) {
+          if (c.factors[term]) x.of[term] = x.of[term] * c.factors[term].number(lane);
+        }
         LACLI_UNROLL
         for (int k = 0; k < Combination<S>::most_sums; ++k) {
           if (k >= c.sums) continue;
@@ -47,16 +51,11 @@ void Functions<S>::weigh_conjugate(Batch<S> from, Batch<R> weights, Batch<S> to)
 }
 
 template <class S>
-void Functions<S>::finish_square(Batch<S> n, Batch<S> square, Batch<S> d, Batch<S> offsets,
-                                 Numbers lanes, Numbers mixed) {
-  assign("finish_square", n, [=] __device__(int lane, int i, int j) {
-    const S entry = n(lane, i, j);
-    if (i == j || lanes.number(lane) == 0) return entry;
-    return squared_entry(entry, square(lane, i, j), d(lane, 0, i), d(lane, 0, j));
-  });
-  each_index("finish_square", n.rows, [=] __device__(int lane, int i) {
-    const bool active = lanes.number(lane) != 0;
-    if (square_diagonal_entry(d(lane, 0, i), offsets(lane, 0, i), square(lane, i, i), active)) {
+void Functions<S>::square_diagonal(Batch<S> square, Batch<S> d, Batch<S> offsets, Numbers lanes,
+                                   Numbers mixed) {
+  each_index("square_diagonal", d.cols, [=] __device__(int lane, int i) {
+    if (lanes.number(lane) == 0) return;
+    if (square_diagonal_entry(d(lane, 0, i), offsets(lane, 0, i), square(lane, i, i), true)) {
       mixed.number(lane) = 1;
     }
   });

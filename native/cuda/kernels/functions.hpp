@@ -26,8 +26,8 @@ struct Functions {
 
   static void combine(const Combination<S>& combination);
   static void weigh_conjugate(Batch<S> from, Batch<R> weights, Batch<S> to);
-  static void finish_square(Batch<S> n, Batch<S> square, Batch<S> d, Batch<S> offsets,
-                            Numbers lanes, Numbers mixed);
+  static void square_diagonal(Batch<S> square, Batch<S> d, Batch<S> offsets, Numbers lanes,
+                              Numbers mixed);
   static void iterated_size(Batch<Complex<R>> t, Batch<S> z, Batch<R> touched, Numbers size);
 };
 
