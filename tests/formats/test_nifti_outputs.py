@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stack_reading import assert_reads, load, numbers
 
+from lacli.formats.sinks import nifti as sink
 from lacli.formats.storage import slabs
 
 SFORM = np.array([[0, -2, 0.5, 90], [1.5, 0, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]])
@@ -92,7 +93,9 @@ def test_a_slice_stays_in_its_place(run, codes, index, options, picks):
         np.testing.assert_allclose(here, there, atol=1e-4)
 
 
-def test_masked_voxels_hold_zero_and_failed_ones_nan(run):
+@pytest.mark.parametrize("room", [0, 1 << 20])
+def test_masked_voxels_hold_zero_and_failed_ones_nan(run, monkeypatch, room):
+    monkeypatch.setattr(sink, "_MEMORY_BYTES", room)
     tensors = TENSORS.copy()
     tensors[1, 0, 0] = tensors[0, 0, 0] = np.nan
     save_tensors("d.nii", tensors=tensors)
@@ -173,17 +176,21 @@ def test_a_series_keeps_its_time_step(run):
     assert nibabel.load("t.nii").header.get_zooms()[3] == 0.75
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     batch=st.lists(st.integers(0, 3), max_size=4),
     item=st.tuples(st.integers(1, 3), st.integers(1, 3)),
     dtype=st.sampled_from(["f4", "f8", "c8"]),
     output=st.sampled_from(["out.nii", "out.nii.gz"]),
+    room=st.sampled_from([-1, 1 << 20]),
 )
-def test_any_stack_comes_back(cli, tmp_path_factory, batch, item, dtype, output):
+def test_any_stack_comes_back(cli, tmp_path_factory, batch, item, dtype, output, room):
     folder = tmp_path_factory.mktemp("stack")
     np.save(folder / "a.npy", values := numbers((*batch, *item), dtype))
-    assert cli("eval", "B = A + 0", f"A={folder}/a.npy", folder / output).code == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sink, "_MEMORY_BYTES", room)
+        done = cli("eval", "B = A + 0", f"A={folder}/a.npy", folder / output, "--memory", "2KiB")
+    assert done.code == 0
     image = nibabel.load(folder / output)
     assert image.shape == (*batch, *[1] * (3 - len(batch)), *item)
     np.testing.assert_array_equal(np.asarray(image.dataobj).reshape(values.shape), values)
@@ -226,6 +233,7 @@ def test_a_folder_with_other_files_is_kept(run):
 def test_memory_does_not_grow_with_a_plain_image(run, monkeypatch):
     monkeypatch.setattr(slabs, "SLAB_BYTES", 1 << 20)
     monkeypatch.setattr(slabs, "TILE_BYTES", 1 << 19)
+    monkeypatch.setattr(sink, "_MEMORY_BYTES", 1 << 20)
     values = numbers((100, 100, 100, 3))
     nibabel.save(nibabel.Nifti1Image(values, SFORM), "a.nii")
     tracemalloc.start()

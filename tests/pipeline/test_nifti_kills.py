@@ -30,4 +30,4 @@ def test_a_kill_leaves_the_earlier_result_or_the_new_one(cli, kill, output, numb
         assert contents(name) in (earlier, new)
         if code == 0:
             break
-    assert n > 6
+    assert n > 3

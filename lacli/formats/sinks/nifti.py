@@ -1,7 +1,7 @@
 """NIfTI: one array as an image, or several as a folder of them.
 
 Items arrive with the last axis fastest, and an image has the first axis fastest. So each array
-waits in a temporary file beside the output, and is turned when it is whole.
+waits until it is whole, in memory or in a temporary file beside the output.
 """
 
 import os
@@ -27,10 +27,14 @@ from lacli.formats.sinks.nifti_header import header_bytes, is_untouched, place_a
 from lacli.formats.sinks.npy import is_result_folder, listed_arrays, single_array
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
 from lacli.formats.sources.nifti import Image
+from lacli.formats.storage.boxes import flat_views, inverse
+from lacli.formats.storage.elements import place
 from lacli.formats.storage.raw import FileBytes, Raw
 from lacli.formats.storage.slabs import SlabReader
 
 _PIECE_BYTES = 1 << 20
+#: Of all the arrays that wait in memory.
+_MEMORY_BYTES = 32 << 20
 #: Each image that is being turned holds a slab in memory.
 _MOST_AT_ONCE = 4
 
@@ -54,28 +58,67 @@ class _Gzip:
         yield self.end()
 
 
+class _InMemory:
+    """A small array, which is turned block by block while the next ones are computed."""
+
+    def __init__(self, record: Record) -> None:
+        shape, order = record.placement.shape, record.placement.file_order
+        self._stored = np.empty([shape[axis] for axis in order], record.dtype)
+        self._array = self._stored.transpose(inverse(order))
+
+    def put(self, start: int, entries: Array) -> None:
+        for box, values in flat_views(self._array.shape, start, entries):
+            place(self._array[box] if box else self._array, values)
+
+    def turned(self) -> Iterator[Array]:
+        entries, step = self._stored.reshape(-1), _PIECE_BYTES // self._stored.itemsize
+        return (entries[start : start + step] for start in range(0, len(entries), step))
+
+
+class _InFile:
+    """A large array, which waits in the order of its items."""
+
+    def __init__(self, record: Record, descriptor: int, cancelled: Event) -> None:
+        self._descriptor, self._dtype = descriptor, record.dtype
+        self._size = prod(record.placement.shape)
+        disk.reserve(descriptor, nbytes := self._size * record.dtype.itemsize)
+        data = FileBytes("a temporary file", descriptor, 0, nbytes)
+        storage = Raw(data, record.placement.shape, record.dtype)
+        self._reader = SlabReader(storage, record.placement.file_order, cancelled)
+
+    def put(self, start: int, entries: Array) -> None:
+        disk.write_at(self._descriptor, entries, start * self._dtype.itemsize)
+
+    def turned(self) -> Iterator[Array]:
+        buffer = np.empty(_PIECE_BYTES // self._dtype.itemsize, self._dtype)
+        for start in range(0, self._size, len(buffer)):
+            self._reader.read(start, piece := buffer[: self._size - start], 1)
+            yield piece
+
+
 class _Images(Sink):
     def __init__(self, label: str, contents: Contents) -> None:
         super().__init__(label, contents)
         require_libraries(label)
-        #: The descriptor of each array's temporary file.
-        self._waiting: dict[str, int] = {}
+        self._waiting: dict[str, _InMemory | _InFile] = {}
         self._cancelled = Event()
 
     def _add(self, name: str, folder: Path) -> None:
-        self._record(name)  # It refuses what no image can hold.
-        file = self.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
-        self._waiting[name] = file.fileno()
-        disk.reserve(file.fileno(), self.contents.nbytes(name))
+        record = self._record(name)
+        if self.contents.nbytes(*self._waiting, name) <= _MEMORY_BYTES:
+            self._waiting[name] = _InMemory(record)
+        else:
+            file = self.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+            self._waiting[name] = _InFile(record, file.fileno(), self._cancelled)
 
     def _write(self, start: int, arrays: Mapping[str, Array]) -> None:
-        for name, descriptor in self._waiting.items():
+        for name, waiting in self._waiting.items():
             if (items := arrays.get(name)) is None:
                 continue
             if self.contents.masked and name in self.contents.arrays and name not in CODE_ARRAYS:
                 kept = (arrays["info"] != MASKED).reshape(-1, *[1] * (items.ndim - 1))
                 items = np.where(kept, items, np.zeros((), items.dtype))
-            disk.write_at(descriptor, items, start * self.contents.every_array[name].nbytes)
+            waiting.put(start * prod(items.shape[1:]), items.reshape(-1))
 
     def _batch_axes(self, name: str) -> int:
         return len(self.contents.batch) if name in self.contents.arrays else 0
@@ -95,17 +138,12 @@ class _Images(Sink):
 
     def _pieces(self, record: Record) -> Iterator[Array | bytes]:
         """The image, in the order of its file. A piece is valid until the next is taken."""
-        name, (shape, _) = record.name, record.placement
+        name = record.name
         grid = self.contents.labels.grid if name in self.contents.arrays else None
         yield header_bytes(record, grid, self._batch_axes(name))
-        data = FileBytes("a temporary file", self._waiting[name], 0, self.contents.nbytes(name))
-        storage = Raw(data, shape, record.dtype)
-        reader = SlabReader(storage, record.placement.file_order, self._cancelled)
-        buffer = np.empty(_PIECE_BYTES // record.dtype.itemsize, record.dtype)
-        for start in range(0, prod(shape), len(buffer)):
+        for piece in self._waiting[name].turned():
             if self._cancelled.is_set():
                 return
-            reader.read(start, piece := buffer[: prod(shape) - start], 1)
             yield piece
 
 
