@@ -285,9 +285,34 @@ def test_what_is_replaced(cli, run, out):
 def test_a_folder_with_other_files_is_never_replaced(cli, run):
     run("svd", "a.npy", "out.zarr/")
     assert "replace the input" in cli("inv", "out.zarr/u", "out.zarr", "--force").stderr
-    shutil.copy("a.npy", "out.zarr/mine.npy")
-    done = cli("svd", "a.npy", "out.zarr", "--force")
-    assert (done.code, "mine.npy" in done.stderr) == (2, True)
+    for mine in "mine.npy", "2024", "u/notes.txt", "u/0/notes.txt", "2025/1", "c/0":
+        (path := Path("out.zarr", mine)).parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        done = cli("svd", "a.npy", "out.zarr", "--force")
+        assert (done.code, "holds other files" in done.stderr, path.exists()) == (2, True, True)
+        path.unlink()
+        if not any(path.parent.iterdir()):
+            path.parent.rmdir()
+    run("svd", "a.npy", "out.zarr")
+
+
+def test_what_xarray_has_added_to_a_result_needs_force(cli, run):
+    run("svd", "a.npy", "out.zarr")
+    result = xr.open_zarr("out.zarr")
+    result.to_zarr("copy.zarr")
+    result.assign(mine=result.s)[["mine"]].to_zarr("out.zarr", mode="a")
+    assert "holds mine, which lacli did not write" in cli("svd", "a.npy", "out.zarr").stderr
+    assert "--force" in cli("svd", "a.npy", "copy.zarr").stderr
+    run("svd", "a.npy", "out.zarr", "--force")
+    assert "mine" not in xr.open_zarr("out.zarr")
+
+
+@pytest.mark.parametrize("writer", ["2.zarr", "3.zarr"])
+def test_a_zipped_store_has_to_be_unpacked(cli, writer):
+    WRITERS[writer](labelled(), "in.zarr")
+    for place in ("in.zarr",), (".", "in.zarr"):
+        done = cli("inv", shutil.make_archive("in.zarr", "zip", *place), "out.h5")
+        assert (done.code, "zipped Zarr store; unpack it" in done.stderr) == (2, True)
 
 
 def test_the_example_of_the_manual(run):

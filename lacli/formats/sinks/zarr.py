@@ -5,7 +5,6 @@ The metadata come last, and those of the group last of all: until then nothing o
 
 import json
 import os
-import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,20 +15,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lacli.arrays import Array, Item
-from lacli.errors import InputError, MachineError
-from lacli.formats.provenance import FORMAT
+from lacli.errors import MachineError
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Compression, Contents, Sink
-from lacli.formats.sinks.staging import Destination, StagedFolder
+from lacli.formats.sinks.staging import Destination
 from lacli.formats.sinks.variables import Variables, text_attributes
+from lacli.formats.sinks.zarr_staging import METADATA, StagedStore
 from lacli.formats.storage.zarr_library import require_library
 
 if TYPE_CHECKING:
     from lacli.formats.sinks.zarr_chunks import Chunking
-
-_ROOT = "zarr.json"
-#: What lies at the top of a store beside its members: metadata, chunks, and what macOS adds.
-_AT_THE_TOP = r"zarr\.json|\.z(group|array|attrs|metadata)|c?[0-9.]*|\.DS_Store|\._.*"
 
 
 class ZarrSink(Sink):
@@ -55,7 +50,7 @@ class ZarrSink(Sink):
         #: Where the chunks of the other arrays lie, if a cluster has written them.
         self._adopted: Path | None = None
         with self._opening():
-            self._staged = _StagedStore(destination)
+            self._staged = StagedStore(destination)
             self.push(self._staged)
             # The compressed size is not known. Deflate shrinks nothing beyond a thousandth.
             size = 0 if adopts else contents.nbytes() // (1000 if compress else 1)
@@ -97,13 +92,13 @@ class ZarrSink(Sink):
         from lacli.formats.sinks.zarr_chunks import write_file
 
         documents = self._writer.runner.run(self._metadata)
-        root, path = documents.pop(_ROOT), self._staged.path
+        root, path = documents.pop(METADATA), self._staged.path
         for name in self.contents.arrays if self._adopted else ():
             self._move_in(name)
         for key, document in documents.items():
             (path / key).unlink(missing_ok=True)  # An interrupted commit may have left it.
             write_file(path / key, document, sync=bool(self._adopted))
-        write_file(path / _ROOT, root)
+        write_file(path / METADATA, root)
         self._staged.publish()
 
     def _move_in(self, name: str) -> None:
@@ -114,7 +109,7 @@ class ZarrSink(Sink):
             """For --resume, unless it has been published."""
             with suppress(OSError):
                 if not self._staged.is_renamed:
-                    (own.parent / _ROOT).unlink(missing_ok=True)
+                    (own.parent / METADATA).unlink(missing_ok=True)
                     own.rename(theirs)
 
         own.rmdir()
@@ -152,55 +147,3 @@ def _as_json(attributes: dict[str, Any], item: Item) -> dict[str, Any]:
     if item.dtype.kind not in "iu" or not isinstance(found.get("_FillValue"), int):
         found.pop("_FillValue", None)  # xarray would fail on it.
     return found
-
-
-class _StagedStore(StagedFolder):
-    """A store has folders inside it, and with --force that of any program is replaced."""
-
-    def __init__(self, destination: Destination) -> None:
-        #: The arrays whose files are on the disk already.
-        self.synced: set[str] = set()
-        super().__init__(destination, _is_result, lambda _: set())
-
-    @property
-    def is_renamed(self) -> bool:
-        return not self._is_ours()
-
-    def _holds(self, place: Path, path: Path) -> bool:
-        path = path.resolve()
-        return any(super(StagedFolder, self)._holds(place, each) for each in (path, *path.parents))
-
-    def _check_kind(self) -> None:
-        if not self.target.is_dir():
-            raise InputError(f"{self.label} is a file, not a folder; choose another path")
-        is_store = _is_node(self.target)
-        for entry in sorted(self.target.iterdir()):
-            own = re.fullmatch(_AT_THE_TOP, entry.name) or _is_node(entry)
-            if not (is_store and own):
-                raise InputError(
-                    f"the folder {self.label} holds other files, such as {entry.name}, and is "
-                    "never replaced; choose a new or an empty folder"
-                )
-        if self.target.is_mount() or Path.cwd().is_relative_to(self.target):
-            raise InputError(
-                f"{self.label} is a mount point or holds the current folder, so it cannot be "
-                "replaced; choose another path"
-            )
-
-    def _sync(self) -> None:
-        for member in self.path.iterdir():
-            if member.is_dir() and member.name not in self.synced:
-                for path in member.iterdir():
-                    disk.sync_path(path)
-            (disk.sync_names if member.is_dir() else disk.sync_path)(member)
-        disk.sync_names(self.path)
-
-
-def _is_result(folder: Path) -> bool:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return FORMAT in json.loads((folder / _ROOT).read_bytes())["attributes"]
-    return not any(folder.iterdir())
-
-
-def _is_node(path: Path) -> bool:
-    return any((path / name).is_file() for name in (_ROOT, ".zgroup", ".zarray"))

@@ -39,6 +39,11 @@ class Npz(Source):
             if is_array_file(member.filename)
         }
         if not members:
+            names = {os.path.basename(name) for name in self._archive.namelist()}
+            if names & {"zarr.json", ".zgroup", ".zarray"}:
+                raise InputError(
+                    f"{self.label} is a zipped Zarr store; unpack it, and give the folder"
+                )
             raise InputError(
                 f"{self.label} is a zip archive with no NPY array in it; "
                 "save the data with numpy.savez (a PyTorch tensor: numpy.save of its .numpy())"
