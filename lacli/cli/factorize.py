@@ -87,8 +87,13 @@ def factorize(
 ) -> int:
     started = time.perf_counter()
     is_formula = not isinstance(request.operation, Operation)
+    if mask and mask[1:]:
+        raise InputError(
+            "--mask is given once; to combine two masks, run "
+            "lacli eval 'a: scalar; b: scalar; both = a * b' a=FIRST b=SECOND both.npy"
+        )
     given = parse_layouts(
-        layouts, request.operation.inputs, is_formula=is_formula, masked=mask is not None
+        layouts, request.operation.inputs, is_formula=is_formula, masked=bool(mask)
     )
     carried = tuple(name.strip() for text in carry or () for name in text.split(","))
     request = replace(
@@ -101,7 +106,7 @@ def factorize(
             select=options.parse_select(select, "START:STOP, such as 0:1000, 500: or -10:"),
             shard=options.parse_shard(shard),
         ),
-        mask=mask,
+        mask=mask[0] if mask else None,
         device=device,
         threads=threads,
         memory=None if memory is None else parse_size(memory, "--memory"),
@@ -127,7 +132,7 @@ def factorize(
     terminal.warn(*run.notices()[len(notices) :], *inputs.late_warnings())
     terminal.warn(*program.warnings(outcome.caveats, inputs.batch), *outcome.warnings)
     if outcome.all_masked and not request.is_shard:
-        terminal.warn(f"the mask {mask} leaves out every matrix")
+        terminal.warn(f"the mask {request.mask} leaves out every matrix")
     if not quiet:
         if is_formula:
             what = f"{outcome.matrices:,} item{'s' * (outcome.matrices != 1)} ({program.dtype})"

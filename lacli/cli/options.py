@@ -53,7 +53,7 @@ ColumnMajor = Annotated[
     ),
 ]
 Mask = Annotated[
-    str | None,
+    list[str] | None,
     reading(
         "--mask INPUT",
         "An array that broadcasts to the batch. Where it is 0, nothing is computed, and info "

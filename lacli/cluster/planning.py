@@ -16,6 +16,8 @@ _WORK_PER_THREAD, _BYTES_PER_THREAD = 2e10, 4 << 30
 #: A reader of a virtual result keeps every shard open.
 _MOST_SHARDS = 1000
 _MATRICES_PER_THREAD = 4
+#: Each shard looks into every file of a pattern. It should have ten times as long to compute.
+_WORK_PER_FILE = 5e7
 
 
 def count_shards(inputs: Inputs, workers: int, threads: int) -> int:
@@ -24,6 +26,8 @@ def count_shards(inputs: Inputs, workers: int, threads: int) -> int:
     size = inputs.count * inputs.bytes_per_matrix
     rounds = max(_SHARDS_PER_WORKER, max(work / _WORK_PER_THREAD, size / _BYTES_PER_THREAD) / cores)
     rounds = min(rounds, _MOST_SHARDS // workers, inputs.count // (cores * _MATRICES_PER_THREAD))
+    if files := sum(len(stack.paths) for stack in inputs.with_mask if stack.source.digest):
+        rounds = min(rounds, work / cores / (files * _WORK_PER_FILE))
     if inputs.sequential:
         rounds = 1  # Each shard has to unpack or parse all that comes before it.
     rows = inputs.batch[0] if inputs.batch else 1

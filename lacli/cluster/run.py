@@ -30,7 +30,7 @@ _NO_PIPES = "workers cannot share a pipe; with --scheduler, the inputs and OUTPU
 def open_cluster_run(request: Request, address: str, virtual: bool) -> Iterator["ClusterRun"]:
     """As `open_run`. What is wrong with the command is refused before the cluster is asked."""
     check_address(address)
-    check_outputs(request)
+    kind = check_outputs(request)
     if virtual:
         check_virtual_output(request.output)
     if request.reading.shard:
@@ -41,7 +41,7 @@ def open_cluster_run(request: Request, address: str, virtual: bool) -> Iterator[
     if request.threads is not None and request.threads < 1:
         raise InputError(f"--threads is a whole number of at least 1, not {request.threads}")
     request = replace(request, device=request.device or os.environ.get("LACLI_DEVICE") or "cpu")
-    with inputs_of(request) as inputs, ExitStack() as resources:
+    with inputs_of(request, kind) as inputs, ExitStack() as resources:
         if inputs.piped:
             raise InputError(_NO_PIPES)
         yield ClusterRun(request, inputs, address, virtual, resources)

@@ -8,6 +8,21 @@ from lacli.arrays import Shape
 from lacli.formats.reading import Layout
 
 
+def square_tables(shape: Shape, layout: Layout) -> Iterator[str]:
+    """For text, whose header or labels may be numbers."""
+    if len(shape) != 2 or layout.axes or layout.columns:
+        return
+    rows, columns = shape
+    if rows == columns + 1 and layout.header is None:
+        yield "if the first row names the columns, give --header with the number of its line"
+    if columns == rows + 1 and layout.row_labels is None:
+        yield "if the first column labels the rows, give --row-labels 1"
+    if columns > 1 and (order := isqrt(columns)) ** 2 == columns:
+        yield f"if each row is one matrix, give --reshape {order},{order}"
+    elif rows > columns > 1 and not rows % columns:
+        yield f"if the matrices stand one under the other, give --reshape {columns},{columns}"
+
+
 def square_layouts(shape: Shape, layout: Layout) -> Iterator[str]:
     """The options that would make square matrices of an array of this shape."""
     if layout.axes is not None or layout.packed is not None:

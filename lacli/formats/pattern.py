@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lacli.arrays import Array, Shape
+from lacli.arrays import Shape
 from lacli.errors import InputError
-from lacli.formats.agreement import FILE, grid_fault, same_values
+from lacli.formats.agreement import FILE, Misfit, grid_fault, of_coordinates, same_values
 from lacli.formats.candidates import open_entry
 from lacli.formats.faults import reading
 from lacli.formats.labels import Coordinate, Labels
@@ -25,6 +25,7 @@ from lacli.formats.specs import Spec, split_pattern
 from lacli.formats.storage.base import InMemory, Storage
 from lacli.formats.storage.boxes import inverse, whole
 from lacli.formats.storage.files import Files
+from lacli.formats.times import are_times, counted_alike
 
 #: The files may each have the same fault; the user hears of so many.
 _MOST_WARNINGS = 5
@@ -107,6 +108,10 @@ class Pattern(Source):
         if len({np.finfo(x).bits for x in dtypes if x.kind in "fc"}) > 1:
             held = " and ".join(sorted(x.name for x in dtypes))
             self.warnings.append(f"the files of {self.label} hold {held}; all are read as {dtype}")
+        folder = split_pattern(self._spec.file)[0]
+        below = (os.fsencode(path[len(folder) :].lstrip("/")) for path in self._spec.matches)
+        names = [name.decode(errors="backslashreplace") for name in below]
+        stacked = labels.stacked(names)
         self.warnings += [*labels.warnings.values(), *warnings[:_MOST_WARNINGS]]
         if len(warnings) > _MOST_WARNINGS:
             self.warnings.append(f"{self.label} has {len(warnings) - _MOST_WARNINGS:,} more such")
@@ -114,9 +119,6 @@ class Pattern(Source):
         storage = Files(count, first.storage, dtype, self._reopen)
         storage.paths, storage.has_gaps = paths, has_gaps
         self.resources.callback(storage.close)
-        folder = split_pattern(self._spec.file)[0]
-        below = (os.fsencode(path[len(folder) :].lstrip("/")) for path in self._spec.matches)
-        names = [name.decode(errors="backslashreplace") for name in below]
         # Sums of sizes and times would not show that files were renamed or exchanged.
         self.digest = f"{zlib.crc32(ascii([names, self._states]).encode()):08x}"
         unlisted = [states[-1] for states in self._states]
@@ -128,7 +130,7 @@ class Pattern(Source):
             entry.stored if len(dtypes) == 1 else ", ".join(sorted(x.name for x in dtypes)),
             lambda: storage,
             conventions=entry.conventions,
-            labels=labels.stacked(names),
+            labels=stacked,
             packed=entry.packed,
             first=entry,
         )
@@ -199,8 +201,8 @@ class _CommonLabels:
         self._label, self._shape = first.label, first.storage.shape
         self._columns = first.source.columns_read
         self._labels = first.entry.labels or Labels.unnamed(len(self._shape))
-        #: Of each coordinate that is left: the first file's values, or every file's of a scalar.
-        self._values: dict[str, list[Array]] = {x.name: [] for x in self._labels.coordinates}
+        #: Of each coordinate that is left: the first file's, or every file's of a scalar.
+        self._values: dict[str, list[Coordinate]] = {x.name: [] for x in self._labels.coordinates}
         self.warnings: dict[str, str] = {}
 
     def take(self, file: _File) -> None:
@@ -223,22 +225,25 @@ class _CommonLabels:
             )
         others = {each.name: each for each in theirs.coordinates}
         for each in own.coordinates:
-            if (seen := self._values.get(each.name)) is None:
-                continue
-            other = others.get(each.name)
-            if other and (other.axes, _units(other)) == (each.axes, _units(each)):
-                values = np.asarray(other.read())
-                if not (seen and each.axes):
-                    seen.append(values)
-                    continue
-                if same_values(seen[0], values):
-                    continue
-            del self._values[each.name]
-            if other and each.axes:
-                self.warnings[each.name] = (
-                    f"{both} differ in the coordinate {each.name}; they are stacked by position, "
-                    "and the result does without it"
+            if each.name in self._values:
+                self._take_coordinate(each, others.get(each.name), both)
+
+    def _take_coordinate(self, own: Coordinate, other: Coordinate | None, both: str) -> None:
+        seen = self._values[own.name]
+        if other is None or other.axes != own.axes:
+            del self._values[own.name]
+        elif not (seen and own.axes):
+            # Its file is closed next.
+            seen.append(replace(other, read=partial(np.asarray, np.asarray(other.read()))))
+        elif found := of_coordinates(seen[0], other):
+            if found.misfit is Misfit.REORDERED:
+                raise InputError(
+                    f"{both} {found.text}; sort them alike, or read them in separate runs"
                 )
+            del self._values[own.name]
+            self.warnings[own.name] = (
+                f"{both} {found.text}; they are stacked by position, and the result does without it"
+            )
 
     def _compare_columns(self, theirs: tuple[str, ...], both: str) -> None:
         own = self._columns
@@ -262,12 +267,32 @@ class _CommonLabels:
         coordinates = [Coordinate(dimension, (0,), partial(np.array, names))]
         shifted = labels.arranged([None, *range(len(self._shape))])
         for each in shifted.coordinates:
-            if seen := self._values.get(each.name):
-                alike = all(same_values(seen[0], values) for values in seen[1:])
-                read = partial(np.array, seen[0] if alike else seen)
-                coordinates.append(replace(each, axes=each.axes if alike else (0,), read=read))
+            if not (seen := self._values.get(each.name)):
+                continue
+            if each.axes:
+                coordinates.append(replace(each, read=seen[0].read))
+            elif joined := _along_files(seen):
+                coordinates.append(joined)
+            else:
+                self.warnings[each.name] = (
+                    f"{self._label} and the other files have the coordinate {each.name} in "
+                    "different units, so the result does without it"
+                )
         return Labels((dimension, *labels.dimensions), tuple(coordinates), shifted.grid)
 
 
-def _units(coordinate: Coordinate) -> str:
-    return str(coordinate.attributes.get("units"))
+def _along_files(scalars: list[Coordinate]) -> Coordinate | None:
+    """From that of each file. It stays a scalar if all are the same."""
+    first, values = scalars[0], [each.read() for each in scalars]
+    if len({str(each.attributes.get("units")) for each in scalars}) > 1:
+        attributes = [each.attributes for each in scalars]
+        counted = are_times(first.attributes) and counted_alike(
+            list(zip(values, attributes, strict=True))
+        )
+        if not counted:
+            return None
+        values, units = counted
+        first = replace(first, attributes={**first.attributes, "units": units})
+    if all(same_values(values[0], each) for each in values[1:]):
+        return scalars[0]
+    return replace(first, axes=(0,), read=partial(np.array, values))

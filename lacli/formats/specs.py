@@ -39,6 +39,7 @@ class Spec(NamedTuple):
 
 
 def parse_spec(text: str) -> Spec:
+    text = _at_home(text)
     file, name = split_spec(text)
     if file == "-" or os.path.lexists(file):
         return Spec(file, name)
@@ -67,6 +68,7 @@ def absolute_spec(text: str) -> str:
 
 def expanded(paths: list[str]) -> list[str]:
     """With the files of each quoted pattern in its place."""
+    paths = list(map(_at_home, paths))
     return [x for path in paths for x in (not os.path.lexists(path) and matching(path)) or [path]]
 
 
@@ -103,6 +105,11 @@ def matching(pattern: str) -> tuple[str, ...]:
     folder, rest = split_pattern(pattern)
     names = set(glob(rest, root_dir=folder or None, recursive=True))
     return tuple(os.path.join(folder, name) for name in sorted(names, key=key))
+
+
+def _at_home(text: str) -> str:
+    """The quotes that a pattern or an index needs keep the shell from expanding ~ too."""
+    return os.path.expanduser(text) if text.startswith("~/") and not os.path.lexists("~") else text
 
 
 def _is_bracketed(text: str) -> bool:

@@ -13,12 +13,12 @@ from lacli.arrays import Array
 from lacli.backends import Block
 from lacli.errors import InputError, NotSquareError
 from lacli.formats import Origin, Reading, Stack, open_stack
-from lacli.formats.hints import square_layouts
+from lacli.formats.hints import square_layouts, square_tables
 from lacli.formats.labels import Labels
 from lacli.formats.reading import MASK, shard_rows
 from lacli.formats.specs import is_standard_input
 from lacli.operations import Operation
-from lacli.pipeline.labels import Labelled, common_labels, pairing_warnings
+from lacli.pipeline.labels import Labelled, common_labels
 from lacli.pipeline.one_step import bind_program
 from lacli.pipeline.program import Program
 from lacli.pipeline.readers import Allocate, open_reader
@@ -131,17 +131,25 @@ class Inputs:
     def origins(self) -> tuple[Origin, ...]:
         return tuple(stack.origin() for stack in self.stacks)
 
-    def _batch_labels(self) -> Labels:
-        """Warns of inputs whose labels disagree."""
+    def check_pairing(self, *, plain_output: bool) -> None:
+        """Refuses, or warns of, inputs whose labels disagree. Reads their coordinates whole."""
+        if len(labelled := [each for each in self._labelled() if each.has_labels]) > 1:
+            from lacli.pipeline.pairing import pairing_warnings
+
+            self.warnings += pairing_warnings(labelled, plain_output=plain_output)
+
+    def _labelled(self) -> list[Labelled]:
+        batch = self.program.batch
         labelled = [
-            Labelled.of(stack.label, operand.batch, stack.labels, self.batch)
+            Labelled.of(stack, operand.batch, stack.labels, batch)
             for stack, operand in zip(self.stacks, self.program.operands, strict=True)
         ]
         if mask := self.mask:
-            label = mask.stack.label
-            labelled.append(Labelled.of(label, mask.shape, mask.labels, self.batch, is_mask=True))
-        self.warnings += pairing_warnings(labelled)
-        labels = common_labels(labelled, self.batch)
+            labelled.append(Labelled.of(mask.stack, mask.shape, mask.labels, batch, is_mask=True))
+        return labelled
+
+    def _batch_labels(self) -> Labels:
+        labels = common_labels(self._labelled(), self.batch)
         if self.reading.layout.carry and labels.carried is None:
             raise InputError(
                 f"--carry needs the rows of {self.stacks[0].label}, in their order, to be the "
@@ -177,8 +185,13 @@ def open_inputs(
     *,
     only: Iterable[str] | None = None,
     mask: str | None = None,
+    compare_labels: bool = True,
+    plain_output: bool = True,
 ) -> Iterator[Inputs]:
-    """Opens each input of the operation, and the mask, as they are typed. Reads no matrix yet."""
+    """Opens each input of the operation, and the mask, as they are typed. Reads no matrix yet.
+
+    A `plain_output` holds no labels, and so cannot claim those of one input for all.
+    """
     if sum(map(is_standard_input, [*specs, mask or ""])) > 1:
         raise InputError("only one input can come from standard input; give the other as a file")
     with ExitStack() as resources:
@@ -195,7 +208,9 @@ def open_inputs(
         try:
             program = bind_program(operation, stacks, only, reading.dtype)
         except NotSquareError as error:
-            for hint in square_layouts(stacks[0].shape, reading.layout):
+            first, layout = stacks[0], reading.layout_of(0, next(iter(operation.inputs)))
+            hints = square_tables(first.shape, layout) if first.source.format == "text" else ()
+            for hint in (*hints, *square_layouts(first.shape, layout)):
                 error.add_note(hint)
             raise
         opened = None
@@ -211,4 +226,6 @@ def open_inputs(
         inputs = Inputs(stacks, program, reading, opened)
         for reader in inputs.readers:
             resources.enter_context(closing(reader))
+        if compare_labels:
+            inputs.check_pairing(plain_output=plain_output)
         yield inputs

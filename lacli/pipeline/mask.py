@@ -75,5 +75,6 @@ def _way_out(shape: Shape, batch: Shape) -> str:
         new = ",None" * (len(batch) - len(shape))
         return f"for the leading axes, add [...{new}] to its name"
     if shape == batch[::-1]:
-        return "its axes are in reverse order, so save its transpose"
+        way_out = "give --axes mask=1,0" if len(shape) == 2 else "save its transpose"
+        return f"its axes are in reverse order, so {way_out}"
     return "give one value for each matrix of the whole input, before --select"

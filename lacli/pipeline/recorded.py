@@ -20,7 +20,9 @@ def reopen_inputs(provenance: Provenance, resources: ExitStack) -> Inputs | None
         if len(origins) == len(recipe.inputs) and all(map(_is_stored, origins)):
             specs, mask = [origin.spec for origin in origins], unchanged_mask(provenance)
             only = provenance.options.get("only")
-            opening = open_inputs(recipe, specs, provenance.reading, only=only, mask=mask)
+            opening = open_inputs(
+                recipe, specs, provenance.reading, only=only, mask=mask, compare_labels=False
+            )
             if (inputs := resources.enter_context(opening)).origins() == origins:
                 return inputs
     return None

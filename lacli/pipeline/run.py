@@ -14,7 +14,7 @@ from lacli.arrays import CODE_ARRAYS, Array
 from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Provenance
-from lacli.formats.sinks import TABLE_KINDS, Checkpoint, Sink, open_sink, output_kind
+from lacli.formats.sinks import PLAIN_KINDS, TABLE_KINDS, Checkpoint, Sink, open_sink, output_kind
 from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
@@ -34,12 +34,13 @@ OpenOutput = Callable[..., Sink]
 @contextmanager
 def open_run(request: Request, open_output: OpenOutput | None = None) -> Iterator["Run"]:
     """Refuses all that can be known to fail. Leaving before `execute` has ended writes nothing."""
-    check_outputs(request)
-    with inputs_of(request) as inputs, ExitStack() as resources:
+    kind = check_outputs(request)
+    with inputs_of(request, kind) as inputs, ExitStack() as resources:
         yield Run(request, inputs, resources, open_output)
 
 
-def check_outputs(request: Request) -> None:
+def check_outputs(request: Request) -> str:
+    """Returns the kind of OUTPUT."""
     kind = output_kind(request.output, request.format)
     # A shard records the option, and `merge` takes the columns from the input.
     if request.reading.layout.carry and kind not in TABLE_KINDS and not request.is_shard:
@@ -49,11 +50,19 @@ def check_outputs(request: Request) -> None:
             raise InputError(f"--info takes the name of a .npy file, not {request.info}")
         if Path(os.path.realpath(request.info)).is_relative_to(os.path.realpath(request.output)):
             raise InputError("--info cannot be OUTPUT or lie inside it; give another name")
+    return kind
 
 
-def inputs_of(request: Request) -> AbstractContextManager[Inputs]:
+def inputs_of(request: Request, kind: str | None = None) -> AbstractContextManager[Inputs]:
+    """`kind` is that of the output, if it is about to be written."""
     return open_inputs(
-        request.operation, request.inputs, request.reading, only=request.only, mask=request.mask
+        request.operation,
+        request.inputs,
+        request.reading,
+        only=request.only,
+        mask=request.mask,
+        compare_labels=not request.for_cluster,  # The client has, once for all shards.
+        plain_output=kind in (None, *PLAIN_KINDS),
     )
 
 

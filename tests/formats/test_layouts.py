@@ -227,3 +227,17 @@ def test_arrays_that_are_empty_or_have_few_axes(tmp_path, shape):
     np.savez_compressed(tmp_path / "f.npz", np.array(values, order="F"))
     for path in (tmp_path / "c.npy", tmp_path / "f.npz", save_hdf5(tmp_path / "a.h5", values)):
         assert_reads(path, values)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("7,3\n2,1\n1,2\n", "--header"),
+        ("7,2,1\n3,1,2\n", "--row-labels 1"),
+        ("2,1,1,2\n3,1,1,3\n", "each row is one matrix, give --reshape 2,2"),
+        ("2,1\n1,2\n3,1\n1,3\n", "one under the other, give --reshape 2,2"),
+    ],
+)
+def test_text_that_is_not_square_gets_the_hints_for_tables(cli, text, hint):
+    done = cli("inv", "-", "-", stdin=text.encode())
+    assert (done.code, hint in done.stderr) == (2, True)

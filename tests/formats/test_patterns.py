@@ -148,3 +148,11 @@ def test_no_file_of_a_pattern_is_replaced(cli):
     done = cli("inv", "*/cov.npy", "sub-10/cov.npy", "--force")
     assert done.code == 2
     assert_reads("sub-10/cov.npy", VALUES[3])
+
+
+def test_a_quoted_tilde_is_the_home_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    np.save(tmp_path / "at_home.npy", 2 * np.eye(2))
+    for spec in "~/at_h*.npy", "~/at_home.npy[None]":
+        assert cli("inv", spec, tmp_path / "out.npy", "--force").code == 0
+        assert np.load(tmp_path / "out.npy").tolist() == [[[0.5, 0], [0, 0.5]]]
