@@ -131,6 +131,8 @@ def _explain(error: BaseException) -> tuple[int, str]:
         text = error.format_message()
         if "extra argument" in text:
             text = f"{text[:300]}{'...' * bool(text[300:])}; put a pattern or an index in quotes"
+        elif text.startswith("No such option: -["):
+            text = "-[INDEX] looks like an option; give the options first, then --, then the inputs"
         return InputError.exit_code, f"error: {text} (see `{command} --help`)"
     if isinstance(error, LacliError):
         code, cause = error.exit_code, str(error)

@@ -102,7 +102,9 @@ def of_coordinates(own: Coordinate, other: Coordinate) -> Disagreement | None:
         return None
     k = unlike.argmax()
     values = " and ".join(f"{v[k]} {unit}".strip() for v, unit in zip(stored, units, strict=True))
-    if not _unlike(np.sort(x), np.sort(y)).any():
+    # As in H(k) with H(-k).
+    is_meant = own.is_turned != other.is_turned and (own.axes[1:] or same_values(x, y[::-1]))
+    if not is_meant and same_values(np.sort(x), np.sort(y)):
         text = f"have the coordinate {own.name} in different orders, as in {values}"
         return Disagreement(text, Misfit.REORDERED)
     text = f"differ in the coordinate {own.name}, as in {values}"

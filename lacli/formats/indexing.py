@@ -45,12 +45,6 @@ def parse_index(text: str) -> list[list[Term]]:
     return groups[::-1]
 
 
-def reverses(text: str) -> bool:
-    """Whether an index has a negative step."""
-    terms = (term for group in parse_index(text) for term in group)
-    return any(isinstance(term, slice) and (term.step or 1) < 0 for term in terms)
-
-
 def _term(node: ast.expr) -> Term:
     if isinstance(node, ast.Slice):
         parts = (node.lower, node.upper, node.step)

@@ -27,6 +27,8 @@ class Coordinate:
     read: Callable[[], Array]
     #: Units, calendar and the like.
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether an index has reversed it.
+    is_turned: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,9 +90,11 @@ class Labels:
 
     def picked(self, picks: Sequence[Pick]) -> "Labels":
         """Of the array that one pick for each axis leaves."""
+        turned = {k for k, pick in enumerate(picks) if isinstance(pick, range) and pick.step < 0}
         coordinates = tuple(
             replace(
                 each,
+                is_turned=each.is_turned or not turned.isdisjoint(each.axes),
                 axes=tuple(axis for axis in each.axes if isinstance(picks[axis], range)),
                 read=partial(_picked_values, each.read, [picks[axis] for axis in each.axes]),
             )

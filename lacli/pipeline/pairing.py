@@ -5,19 +5,19 @@ from itertools import chain, combinations
 
 from lacli.errors import InputError
 from lacli.formats.agreement import Misfit, disagreements, item_disagreements
-from lacli.formats.indexing import reverses
 from lacli.pipeline.labels import Labelled
 
 #: Scripts rely on these being paired by position, into an output without labels.
 _POSITIONAL_FORMATS = ("HDF5", "NetCDF")
 _WAYS_OUT = {
-    Misfit.REORDERED: "turn one round with an index such as [::-1], or sort both alike and save "
-    "them again",
+    Misfit.REORDERED: "reverse that axis of one with an index, as [:,::-1] does the second, or "
+    "sort both alike and save them again",
     Misfit.CROSSED: "add the axes that one lacks with an index such as [:,None], or save both "
     "with their dimensions in one order",
 }
 _WAYS_OUT_FOR_A_MASK = {
-    Misfit.REORDERED: "turn the mask round with an index such as [::-1], or sort it as the data",
+    Misfit.REORDERED: "reverse that axis of the mask with an index, as [:,::-1] does the second, "
+    "or sort it as the data",
     Misfit.CROSSED: "add the axes that the mask lacks with an index such as [:,None], or list its "
     "last two in the order of the data, as in --axes mask=1,0",
     Misfit.ELSEWHERE: "bring the mask to the places of the data, with an index such as [::-1] or "
@@ -48,8 +48,5 @@ def _refusal(misfit: Misfit, pair: tuple[Labelled, Labelled], plain_output: bool
     if pair[1].is_mask:
         return _WAYS_OUT_FOR_A_MASK.get(misfit)
     if plain_output and all(x.stack.source.format in _POSITIONAL_FORMATS for x in pair):
-        return None
-    # As in H(k) with H(-k).
-    if misfit is Misfit.REORDERED and any(reverses(x.stack.index) for x in pair):
         return None
     return _WAYS_OUT.get(misfit)

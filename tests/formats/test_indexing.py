@@ -314,3 +314,10 @@ def test_axes_go_by_name():
     ]:
         with pytest.raises(ValueError, match=words):
             read(*axes, labels=own)
+
+
+def test_an_index_on_standard_input_follows_two_dashes(cli):
+    refused = cli("inv", "-[:1,:1]", "-", stdin=b"2,0\n0,4\n")
+    assert (refused.code, "then --, then the inputs" in refused.stderr) == (2, True)
+    done = cli("inv", "--format", "tsv", "--", "-[1:,1:]", "-", stdin=b"2,0\n0,4\n")
+    assert "0.25" in done.stdout.split()

@@ -85,6 +85,16 @@ def test_a_difference_that_may_be_meant_is_a_warning(cli):
     assert (done.code, "rows along row and along column" in done.stderr) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("order", "index", "code"),
+    [([3, 2, 1, 0], "[:,::-1]", 0), ([3, 2, 1, 0], "[::-1]", 2), ([1, 0, 2, 3], "[:,::-1]", 2)],
+)
+def test_only_the_right_index_mends_another_order(cli, order, index, code):
+    xr.load_dataset("a.nc").isel(lon=order).to_netcdf("b.nc")
+    done = cli("matmul", "a.nc", f"b.nc{index}", "out.nc", "-q")
+    assert (done.code, "lon in different orders" in done.stderr) == (code, bool(code))
+
+
 def test_a_dimension_is_out_of_place_beside_an_axis_of_length_one_too(cli):
     save("b.nc", A[:, 0], ("lat",))
     assert "pairs lon with lat" in cli("matmul", "a.nc[:,:1]", "b.nc", "out.nc").stderr
