@@ -47,6 +47,15 @@ def test_cut_short(tmp_path, pack, kind):
         assert "truncated" in refusal(path)
 
 
+def test_damage_in_a_later_stream(tmp_path):
+    for pack in (gzip.compress, bz2.compress):
+        sound = pack(b"1.5,2\n" * 1000)
+        for place in (0, len(sound) // 2):
+            (damaged := bytearray(sound))[place] ^= 255
+            (path := tmp_path / "a").write_bytes(sound + damaged + sound)
+            assert "damaged" in refusal(path)
+
+
 def test_a_wrong_checksum(tmp_path):
     for data in (b"1.5,2\n" * 1000, npy(numbers((1000, 2, 2)))):
         packed = bytearray(gzip.compress(data))

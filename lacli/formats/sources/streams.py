@@ -13,6 +13,7 @@ from lacli.sizes import format_size
 #: Compressed text may unpack to this size, or to so many times its own. Tables shrink about
 #: fivefold; bzip2 packs a terabyte of blanks into a megabyte.
 ALWAYS_UNPACKED, MOST_EXPANSION = 64 << 20, 200
+_PACKED_BYTES = 8 << 10
 
 
 class _Rejoined(io.RawIOBase):
@@ -60,6 +61,35 @@ class _Bounded(io.RawIOBase):
         return count
 
 
+class _Bzip2(io.RawIOBase):
+    """`bz2.BZ2File` takes a damaged stream after the first for the end of the file.
+
+    pbzip2 writes many streams, and a text that ends early would pass for a shorter table.
+    """
+
+    def __init__(self, packed: io.RawIOBase) -> None:
+        from bz2 import BZ2Decompressor
+
+        self._packed, self._begin = packed, BZ2Decompressor
+        self._stream = self._begin()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            data = b""
+            if self._stream.eof:
+                if not (data := self._stream.unused_data or self._packed.read(_PACKED_BYTES)):
+                    return 0
+                self._stream = self._begin()
+            elif self._stream.needs_input and not (data := self._packed.read(_PACKED_BYTES)):
+                raise EOFError("it ends before its last bzip2 stream does")
+            if text := self._stream.decompress(data, len(buffer)):
+                buffer[: len(text)] = text
+                return len(text)
+
+
 def rejoined(head: bytes, rest: IO[bytes]) -> IO[bytes]:
     return io.BufferedReader(_Rejoined(head, rest))
 
@@ -80,8 +110,9 @@ class Unpacked:
 
     def __init__(self, label: str, head: bytes, rest: IO[bytes]) -> None:
         self._label, self._packed = label, _Rejoined(head, rest)
+        content = _Bzip2(self._packed) if head.startswith(b"BZh") else unpacked(self._packed, head)
         # In a wrapper, since gzip claims that it can seek even in a pipe.
-        self.stream = cast(IO[bytes], _Rejoined(b"", unpacked(self._packed, head)))
+        self.stream = cast(IO[bytes], _Rejoined(b"", cast(IO[bytes], content)))
 
     def bounded(self, head: bytes) -> IO[bytes]:
         """`head` and the rest of `stream`, for text, which has no header to give its size."""
