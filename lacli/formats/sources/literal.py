@@ -44,8 +44,20 @@ class Literal(Source):
     def _rows(self, text: str) -> list[Any]:
         """MATLAB's. A single row is a vector, as it would be with commas."""
         lines = (line for line in re.split("[;\n]", text) if line.strip())
-        rows = [[self._number(c) for c in split(line.replace(",", " "), BLANKS)] for line in lines]
+        rows = [list(map(self._number, self._entries(line))) for line in lines]
         return rows[0] if len(rows) == 1 and ";" not in text else rows
+
+    def _entries(self, row: str) -> list[str]:
+        parts = [split(part, BLANKS) for part in row.rstrip().removesuffix(",").split(",")]
+        if not all(parts):
+            raise InputError(f"{quoted(row)} in {self.label} lacks an entry; write nan for it")
+        # Such as 1,5 2,5.
+        if max(map(len, parts)) > 1 and re.search(r"\d,\d", row):
+            raise InputError(
+                f"{quoted(row)} in {self.label} has both commas and spaces between its entries; "
+                "use one of them, with decimal points and no separators of thousands"
+            )
+        return [entry for part in parts for entry in part]
 
     def _lists(self, text: str) -> Any:
         text = re.sub(r"(?<=[\d.])i\b", "j", text.replace("−", "-"))
@@ -75,6 +87,11 @@ class Literal(Source):
         return self._number(cell)
 
     def _number(self, cell: str) -> complex:
+        if re.match(r"0\d\d", cell):
+            raise InputError(
+                f"{quoted(cell)} in {self.label} looks like the end of a number; write it without "
+                "separators of thousands"
+            )
         try:
             if '"' not in cell:
                 return Notation(".").values([cell]).item()  # type: ignore[no-any-return]
