@@ -35,6 +35,18 @@ def test_a_table(save):
     assert "is for text" in refusal(path, decimal=",")
 
 
+def test_a_first_column_that_may_be_misjudged(save):
+    x = [0.5, 1.5, 2.5]
+    for first in (["1.5", "2", None], [{"re": 1.0, "im": 2.0}] * 3):
+        assert "column 1 (k) holds no numbers" in warnings_of(save(k=first, x=x))
+    path = save(node=[17, 4, 23], x=x)
+    assert "--row-labels 1" in warnings_of(path)
+    assert_reads(path, np.array([x]).T, row_labels=1)
+    assert not warnings_of(path, row_labels=0)
+    for first in (["007", "8", "9"], [1, 1, 1]):
+        assert not warnings_of(save(k=first, x=x))
+
+
 def test_types_of_numbers(save):
     assert_reads(save(x=np.float32([0.1]), y=np.float16([2])), np.float32([[0.1, 2]]))
     values = [Decimal("0.1"), Decimal("123456789.123456789")]

@@ -93,6 +93,7 @@ def assert_gives(path, expected, **layout):
         "Unnamed: 0,x,y,z\n0,1.5,-2,3\n1,4,5.25,6\n",
         ",0,1,2\n0,1.5,-2,3\n1,4,5.25,6\n",
         ",0,1,2\n7,1.5,-2,3\n3,4,5.25,6\n",
+        ",17,4,23\na,1.5,-2,3\nb,4,5.25,6\n",
         ",400,410,420\na,1.5,-2,3\nb,4,5.25,6\n",
         '"","V1","V2","V3"\n"1",1.5,-2,3\n"2",4,5.25,6\n',
         '"";"V1";"V2";"V3"\n"1";1,5;-2;3\n"2";4;5,25;6\n',
@@ -138,6 +139,8 @@ def test_the_same_matrix(save, way, text):
         ("1.234,5;2\n3.000;4\n", [[1234.5, 2], [3000, 4]]),
         ("1 234,5;2\n3\u202f000;4\n", [[1234.5, 2], [3000, 4]]),
         ("1 234\t2 345\n3'000\t4\n", [[1234, 2345], [3000, 4]]),
+        ('"12,34,567.5",2\n', [[1234567.5, 2]]),
+        (",17,4\n0,1,2\n1,3,4\n2,5,6\n", [[1, 2], [3, 4], [5, 6]]),
         ("1+2j,3\n-4i,5.5-1e-3i\n", [[1 + 2j, 3], [-4j, 5.5 - 1e-3j]]),
         (" (1.0e+00+-2.0e+00j)  (3+0j)\n", [[1 - 2j, 3]]),
         ("   1.0000 + 2.0000i   3.0000 - 0.5000i\n", [[1 + 2j, 3 - 0.5j]]),
@@ -188,6 +191,19 @@ def test_values(save, way, text, expected):
         ("n,x\n#7,1\nb,3\n", "line 2|--row-labels 1", {"row_labels": 1}, [[1], [3]]),
         ("x y\n1 5 6\n2 7 8\n", "line 1|--row-labels 1", {"row_labels": 1}, [[5, 6], [7, 8]]),
         ("1,5%\n2,6%\n", "line 1|--columns", {"columns": "1"}, [[1], [2]]),
+        ("17,4,23\n" + ".5,.7,.2\n" * 3, "line 1|--header 1", {"header": 1}, [[0.5, 0.7, 0.2]] * 3),
+        ("0,1,2\n" + "1e-05,2e+11,1e+20\n" * 2, "line 1", {"header": 1}, [[1e-5, 2e11, 1e20]] * 2),
+        (",17,4\n5,1,2\n9,3,4\n", "line 1|--header 1", {"header": 1}, [[1, 2], [3, 4]]),
+        (",A,A\n,0,1\n0,5,6\n1,7,8\n", "line 2|--header 2", {"header": 2}, [[5, 6], [7, 8]]),
+        ("0,5\n-0,25\n", "line 1|--decimal comma", {"decimal": ","}, [[0.5], [-0.25]]),
+        ("4,2\n1.230,5\n", "line 2|could be 1230", {"decimal": ","}, [[4.2], [1230.5]]),
+        (
+            "4,2\n1.230,5\n",
+            "--delimiter comma",
+            {"decimal": ",", "delimiter": ","},
+            [[4, 2], [1230, 5]],
+        ),
+        ("4\t2\n1.230\t5\n", "line 2|--decimal point", {"decimal": "."}, [[4, 2], [1.23, 5]]),
         ("1&2\n3&4\n", "--delimiter", {"delimiter": "&"}, [[1, 2], [3, 4]]),
     ],
 )
@@ -249,6 +265,65 @@ def test_refusals(save, way, text, words):
 )
 def test_warnings(save, way, text, words):
     assert words in warnings_of(save(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "layout"),
+    [
+        ("17,4,23\n.5,.7,.2\n.1,.4,.9\n", "--header none", {"header": 0}),
+        (
+            "17,4,23\n19.5,2.5,30.1\n3.5,8.1,7.5\n8.5,3.5,9.5\n1.5,2.5,3.5\n",
+            "line 1",
+            {"header": 0},
+        ),
+        ("400,532\n.5,.7\n.1,.4\n", "--header 1", {"header": 0}),
+        ("2020\n1.5\n2.5\n3.5\n", "--header 1", {"header": 0}),
+        ("2 2\n1.5 2.5\n3.5 4.5\n", "--header 1", {"header": 0}),
+        ("7,3,5\n9,1,2\n1,4,8\n2,8,6\n", "--header 1", {"header": 0}),
+        ("1,1,2\n.5,.7,.2\n.1,.4,.9\n.3,.3,.1\n", "--header 1", {"header": 0}),
+        (
+            "400.5,433,500\n9100,8000,7100\n9000,8200,7000\n9300,8100,7200\n",
+            "line 1",
+            {"header": 0},
+        ),
+        ("1,5\n2,5\n3,25\n", "--decimal comma", {"delimiter": ","}),
+        ("0,513\n12,1234\n", "--decimal comma", {"delimiter": ","}),
+        ("1,234.5,7,111.2\n3,456.1,2,345\n", "a comma in", {"delimiter": ","}),
+        ("1 234\n12 345\n", "--delimiter semicolon", {"delimiter": " "}),
+        ("1.234\n987\n", "could be 1234", {"decimal": "."}),
+        ("node,x\n105,1.5\n101,2.5\n230,0.5\n", "--row-labels 1", {"row_labels": 0}),
+        ("np.float64(1.5),2\n", "is left out", {"row_labels": 1}),
+    ],
+)
+def test_an_option_settles_a_warning(save, text, words, layout):
+    assert words in warnings_of(path := save(text))
+    assert not warnings_of(path, **layout)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (8, 8), (3, 2), (2, 3), (12, 3), (310, 6)])
+def test_ordinary_matrices_pass_without_a_word(save, shape):
+    random, (i, j) = np.random.default_rng(1), np.indices(shape)
+    fractions = random.uniform(1, 100, shape)
+    for a in (
+        *(fractions, random.integers(0, 10, shape), random.integers(-999, 1000, shape)),
+        *(1 / (i + j + 1), 0.5 ** abs(i - j), 2 * (i == j) - (abs(i - j) == 1)),
+        *(np.where(i, fractions, j == 0), np.where(j, fractions, 1), (1.5 + i / 2) ** j),
+    ):
+        for form, delimiter in (("%.18e", " "), ("%g", ","), ("%.3f", "\t")):
+            np.savetxt(text := io.StringIO(), a, form, delimiter)
+            with opened(save(text.getvalue())) as stack:
+                assert (stack.shape, stack.warnings) == (shape, []), text.getvalue()
+
+
+def test_a_row_too_many_for_reshape(save):
+    path = save("7,3\n2,1\n1,2\n")
+    assert "--header" in refusal(path, reshape=(2, 2))
+    assert_gives(path, [[[2, 1], [1, 2]]], reshape=(2, 2), header=1)
+
+
+def test_a_point_between_thousands_far_down(save, way, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_CHARACTERS", 1000)
+    assert "line 2002: '1.200'" in refusal(save("x\ty\n" + "987\t5\n" * 2000 + "1.200\t5\n"))
 
 
 @pytest.mark.parametrize(
@@ -422,6 +497,13 @@ def test_standard_input_and_pipes(cli, cli_process):
     for run in (cli, cli_process):
         done = run("inv", "-", "-", "--format", "tsv", stdin=b"a;b\n2;0\n0;0,5\n")
         assert np.loadtxt(io.StringIO(done.stdout)).tolist() == [[0.5, 0], [0, 2]]
+
+
+def test_a_carried_column_keeps_its_decimal_commas(cli, save, tmp_path):
+    path, out = save("angle;x\n0,50;4\n1,25;0,5\n"), tmp_path / "out.csv"
+    assert cli("inv", path, out, "--reshape", "1,1", "--carry", "angle").code == 0
+    assert_gives(f"{out}:angle", [0.5, 1.25])
+    assert_gives(f"{out}:inverse", [[[0.25]], [[2]]])
 
 
 def test_the_default_install(save, tmp_path):

@@ -1,6 +1,7 @@
 """Parquet, through PyArrow: a table of numbers, or columns whose cells are arrays."""
 
 import json
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,12 +19,14 @@ from lacli.formats.arrow import require_arrow, to_matrix
 from lacli.formats.faults import check_fits, reading
 from lacli.formats.reading import Layout
 from lacli.formats.sources.table import (
+    ALL_DIFFER,
     ROW_NUMBERS,
     CarriedRows,
     Numbers,
     Table,
     column_words,
     folded,
+    read_as_data,
 )
 from lacli.formats.storage.boxes import inverse
 from lacli.formats.table_columns import RECORD_KEY
@@ -32,6 +35,9 @@ from lacli.formats.table_columns import RECORD_KEY
 _BATCH_VALUES, _BATCH_ROWS = 1 << 18, 1 << 15
 #: With a buffer, PyArrow reads a column page by page rather than whole.
 _BUFFER_BYTES = 1 << 16
+#: So many rows show whether a first column holds labels.
+_SAMPLE_ROWS = 300
+_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?\s*")
 
 
 class Parquet(Table):
@@ -91,19 +97,45 @@ class Parquet(Table):
 
     def _data_columns(self, index: set[str]) -> list[int]:
         data: list[int] = []
-        given, carried = self.layout.row_labels, set(map(folded, self.layout.carry))
+        given = self.layout.row_labels
         for column, name in list(enumerate(self.names))[given:]:
-            numbers_rows = self.holds_integers(column) and ROW_NUMBERS.fullmatch(name)
             if name in index:
                 continue
-            if column in self._leaves and not (numbers_rows and given is None):
+            if column not in self._leaves:
+                if data or given is not None or self._may_hold_values(column):
+                    self._doubt(column, "holds no numbers, and is left out")
+            elif given is None and self.holds_integers(column) and ROW_NUMBERS.fullmatch(name):
+                if data:
+                    self._doubt(column, "seems to number the rows, and is left out")
+            else:
                 data.append(column)
-            elif data and folded(name) not in carried:
-                why = "seems to number the rows" if numbers_rows else "holds no numbers"
-                self.doubts.append(
-                    f"{self.label}: {column_words(self.names, column)} {why}, and is left out"
-                )
+        are_whole = list(map(self.holds_integers, data))
+        if given is None and len(data) > 1 and are_whole[0] and not any(are_whole[1:]):
+            cells = self._first_cells(data[0])
+            if len(cells) > 2 and len(set(cells)) == len(cells):
+                self._doubt(data[0], f"{ALL_DIFFER}, {read_as_data(data[0])}")
         return data
+
+    def _doubt(self, column: int, words: str) -> None:
+        if folded(self.names[column]) not in map(folded, self.layout.carry):
+            self.doubts.append(f"{self.label}: {column_words(self.names, column)} {words}")
+
+    def _may_hold_values(self, column: int) -> bool:
+        """Rather than labels: records such as complex numbers, or fractions saved as text."""
+        if self._types[column].num_fields:
+            return True
+        cells = self._first_cells(column)
+        return any(isinstance(cell, str) and _FRACTION.fullmatch(cell) for cell in cells)
+
+    def _first_cells(self, column: int) -> list[Any]:
+        """Of whole numbers or text; none of another column."""
+        from pyarrow import types
+
+        tests = (types.is_integer, types.is_string, types.is_large_string)
+        if not any(test(self._types[column]) for test in tests):
+            return []
+        cursor = _Cursor(self, [column])
+        return list(cursor.read(0, min(cursor.count, _SAMPLE_ROWS)).column(0).to_pylist())
 
     def _cell_shape(self, column: int) -> Shape:
         """Lists of no fixed size, as pandas writes them, have that of the first that is there."""

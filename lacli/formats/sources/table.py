@@ -23,6 +23,8 @@ from lacli.formats.table_columns import INDEX, Flattened, Record, flattened_arra
 
 #: The names of a leading column of whole numbers that only numbers the rows.
 ROW_NUMBERS = re.compile(r"(?i)(?:.*[_ .-])?id|index|idx|#|(?-i:.*[a-z]I[dD])")
+#: What makes a first column look like labels, whatever its name.
+ALL_DIFFER = "holds whole numbers that all differ, beside fractions"
 _PIECE_BYTES = 2 << 20
 #: A message lists no more columns than this.
 _LISTED = 20
@@ -189,10 +191,13 @@ class Table(Source):
         if item := self.layout.reshape:
             count, rest = divmod(prod(shape), prod(item))
             if rest:
+                way_out = "see whether a row is missing"
+                if rest == prod(array.shape) and not any(self.names) and self.format == "text":
+                    way_out += ", or give --header with the first row's line if that is a header"
                 raise InputError(
                     f"the {numbers.count:,} rows of {label} hold {prod(shape):,} values, which is "
                     f"no multiple of the {prod(item):,} that --reshape {_typed(item)} takes; "
-                    "see whether a row is missing"
+                    + way_out
                 )
             shape = (count, *item)
         values = _Values(label, numbers, dtype, prod(array.shape), array.is_complex)
@@ -302,6 +307,14 @@ def folded(name: str) -> str:
 
 def column_words(names: Sequence[str], column: int) -> str:
     return f"column {column + 1}" + f" ({names[column][:40]})" * bool(names[column])
+
+
+def read_as_data(column: int) -> str:
+    """The end of a warning about a first column that may hold labels."""
+    return (
+        f"and is read as data; give --row-labels {column + 1} if it labels the rows, or "
+        f"--row-labels {column} if not"
+    )
 
 
 def _typed(shape: Shape) -> str:

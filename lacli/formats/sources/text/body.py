@@ -20,6 +20,7 @@ from lacli.formats.sources.table import column_words
 from lacli.formats.sources.text.cells import Kind, Notation, Unreadable, bare, kind_of
 from lacli.formats.sources.text.outline import Outline
 from lacli.formats.sources.text.rows import BLANKS, Row, fault, quoted, rows
+from lacli.formats.sources.text.separators import check_points
 
 #: With more columns, PyArrow spends longer on setting each up than on its few cells in a block.
 _WIDEST_FOR_ARROW = 2000
@@ -47,9 +48,19 @@ class Body:
         self._label, self._outline, self.notation = label, outline, notation
         self._columns, self._carried = list(columns), list(carried)
         self._marks_are_labels = marks_are_labels
+        self.warnings: list[str] = []
         read = {*columns, *carried}
         self._used = max(outline.used, max(read, default=0) + 1)
         self._margin = [column for column in outline.margin if column not in read]
+
+    def settle(self, rows: Sequence[Row]) -> None:
+        """Learns the notation from the first rows that show it."""
+        if self.notation.decimal:
+            return
+        cells = (row.cells[c] for row in rows for c in self._columns if c < len(row.cells))
+        self.notation = self.notation.settled(cells, self._outline.delimiter)
+        if self.notation == Notation("."):
+            self.warnings += check_points(self._label, rows, self._columns, self._outline.delimiter)
 
     def read(self, texts: Iterator[str], threads: int, take: Callable[[Block], None]) -> None:
         """`texts` begin at the first row of data. With no `threads`, all go the plain way."""
@@ -134,7 +145,7 @@ class Body:
             cells = list(chain.from_iterable(row.cells[span] for row in kept))
         else:
             cells = [row.cells[column] for row in kept for column in columns]
-        self.notation = self.notation.settled(cells, self._outline.delimiter)
+        self.settle(kept)
         try:
             return self.notation.values(cells).reshape(len(kept), len(columns))
         except Unreadable as error:

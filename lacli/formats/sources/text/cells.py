@@ -41,16 +41,16 @@ class _Spelling:
         point, between = re.escape(mark), other + _BETWEEN_THOUSANDS
         unsigned = rf"(?:(?:\d++(?:{point}\d*+)?|{point}\d++)(?:[ed][-+]?\d++)?|inf(?:inity)?|nan)"
         self._real = re.compile(rf"[-+]?{unsigned}", re.IGNORECASE)
-        self.grouped = re.compile(
-            rf"[-+]?[1-9]\d?\d?([{between}])\d{{3}}(?:\1\d{{3}})*({point}\d*)?"
-        )
+        # In India, the groups before the last have two digits.
+        groups = rf"\d?([{between}])\d{{3}}(?:\1\d{{3}})*" + r"|(?:,\d\d)+,\d{3}" * (other == ",")
+        self._grouped = re.compile(rf"[-+]?[1-9]\d?(?:{groups})(?:{point}\d*)?")
         # Older versions of NumPy write 1+-2j.
         both = rf"(?:([-+]?{unsigned}) *+(?=[-+]))?(?:\+(?=-))?([-+]?) *+({unsigned})\*?(?:i|j|im)"
         self._complex = re.compile(both, re.IGNORECASE)
         self._as_python = str.maketrans({**dict.fromkeys(between), mark: ".", "d": "e", "D": "e"})
 
     def value(self, cell: str) -> complex | None:
-        if self._real.fullmatch(cell) or self.grouped.fullmatch(cell):
+        if self._real.fullmatch(cell) or self._grouped.fullmatch(cell):
             return float(cell.translate(self._as_python))
         bare = cell[1:-1].strip() if cell.startswith("(") and cell.endswith(")") else cell
         if parts := self._complex.fullmatch(bare):
@@ -91,6 +91,11 @@ def kind_of(cell: str) -> Kind:
 
 def is_number(cell: str) -> bool:
     return bool(_USUAL.fullmatch(cell) or _readings(cell))
+
+
+def has_two_values(cell: str) -> bool:
+    """As 1.234 and 1,234 have."""
+    return len(set(_readings(cell).values())) > 1
 
 
 def rough_value(cell: str) -> float:

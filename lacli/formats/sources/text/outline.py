@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 from lacli.errors import InputError
 from lacli.formats.reading import NO_HEADER, Layout
-from lacli.formats.sources.table import ROW_NUMBERS, column_words, folded
+from lacli.formats.sources.table import ALL_DIFFER, ROW_NUMBERS, column_words, folded, read_as_data
 from lacli.formats.sources.text import numbered
 from lacli.formats.sources.text.cells import Kind, bare, is_number, kind_of
+from lacli.formats.sources.text.numbered import FirstRow
 from lacli.formats.sources.text.rows import BLANKS, Row, fault, quoted, split
 
 #: A date, a time of day, or the row labels that R prints.
@@ -21,10 +22,10 @@ _NO_NUMBER = re.compile(
 )
 #: Such as "1.5kg" or "5 mm", which is a mistake in a column of numbers rather than a label.
 _QUANTITY = re.compile(r"\W*+(?:\d*[.,]\d|\d+\s|\d+[eE]\W*\d)")
-#: For a delimiter, what looks like the part of a number after it.
-_CUT_OFF = {",": re.compile(r"0\d+(?:\.\d+)?"), BLANKS: re.compile(r"0\d\d(?:[.,]\d+)?")}
 #: Labels that may as well be values which lacli does not read.
-_MAY_BE_VALUE = re.compile(r"(?i)true|false|[-+]?\d+[^\W\d_]+|[a-z]{3} [-+]?\d+[.,]\d+")
+_MAY_BE_VALUE = re.compile(
+    r"(?i)true|false|[-+]?\d+[^\W\d_]+|[a-z]{3} [-+]?\d+[.,]\d+|[\w.]+\([-+]?\d*\.[\de+-]*\)"
+)
 _OF_LABELS = re.compile(r"(?i)date|time|datetime|timestamp|day|year|name|label|sample|n[or]\.?")
 #: pandas and R leave the name of their index empty.
 _PANDAS_UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
@@ -53,7 +54,6 @@ class Outline:
         self.header: Row | None = None
         #: The leading columns that are empty, and have to stay so.
         self.margin: list[int] = []
-        self._has_row_names = False
 
         rows = [r for r in sample if not r.is_comment or (layout.row_labels and r.may_be_labelled)]
         rows = [row for row in rows if row.line > (layout.header or 0)]
@@ -65,11 +65,14 @@ class Outline:
         lines_below = (row.line for row in marked if row.line > max(above, default=0))
         #: The line where the data begin. A comment that may be a labelled row is judged with them.
         self.start = min(next(lines_below, self.first.line), self.first.line)
+        titles = [row for row in rows if row.line < self.first.line and not self.header]
+        #: Which may as well be the name of a single column.
+        self.has_title_of_one_cell = bool(titles) and len(titles[-1].cells) == 1
         self.names = self._names(sample)
         self.data = self._data_columns()
 
     def ragged(self, row: Row) -> InputError:
-        model = next((each for each in self.body if self._fits(each)), self.first)
+        model = next((each for each in self.body if self.fits(each)), self.first)
         way_out = "correct it, or put # before it if it is no data"
         if row.line < model.line and self._layout.header is None and not self.header:
             way_out = f"correct it, or give --header {row.line} if the data begin below it"
@@ -89,6 +92,9 @@ class Outline:
             row, f"it has {cells}, and line {model.line} has {expected:,}; {way_out}"
         )
 
+    def quote(self, row: Row) -> str:
+        return quoted(self._lines[row.line - 1])
+
     def _fault(self, row: Row, words: str) -> InputError:
         return fault(self._label, row.line, words)
 
@@ -99,7 +105,7 @@ class Outline:
             votes[len(row.cells)] += sum(map(is_number, row.cells))
         if not any(votes.values()):
             below = f" below line {self._layout.header}" * bool(self._layout.header)
-            such = f", only such as {quoted(self._lines[rows[-1].line - 1])}" if rows else ""
+            such = f", only such as {self.quote(rows[-1])}" if rows else ""
             raise InputError(
                 f"{self._label} has no row of numbers{below}{such}; "
                 "lacli reads numbers with commas, semicolons, tabs or spaces between them, or "
@@ -123,14 +129,14 @@ class Outline:
                 f"--row-labels {labels} leaves none of the {self.used:,} columns of {self._label}"
             )
 
-    def _fits(self, row: Row) -> bool:
+    def fits(self, row: Row) -> bool:
         return len(row.cells) == self.width or _filled_length(row.cells) <= self.used <= len(
             row.cells
         )
 
     def _kinds(self, row: Row) -> Counter[Kind]:
         """Of the cells that stand over or in the columns of numbers."""
-        cells = [row.cells[column] for column in self._numeric] if self._fits(row) else row.cells
+        cells = [row.cells[column] for column in self._numeric] if self.fits(row) else row.cells
         return Counter(map(kind_of, cells))
 
     def _is_most(self, count: int) -> bool:
@@ -143,7 +149,7 @@ class Outline:
     def _is_names(self, row: Row) -> bool:
         """Whether it has words over most columns of numbers, and no number."""
         length = _filled_length(row.cells)
-        if not (self._fits(row) or (length == self.used - 1 > 1 and not self._is_prose(row))):
+        if not (self.fits(row) or (length == self.used - 1 > 1 and not self._is_prose(row))):
             return False
         kinds = self._kinds(row)
         if kinds[Kind.NUMBER] or not self._is_most(kinds[Kind.TEXT]):
@@ -154,11 +160,11 @@ class Outline:
     def _is_units(self, row: Row) -> bool:
         """Such as - and %, which are no names."""
         has_digits = any(character.isdigit() for cell in row.cells for character in cell)
-        return self._fits(row) and self._is_most(self._kinds(row)[Kind.TEXT]) and not has_digits
+        return self.fits(row) and self._is_most(self._kinds(row)[Kind.TEXT]) and not has_digits
 
     def _first_of_numbers(self, rows: Sequence[Row]) -> int:
         """The place of the first row that is surely data, or else of the first that may be."""
-        fitting = [place for place, row in enumerate(rows) if self._fits(row)]
+        fitting = [place for place, row in enumerate(rows) if self.fits(row)]
         for place in fitting:
             kinds = self._kinds(rows[place])
             if not kinds[Kind.TEXT] and self._is_most(kinds[Kind.NUMBER]):
@@ -183,7 +189,7 @@ class Outline:
         wanted = self._wanted_names()
         asked = (p for p in range(first) if wanted and wanted <= set(map(folded, rows[p].cells)))
         if (place := next(asked, None)) is None and named:
-            place = max(named, key=lambda p: (self._fits(rows[p]), self._kinds(rows[p])[Kind.TEXT]))
+            place = max(named, key=lambda p: (self.fits(rows[p]), self._kinds(rows[p])[Kind.TEXT]))
         if place is None:
             if not self._heads_with_numbers(rows[first], rows[first + 1 :]):
                 return self._past_titles(rows, first)
@@ -203,14 +209,23 @@ class Outline:
                     f"it holds only numbers, above the names on line {self.header.line}; give "
                     f"--header {self.header.line} if the data begin below those",
                 )
+        if place != first and self._names_groups(self.header):
+            second, below = rows[start], rows[start + 1 :]
+            if self.fits(second) and self._judged(second, below) is not FirstRow.DATA:
+                raise self._may_be_header(second, str(self.header.line))
         return start
+
+    def _names_groups(self, header: Row) -> bool:
+        """Whether its names repeat or have gaps, as those of an upper level of a header do."""
+        names = [bare(header.cells[c]) for c in self._numeric if c < len(header.cells)]
+        return len(set(names)) < len(names) or not all(names[1:])
 
     def _warn_of_skipped(self, rows: Sequence[Row]) -> None:
         """Units stand there; but so does a first row of data that has no valid number."""
         for row in rows:
-            if self.delimiter != BLANKS or self._layout.header or self._fits(row):
+            if self.delimiter != BLANKS or self._layout.header or self.fits(row):
                 self.warnings.append(
-                    f"{self._label}, line {row.line}: {quoted(self._lines[row.line - 1])} holds no "
+                    f"{self._label}, line {row.line}: {self.quote(row)} holds no "
                     "number, and is taken as a part of the header"
                 )
 
@@ -225,7 +240,7 @@ class Outline:
         is_labelled = any(kind_of(cell) is Kind.TEXT for cell in rows[first].cells)
         for place, row in enumerate(rows[:first]):
             filled = [cell for cell in row.cells if bare(cell)]
-            kinds, fits = self._kinds(row), self._fits(row)
+            kinds, fits = self._kinds(row), self.fits(row)
             if not filled or not _is_label(bare(filled[0])) or kind_of(filled[0]) is not Kind.TEXT:
                 return place
             if fits and (len(filled) > 1 or not kinds[Kind.TEXT] or self.used == 1):
@@ -233,7 +248,7 @@ class Outline:
                 if self._layout.header is None and (kinds[Kind.TEXT] or len(filled) == 1):
                     raise self._fault(
                         row,
-                        f"{quoted(self._lines[row.line - 1])} could be a header, or data with a "
+                        f"{self.quote(row)} could be a header, or data with a "
                         f"fault; give --header {row.line} if the data begin below it"
                         + ", or --row-labels 1 if the first column holds labels"
                         * is_first,
@@ -253,7 +268,7 @@ class Outline:
 
     def _heads_with_numbers(self, row: Row, below: Sequence[Row]) -> bool:
         """Whether a first row of numbers is a header. Refuses one that may be."""
-        below = [each for each in below if self._fits(each)]
+        below = [each for each in below if self.fits(each)]
         if not below:
             return False
         if (wanted := self._wanted_names()) and wanted <= set(map(folded, row.cells)):
@@ -262,19 +277,33 @@ class Outline:
         quotes = [self._lines[each.line - 1].count('"') // 2 for each in (row, below[0])]
         if quotes[0] >= self.used and quotes[1] <= self.used - len(self._numeric) + 1 < self.used:
             return True
+        verdict = self._judged(row, below)
+        if verdict is FirstRow.EITHER:
+            raise self._may_be_header(row, "none")
+        if verdict is FirstRow.ODD:
+            self.warnings.append(
+                f"{self._label}, line {row.line}: {self.quote(row)} is unlike the rows below it, "
+                f"and is read as data; give --header {row.line} if it names the columns, or "
+                "--header none if not"
+            )
+        return verdict is FirstRow.HEADER
+
+    def _judged(self, row: Row, below: Sequence[Row]) -> FirstRow:
+        if not (below := [each for each in below if self.fits(each)]):
+            return FirstRow.DATA
         has_corner = not bare(row.cells[0]) and any(bare(each.cells[0]) for each in below)
         columns = [column for column in self._numeric if column or not has_corner]
         top = [bare(row.cells[column]) for column in columns]
         rest = [[bare(each.cells[column]) for column in columns] for each in below]
         side = [bare(each.cells[0]) for each in below] if has_corner else None
-        verdict = numbered.is_header(top, rest, side, self._is_whole)
-        if verdict is None:
-            raise self._fault(
-                row,
-                f"{quoted(self._lines[row.line - 1])} could be a header of numbers, or data; give "
-                f"--header {row.line} if it names the columns, or --header none if it is data",
-            )
-        return verdict
+        return numbered.judge_first_row(top, rest, side, self._is_whole)
+
+    def _may_be_header(self, row: Row, otherwise: str) -> InputError:
+        return self._fault(
+            row,
+            f"{self.quote(row)} could be a header of numbers, or data; give --header {row.line} "
+            f"if it names the columns, or --header {otherwise} if it is data",
+        )
 
     def _names(self, sample: Sequence[Row]) -> list[str]:
         header = self.header
@@ -285,7 +314,7 @@ class Outline:
         names = [bare(cell) for cell in header.cells]
         length = _filled_length(names)
         if length == self.used - 1 and len(names) < self.width and self._names_rows(header):
-            names, self._has_row_names = ["", *names], True
+            names = ["", *names]
         elif not self.used <= len(names) or length > self.width:
             if self.delimiter != BLANKS and not self._layout.header:
                 raise self._fault(
@@ -326,7 +355,7 @@ class Outline:
         )
 
     def _data_columns(self) -> list[int]:
-        body = [row for row in self.body if self._fits(row)]
+        body = [row for row in self.body if self.fits(row)]
         given, has_names = self._layout.row_labels, any(self.names)
         data: list[int] = []
         for column in range(given or 0, self.used):
@@ -345,8 +374,7 @@ class Outline:
             else:
                 data.append(column)
         if len(data) > 1 and given is None and (looks := self._looks_of_labels(data, body)):
-            way_out = f"give --row-labels {data[0] + 1} if it labels the rows, or --row-labels"
-            self._doubt(data[0], f"{looks}, and is read as data; {way_out} {data[0]} if not")
+            self._doubt(data[0], f"{looks}, {read_as_data(data[0])}")
         return data
 
     def _doubt(self, column: int, words: str) -> None:
@@ -364,39 +392,12 @@ class Outline:
         is_apart = any(self.names) or not all(map(numbered.is_whole, second))
         if len(first) > 2 and numbered.counts(first) and is_apart:
             return f"counts {', '.join(first[:3])}"
+        is_square = len(body) == len(data) and not any(self.names)
+        if len(first) > 2 and not is_square and numbered.are_identifiers(first):
+            others = [bare(row.cells[column]) for row in body for column in data[1:]]
+            if numbered.are_mostly_fractions(others):
+                return ALL_DIFFER
         return None
-
-    def check_cuts(self, columns: Sequence[int], sample: Sequence[Row]) -> None:
-        """Refuses a delimiter that may stand inside the numbers of every row alike."""
-        if self.delimiter not in _CUT_OFF or self._layout.delimiter:
-            return
-        if self.header and all(self.names[: self.used]):
-            return
-        body, tail = [row for row in self.body if self._fits(row)], _CUT_OFF[self.delimiter]
-        suspects = (
-            row
-            for row in body
-            for column in columns
-            if 0 < column < len(row.cells)
-            and tail.fullmatch(row.cells[column])
-            and numbered.is_whole(row.cells[column - 1])
-        )
-        suspect = next(suspects, None)
-        # One name over rows such as 1,5.
-        above = [row for row in sample if row.line < self.first.line and not row.is_comment]
-        is_titled = bool(above) and len(above[-1].cells) == 1 and not self.header
-        if is_titled and self.delimiter == "," and self.width == 2 < len(body):
-            in_parts = all(numbered.is_whole(r.cells[0]) and r.cells[1].isdecimal() for r in body)
-            suspect = suspect or (body[0] if in_parts else None)
-        if suspect:
-            word = "comma" if self.delimiter == "," else "space"
-            raise self._fault(
-                suspect,
-                f"a {word} in {quoted(self._lines[suspect.line - 1])} may stand inside a number; "
-                f"give --delimiter {word} if each stands between two cells, "
-                f"{'--decimal comma if they are decimal, ' * (word == 'comma')}or else save the "
-                "file without thousands separators",
-            )
 
 
 def _labels_among(cells: Sequence[str], is_leading: bool) -> list[str]:

@@ -21,6 +21,7 @@ from lacli.formats.sources.text.delimiters import NAMES, find_delimiter
 from lacli.formats.sources.text.numbered import is_whole
 from lacli.formats.sources.text.outline import Outline
 from lacli.formats.sources.text.rows import Row, blocks, fault, rows, split
+from lacli.formats.sources.text.separators import check_cuts
 from lacli.formats.sources.text.spool import Spool
 from lacli.formats.storage.elements import DType
 from lacli.formats.table_columns import Record, attached_record
@@ -58,11 +59,11 @@ class TextTable(Table):
         record = attached_record(path)
         for own in ",\t":
             if record and Record.decoded(record, split(lines[0], own)):
-                layout = self.layout = replace(layout, delimiter=own, decimal=".", header=1)
+                layout = self.layout = replace(layout, delimiter=own, header=1)
         delimiter = layout.delimiter or find_delimiter(self._first_lines(lines), layout.decimal)
-        self._sample, covers = self._first_rows(delimiter)
+        sample, covers = self._first_rows(delimiter)
         covers = covers and self._is_whole
-        self._outline = outline = Outline(label, self._sample, lines, delimiter, layout, covers)
+        self._outline = outline = Outline(label, sample, lines, delimiter, layout, covers)
         self.names, self.data, self.doubts = outline.names, outline.data, outline.doubts
         self.warnings += outline.warnings
         self.take_record(record)
@@ -77,10 +78,15 @@ class TextTable(Table):
         assert self._head, "the text has been read already"
         outline, layout = self._outline, self.layout
         columns = [column for group in groups for column in group]
-        outline.check_cuts(columns, self._sample)
-        cells = (r.cells[c] for r in outline.body for c in columns if c < len(r.cells))
-        notation = Notation(layout.decimal, bool(layout.decimal)).settled(cells, outline.delimiter)
+        if not layout.delimiter:
+            self.warnings += check_cuts(self.label, outline, columns)
+        cells = (row.cells[c] for row in outline.body for c in columns if c < len(row.cells))
+        # A result's own numbers have points; a carried column may have kept its commas.
+        is_own = self.attributes and not any("," in cell for cell in cells)
+        decimal = "." if is_own else layout.decimal
+        notation = Notation(decimal, bool(decimal))
         body = Body(self.label, outline, notation, columns, carried, bool(layout.row_labels))
+        body.settle(outline.body)
         spool = Spool(self.label, len(columns), len(carried), self.resources)
         # Only a result, with its several arrays, has any that are whole numbers by nature.
         integral = np.full(len(columns), len(groups) > 1 and not self.attributes)
@@ -100,6 +106,7 @@ class TextTable(Table):
             raise InputError(
                 f"{self.label} changed while it was being read; run again once its writer is done"
             )
+        self.warnings += body.warnings
         self._describe(body.notation, columns)
         spans = [slice(*ends) for ends in pairwise(accumulate(map(len, groups), initial=0))]
         return [
