@@ -337,3 +337,13 @@ def test_a_coordinate_shorter_than_its_unlimited_dimension(run, out):
         file.createVariable("A", "f8", ("t", "n", "n"))[:4] = RANDOM[:, 0]
     run("svd", "short.nc", out)
     np.testing.assert_array_equal(opened(out).t, [1, 2, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("writer", ["3.nc", "4.nc"])
+def test_only_the_booleans_of_a_result_are_read_as_such(run, writer):
+    """Results record the bytes of other NetCDF files as floats, and `verify` compares that."""
+    WRITERS[writer](xr.Dataset({"b": (("t", "s", "i", "j"), RANDOM > 0)}), "b.nc")
+    run("eval", "b = A > 0", "A=a.npy", "own.nc")
+    for name, dtype in ("b.nc", "float64"), ("own.nc", "bool"):
+        shown = json.loads(run("show", f"{name}:b", "--json").stdout)
+        assert (shown["dtype"], shown["values"]) == (dtype, (RANDOM > 0).tolist())

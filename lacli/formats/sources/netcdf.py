@@ -68,9 +68,8 @@ class NetCdf(Source):
         """Each before those inside it."""
 
     def unpacks(self, attributes: Mapping[str, Any]) -> bool:
-        """Booleans and lacli's own arrays have no missing entries, unless an attribute says so."""
-        exact = self.attributes or _words(attributes, "dtype") == ["bool"]
-        return not exact or any(key in attributes for key in cf.ATTRIBUTES)
+        """lacli's own arrays have no missing entries, unless an attribute says so."""
+        return not self.attributes or any(key in attributes for key in cf.ATTRIBUTES)
 
     def scan(self) -> Iterator[Entry]:
         inherited: dict[str, dict[str, _Placed]] = {}
