@@ -38,6 +38,7 @@ def disagreements(
 ) -> Iterator[Disagreement]:
     """Both have the same number of axes. Along an axis of length 1, one is broadcast."""
     paired = [axis for axis, (m, n) in enumerate(zip(*shapes, strict=True)) if m == n > 1]
+    yield from _of_renamed(first, second, paired)
     yield from _of_dimensions(first.dimensions, second.dimensions, shapes, paired)
     if first.grid and second.grid and (fault := grid_fault(first.grid, second.grid, *shapes)):
         yield Disagreement(f"lie on different grids ({fault})", Misfit.ELSEWHERE)
@@ -60,6 +61,19 @@ def item_disagreements(first: Labels, second: Labels) -> Iterator[Disagreement]:
         other = theirs.get(own.name) if len(own.axes) == 1 else None
         if other and (found := of_coordinates(own, other)) and found.misfit is Misfit.REORDERED:
             yield found
+
+
+def _of_renamed(first: Labels, second: Labels, paired: list[int]) -> Iterator[Disagreement]:
+    """`lat` may run the other way than `latitude`."""
+    for axis in paired:
+        own, other = (
+            next((x for x in each.coordinates if x.name == each.dimensions[axis]), None)
+            for each in (first, second)
+        )
+        if own and other and own.name != other.name and own.axes == other.axes == (axis,):
+            found = of_coordinates(own, other)
+            if found and found.misfit is Misfit.REORDERED:
+                yield found
 
 
 def _of_dimensions(

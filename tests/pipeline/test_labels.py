@@ -37,6 +37,7 @@ def folder(tmp_path, monkeypatch):
         ({"lat": LAT + 0.1}, "differ in the coordinate lat, as in 0.1 and 0.2", True),
         ({"dims": ("lon", "lat")}, "pairs lat with lon", True),
         ({"dims": ("y", "x")}, "pairs lat with y", False),
+        ({"dims": ("y", "x"), "y": LAT[::-1]}, "lat in different orders", True),
     ],
 )
 def test_labels_that_disagree_are_not_paired_in_silence(cli, other, words, is_certain):
