@@ -415,12 +415,12 @@ def evaluate(
     try:
         bound = Formula.of(formula, arrays, numbers).bind([*arrays.values()], _names(only))
         solver = open_formula_solver(bound, device, _plain(threads), gpus)
-        outputs, ledger = evaluate_whole(solver, [np.asarray(x) for x in arrays.values()])
+        outputs, ledger = evaluate_whole(solver, [*arrays.values()])
     except InputError as error:
         cause, *place = str(error).partition("\n")
         raise InputError("".join([_as_keywords(cause), *place])) from None
     for notice in solver.notices():
-        warnings.warn(notice, HostStepWarning, stacklevel=2)
+        warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=2)
     for statement, info, count in ledger.failures:
         cause = f"{reduced_values(count)} failed with info {info}, and hold{'s' * (count == 1)} NaN"
         warnings.warn(f"{cause}: {bound.explain(info, statement)}", stacklevel=2)

@@ -56,16 +56,17 @@ def _chosen_device(device: str | None, inputs_on: Collection[int]) -> str:
 def open_formula_solver(
     bound: "Bound", device: str | None, threads: int | None, inputs_on: Collection[int] = ()
 ) -> "FormulaSolver":
+    """`inputs_on` names the GPUs that hold inputs. Then the results lie on the GPU too."""
     from lacli.backends.formula import FormulaSolver
+    from lacli.backends.processor import Processor
 
     device, machine = _chosen_device(device, inputs_on), machine_for(threads)
-    if not device.startswith("cuda"):
-        return FormulaSolver(bound, machine)
+    if device == "cpu":
+        return FormulaSolver(bound, Processor(machine))
 
-    from lacli.backends.cuda_devices import start_gpu
+    from lacli.backends.cuda_formula import open_on_gpu
 
-    start_gpu(int(device.partition(":")[2] or 0))
-    return FormulaSolver(bound, machine, host_step="a formula")
+    return open_on_gpu(bound, machine, device, inputs_on)
 
 
 def open_solver(
@@ -84,7 +85,7 @@ def open_solver(
         return CpuSolver(problem, choose_route(problem, machine), threads)
 
     from lacli.backends.cuda import CudaSolver
-    from lacli.backends.cuda_devices import started_gpus, usable_gpu
+    from lacli.backends.cuda_devices import check_inputs_lie_on, started_gpus, usable_gpu
 
     wish: Final = "if faster" if device == "auto" else "yes"
     route = choose_route(problem, machine._replace(gpu=wish, gpu_started=bool(started_gpus)))
@@ -94,6 +95,5 @@ def open_solver(
         return CpuSolver(problem, choose_route(problem, machine), threads)
     else:
         gpu = found
-    if elsewhere := set(inputs_on) - {gpu}:
-        raise InputError(f"an input lies on cuda:{min(elsewhere)}; move it to cuda:{gpu} first")
+    check_inputs_lie_on(gpu, inputs_on)
     return CudaSolver(problem, route, threads, gpu)

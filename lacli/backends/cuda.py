@@ -15,7 +15,7 @@ from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.backends.frames import load_frame
 from lacli.backends.reuse import SavedFactors
 from lacli.backends.routes import Machine, Route, choose_route
-from lacli.operations import Caveats, Problem
+from lacli.operations import Caveats, Operation, Problem
 from lacli.wording import matrices
 
 RETRY_STEP = "second attempts at matrices that overflowed, stalled or failed a check on the GPU"
@@ -23,6 +23,28 @@ MOST_AT_ONCE = 1 << 24
 
 #: The shared memory per thread that earlier calls have shown a problem to need.
 _arena_bytes: dict[Hashable, int] = {}
+
+
+def gpu_frame(operation: Operation) -> Any:
+    with cuda_errors():
+        return load_frame(operation, "cuda", native().Frame)
+
+
+def open_runner(problem: Problem, route: Route, gpu: int) -> Any:
+    operation = problem.operation
+    frame, options = gpu_frame(operation), operation.framed.frame_options()
+    with cuda_errors():
+        runner = native().Runner(gpu, frame, options, problem.dtype.char, route.name)
+    # Too low a guess only costs a second start with fewer matrices.
+    each = operation.tuning.cost.workspace[1] * problem.entries * problem.dtype.itemsize
+    runner.chunk = max(1, min(start_gpu(gpu) // 5 // each, MOST_AT_ONCE))
+    return runner
+
+
+def pinned(gpu: int, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    with cuda_errors():
+        memory: Array = native().pinned(gpu, prod(shape) * dtype.itemsize)
+    return memory.view(dtype).reshape(shape)
 
 
 class CudaSolver(Solver):
@@ -33,7 +55,7 @@ class CudaSolver(Solver):
     def __init__(self, problem: Problem, route: Route, threads: int, gpu: int) -> None:
         super().__init__(problem, route, threads)
         self.gpu, self.device = gpu, f"cuda:{gpu}"
-        memory = start_gpu(gpu)
+        start_gpu(gpu)
         if route.host_step:
             self._fallback = host = CpuSolver(problem, route, threads)
             self.granule, self.workspace_bytes = host.granule, host.workspace_bytes
@@ -43,18 +65,12 @@ class CudaSolver(Solver):
         self.workspace_bytes = 0
         # A block of threads per matrix needs hundreds of them to fill the GPU.
         self.granule = max(1, min(256, (64 << 20) // size)) if route.name == "batch" else 1
-        with cuda_errors():
-            frame = load_frame(operation, "cuda", native().Frame)
-            options = operation.framed.frame_options()
-            self._runner = native().Runner(gpu, frame, options, problem.dtype.char, route.name)
-        # Too low a guess only costs a second start with fewer matrices.
-        each = operation.tuning.cost.workspace[1] * size
-        self._runner.chunk = max(1, min(memory // 5 // each, MOST_AT_ONCE))
+        self._runner = open_runner(problem, route, gpu)
         shapes = tuple(operand.shape for operand in problem.operands)
         self._kind = (operation, problem.dtype, shapes, tuple(problem.arrays))
         self._runner.arena_bytes = _arena_bytes.get(self._kind, 0)
         if route.name != "threads":
-            self._saved = SavedFactors(problem, frame)
+            self._saved = SavedFactors(problem, gpu_frame(operation))
 
     def host_steps(self) -> list[str]:
         return [self.route.host_step] if self.route.host_step else [RETRY_STEP] * (self.retried > 0)
@@ -67,9 +83,7 @@ class CudaSolver(Solver):
         return []
 
     def allocate(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        with cuda_errors():
-            pinned: Array = native().pinned(self.gpu, prod(shape) * dtype.itemsize)
-        return pinned.view(dtype).reshape(shape)
+        return pinned(self.gpu, shape, dtype)
 
     def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], Caveats]:
         """If an input lies on the GPU, so do the results."""

@@ -66,6 +66,9 @@ class CudaArray:
         with cuda_errors():
             self._held.transfer(first, np.asarray(items, self.dtype, order="C"), True)
 
+    def for_formulas(self) -> Any:
+        return self._held
+
     def for_kernels(self) -> Any:
         return self._held.capsule(False)
 

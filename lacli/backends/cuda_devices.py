@@ -1,13 +1,14 @@
 """Loads the CUDA module, and finds out which GPUs it can use, or why it can use none."""
 
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lacli.errors import MachineError
+from lacli.errors import InputError, MachineError
 
 INSTALL = "LACLI_CUDA=ON pip install '.[cuda]'"
 LEAST_CAPABILITY = (8, 0)
@@ -144,3 +145,8 @@ def usable_gpu() -> int | None:
                 start_gpu(index)
                 return index
     return None
+
+
+def check_inputs_lie_on(gpu: int, inputs_on: Collection[int]) -> None:
+    if elsewhere := set(inputs_on) - {gpu}:
+        raise InputError(f"an input lies on cuda:{min(elsewhere)}; move it to cuda:{gpu} first")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from lacli.arrays import Array
-from lacli.backends.base import Block, cast
+from lacli.backends.base import Block
 from lacli.backends.formula import (
     WARNED_AT,
     FormulaSolver,
@@ -14,36 +14,36 @@ from lacli.backends.formula import (
     scratch_outputs,
 )
 from lacli.backends.ledger import FormulaLedger
-from lacli.operations.problem import broadcast_index
-
-#: For each thread: what a block may take beside the inputs and the result.
-_SCRATCH_BYTES = 2 << 20
+from lacli.backends.processor import Processor
 
 
 def evaluate_whole(
-    solver: FormulaSolver, stacks: Sequence[Array]
-) -> tuple[dict[str, Array], FormulaLedger]:
+    solver: FormulaSolver, stacks: Sequence[Any]
+) -> tuple[dict[str, Any], FormulaLedger]:
     """Returns the arrays of the result, and the closed ledger."""
-    plan, bound = solver.plan, solver.plan.bound
+    plan, bound, home = solver.plan, solver.plan.bound, solver.home
+    # Unless it computes where the results belong, arrays wait on the host between blocks.
+    room = home if solver.device == home.name else Processor(solver.machine)
     batch, count = bound.batch, prod(bound.batch)
     ledger = FormulaLedger(bound, batch, solver.machine, shard=False)
     ledger.solver = solver
     items = [
-        cast(stack, bound.graph.dtype(node.kind)).reshape(prod(node.batch), *node.shape)
+        room.place(stack, bound.graph.dtype(node.kind)).reshape((prod(node.batch), *node.shape))
         for stack, node in zip(stacks, bound.inputs, strict=True)
     ]
     # The system gives zeros for nothing, and most codes are never touched.
     outputs = {
-        name: (np.empty if name in bound.written else np.zeros)((count, *x.shape), x.dtype)
+        name: (room.empty if name in bound.written else room.zeros)((count, *x.shape), x.dtype)
         for name, x in item_outputs(plan).items()
     }
     scratch = scratch_outputs(plan)
     each = sum(x.nbytes for x in scratch.values()) + solver.items.bytes_per_item
     each += 16 * sum(1 < len(x) < count for x in items)
-    granules = _SCRATCH_BYTES * solver.machine.threads // max(each, 1) // solver.granule
-    size = max(1, granules) * solver.granule
-
-    buffers = {name: np.empty((min(size, count), *x.shape), x.dtype) for name, x in scratch.items()}
+    size = solver.block_size(each)
+    buffers = {
+        name: (np.empty if name == WARNED_AT else room.empty)((min(size, count), *x.shape), x.dtype)
+        for name, x in scratch.items()
+    }
 
     solver.run_once(items)
     for start in range(0, count, size):
@@ -51,7 +51,7 @@ def evaluate_whole(
         blocks = [
             Block(x[start:stop] if len(x) == count else x)
             if len(x) in (1, count)
-            else Block(x, broadcast_index(node.batch, batch, start, stop))
+            else Block(x, room.broadcast_index(node.batch, batch, start, stop))
             for x, node in zip(items, bound.inputs, strict=True)
         ]
         arrays = {name: x[start:stop] for name, x in outputs.items()}
@@ -62,4 +62,4 @@ def evaluate_whole(
             arrays = {name: arrays[name] for name in scratch if name != WARNED_AT}
         ledger.add(start, arrays)
     found = ledger.close() | {name: x.reshape(batch + x.shape[1:]) for name, x in outputs.items()}
-    return {name: found[name] for name in (*bound.written, *outputs)}, ledger
+    return {name: home.result(found[name]) for name in (*bound.written, *outputs)}, ledger

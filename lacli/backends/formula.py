@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from math import prod
 
 import numpy as np
 
 from lacli.arrays import Array, Item
-from lacli.backends.base import Block, BlockSolver, cast
+from lacli.backends.base import Block, BlockSolver
 from lacli.backends.passes import PassSolver
-from lacli.backends.routes import Machine
-from lacli.backends.verdicts import NOWHERE, Verdicts, fill_failed, for_partners
+from lacli.backends.processor import Processor
+from lacli.backends.verdicts import NOWHERE, Verdicts, distinct, fill_failed, for_partners
 from lacli.formulas import FAILED_STATEMENT, INFO_NOT_A_NUMBER, Bound
 from lacli.formulas.graph import Input, Node, needed_by
 from lacli.formulas.stages import Plan
@@ -21,6 +20,8 @@ from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 #: triangle contradicted; or zeros.
 WARNED_AT = "warned.at"
 _CODE = Item((), np.dtype(np.int32))
+#: For each thread: what a block may take beside the inputs and the result.
+_SCRATCH_BYTES = 2 << 20
 
 plan_of = lru_cache(128)(Plan)
 
@@ -41,13 +42,16 @@ def scratch_outputs(plan: Plan) -> dict[str, Item]:
 
 
 class FormulaSolver(BlockSolver):
-    device = "cpu"
-
-    def __init__(self, bound: Bound, machine: Machine, host_step: str = "") -> None:
-        self.plan, self.machine, self._host_step = plan_of(bound), machine, host_step
-        self.threads = machine.threads
-        self.once = PassSolver(self.plan.once, bound.graph, machine)
-        self.items = PassSolver(self.plan.items, bound.graph, machine)
+    def __init__(
+        self, bound: Bound, processor: Processor, home: Processor | None = None, host_step: str = ""
+    ) -> None:
+        """`home` holds the results of `lacli.evaluate`. `host_step` is what a GPU could not do."""
+        self.plan, self.processor, self._host_step = plan_of(bound), processor, host_step
+        self.home = home or processor
+        self.device, self.machine = processor.name, processor.machine
+        self.threads = self.machine.threads
+        self.once = PassSolver(self.plan.once, bound.graph, processor)
+        self.items = PassSolver(self.plan.items, bound.graph, processor)
         #: What depends on no batched input, from the first block on: the arrays of the result,
         #: and the values that later steps take.
         self.once_arrays: dict[str, Array] = {}
@@ -69,6 +73,11 @@ class FormulaSolver(BlockSolver):
 
     def notices(self) -> list[str]:
         return [f"{step} has no GPU route, and runs on the host" for step in self.host_steps()]
+
+    def block_size(self, scratch_bytes: int) -> int:
+        """For `lacli.evaluate`, where an item takes so much beside the inputs and the result."""
+        granules = _SCRATCH_BYTES * self.threads // max(scratch_bytes, 1) // self.granule
+        return max(1, granules) * self.granule
 
     def cancel(self) -> None:
         self.once.cancel()
@@ -106,47 +115,64 @@ class FormulaSolver(BlockSolver):
         for node in plan.items.sources:
             if isinstance(node, Input) and node.level == "item":
                 items, index = inputs[node.position]
-                blocks[node] = Block(cast(items, plan.bound.graph.dtype(node.kind)), index)
+                blocks[node] = Block(
+                    self.processor.place(items, plan.bound.graph.dtype(node.kind)), index
+                )
         targets = [outputs[name] for name in plan.targets["item"]]
-        incidents = self.items.run(start, start + count, blocks, targets, places)
+        incidents = self._run_items(start, count, blocks, targets, places)
         incidents += [for_partners(x, np.zeros(count, int)) for x in self._once_incidents or ()]
         if not incidents:
             return False
-        verdicts = Verdicts.of(incidents, count)
+        touched, verdicts = Verdicts.of_some(incidents)
         if WARNED_AT in outputs:
             steps = np.stack([verdicts.doubted_at, verdicts.contradicted_at], axis=1)
-            outputs[WARNED_AT][...] = np.where(steps == NOWHERE, -1, steps) + 1
+            outputs[WARNED_AT].fill(0)
+            outputs[WARNED_AT][touched] = np.where(steps == NOWHERE, -1, steps) + 1
         if (failed := np.flatnonzero(verdicts.code)).size:
-            self._blame_inputs(verdicts, inputs)
-            outputs["info"][...] = verdicts.code
-            outputs[FAILED_STATEMENT][failed] = self._statements[verdicts.failed_at[failed]]
-            fill_failed(targets, failed)
+            self._blame_inputs(verdicts, touched, inputs)
+            outputs["info"][touched] = verdicts.code
+            statements = self._statements[verdicts.failed_at[failed]]
+            outputs[FAILED_STATEMENT][touched[failed]] = statements
+            fill_failed(targets, touched[failed])
         return True
+
+    def _run_items(
+        self,
+        start: int,
+        count: int,
+        blocks: Mapping[Node, Block],
+        targets: Sequence[Array],
+        places: Array | None,
+    ) -> list[Array]:
+        return self.items.run(start, start + count, blocks, targets, places)
 
     def run_once(self, inputs: Sequence[Array | None]) -> None:
         """Only the inputs without batch axes are looked at, and only the first time."""
         if self._once_incidents is not None:
             return
-        plan, graph = self.plan, self.plan.bound.graph
+        plan, graph, processor = self.plan, self.plan.bound.graph, self.processor
         for node, items in zip(plan.bound.inputs, inputs, strict=True):
             if node.level == "once" and items is not None:
-                self.once_values[node] = Block(cast(items, graph.dtype(node.kind)).copy())
+                placed = processor.place(items, graph.dtype(node.kind))
+                # The pipeline reuses its buffers.
+                self.once_values[node] = Block(placed.copy() if placed is items else placed)
         written = {name: graph.item(x.value) for name, x in plan.targets["once"].items()}
-        arrays = [np.zeros((1, *item.shape), item.dtype) for item in written.values()]
-        shared = [np.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]
+        arrays = [processor.zeros((1, *item.shape), item.dtype) for item in written.values()]
+        shared = [processor.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]
         incidents = self.once.run(0, 1, self.once_values, arrays + shared)
         self.once_values |= dict(zip(plan.shared, map(Block, shared), strict=True))
         if any(rows["code"].any() for rows in incidents):
             verdicts = Verdicts.of(incidents, 1)
-            self._blame_inputs(verdicts, list(map(Block, inputs)))
+            self._blame_inputs(verdicts, first := np.zeros(1, int), list(map(Block, inputs)))
             self.once_failure = graph.statements[verdicts.failed_at[0]], int(verdicts.code[0])
-            fill_failed(arrays, np.array([True]))
+            fill_failed(arrays, first)
         self.once_arrays = {
-            name: array[0, ...] for name, array in zip(written, arrays, strict=True)
+            name: self.home.result(x.reshape(x.shape[1:]))
+            for name, x in zip(written, arrays, strict=True)
         }
         self._once_incidents = incidents
 
-    def _blame_inputs(self, verdicts: Verdicts, inputs: Sequence[Block]) -> None:
+    def _blame_inputs(self, verdicts: Verdicts, places: Array, inputs: Sequence[Block]) -> None:
         """A number that is not finite keeps the code of a bad input only if it came from one."""
         plan, codes = self.plan, verdicts.code
         targets = (*plan.targets["once"].values(), *plan.targets["item"].values())
@@ -159,9 +185,10 @@ class FormulaSolver(BlockSolver):
         for order in np.unique(verdicts.failed_at[suspects]).tolist():
             innocent = suspects[verdicts.failed_at[suspects] == order]
             for node in needed_by([steps[order]]):
-                if isinstance(node, Input):
-                    items, index = inputs[node.position]
-                    finite = np.isfinite(items.reshape(len(items), prod(node.shape))).all(axis=1)
-                    used = innocent % len(items) if index is None else index[innocent]
-                    innocent = innocent[finite[used]]
+                if isinstance(node, Input) and innocent.size:
+                    (items, index), at = inputs[node.position], places[innocent]
+                    at = at % len(items) if index is None else np.asarray(index[at])
+                    used, _, among_used = distinct(at)
+                    numbers = np.asarray(items[used]).reshape(len(used), -1)
+                    innocent = innocent[np.isfinite(numbers).all(axis=1)[among_used]]
             codes[innocent] = INFO_NOT_A_NUMBER

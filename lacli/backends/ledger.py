@@ -111,10 +111,16 @@ class FormulaLedger:
 
     def add(self, start: int, arrays: Mapping[str, Array]) -> None:
         """Codes and warnings that are all zero may be left out."""
-        if self._totals:
-            failed = arrays["info"] != 0 if "info" in arrays and arrays["info"].any() else None
-            for node, total in self._totals.items():
-                total.add(start, arrays[self._plan.reductions[node]], failed, self._machine)
+        info = arrays.get("info")
+        for node, total in self._totals.items():
+            terms = arrays[self._plan.reductions[node]]
+            if isinstance(terms, np.ndarray):
+                failed = info != 0 if info is not None and info.any() else None
+                total.add(start, terms, failed, self._machine)
+            else:
+                from lacli.backends.cuda_totals import add_on_gpu
+
+                add_on_gpu(total, start, terms, info, self._machine)
         if WARNED_AT in arrays and arrays[WARNED_AT].any():
             doubted, contradicted = arrays[WARNED_AT].T.astype(np.int32) - 1
             for order, caveats in count_caveats(doubted, contradicted).items():
@@ -137,7 +143,7 @@ class FormulaLedger:
         if solver := self.solver:
             arrays |= solver.once_arrays
             for node in solver.plan.kept:
-                arrays[_kept_name(node)] = kept = solver.once_values[node].items[0, ...].copy()
+                arrays[_kept_name(node)] = kept = np.array(solver.once_values[node].items)[0, ...]
                 fill_failed([kept], np.array(bool(solver.once_failure)))
             is_empty = not prod(self._bound.batch if self._shard else self._batch)
             if solver.once_failure and (is_empty or all_masked):

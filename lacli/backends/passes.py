@@ -1,14 +1,15 @@
 """Runs the stages of a pass on one block after another."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 import numpy as np
 
 from lacli.arrays import Array, Item, Shape
 from lacli.backends.base import Block
-from lacli.backends.routes import Machine
+from lacli.backends.processor import Processor
 from lacli.backends.stage import INCIDENT, StageSolver
-from lacli.backends.verdicts import for_partners
+from lacli.backends.verdicts import distinct, for_partners
 from lacli.formulas.graph import Constant, Graph, Node
 from lacli.formulas.stages import Pass, Stage
 from lacli.operations.problem import broadcast_index
@@ -25,8 +26,11 @@ _INDEX_BYTES = 32
 class EarlierStage:
     """A stage whose items each serve several places of the batch."""
 
-    def __init__(self, solver: StageSolver, graph: Graph, batch: Shape) -> None:
+    def __init__(
+        self, solver: StageSolver, graph: Graph, batch: Shape, processor: Processor
+    ) -> None:
         self.solver, self.stage, self._batch = solver, solver.stage, batch
+        self._processor = processor
         self.nodes = [target.value.node for target in self.stage.targets]
         self._items = [Item(node.shape, graph.dtype(node.kind)) for node in self.nodes]
         #: Whether it keeps its arrays from block to block, and computes each item only once.
@@ -39,22 +43,39 @@ class EarlierStage:
         self, start: int, stop: int, sources: Sequence[Block], chosen: Array | None
     ) -> tuple[list[Block], Array]:
         """A block of each of its arrays for these places, and the incidents of the places."""
+        if chosen is None and stop - start == prod(self._batch):
+            return self._run_whole(sources)
         stop = stop if chosen is None else start + int(chosen[-1]) + 1
         index = broadcast_index(self.stage.batch, self._batch, start, stop)
         assert index is not None
         index = index if chosen is None else index[chosen]
         if not self.holds:
-            _, places, index = _distinct(index)
+            _, places, index = distinct(index)
             arrays, incidents = self._compute(sources, places)
         else:
             self._arrays = self._arrays or self._room_for(self.stage.count)
             if not self._done.all():
-                self._compute_missing(sources, index)
+                items, places, among_items = distinct(index)
+                self._compute_missing(sources, items, places)
+                if not self._done.all():
+                    # An array with all items counts as final: its factors are kept for good.
+                    blocks = [Block(x[items], among_items) for x in self._arrays]
+                    return blocks, for_partners(self._incidents, index)
             arrays, incidents = self._arrays, self._incidents
         return [Block(x, index) for x in arrays], for_partners(incidents, index)
 
+    def _run_whole(self, sources: Sequence[Block]) -> tuple[list[Block], Array]:
+        """Each item is used, so no index has to be searched, or to leave a GPU."""
+        own, batch = self.stage.batch, self._batch
+        first_places = np.ravel_multi_index(tuple(np.indices(own, sparse=True)), batch).ravel()
+        arrays, incidents = self._compute(sources, first_places)
+        index = self._processor.broadcast_index(own, batch, 0, prod(batch))
+        if len(incidents):
+            incidents = for_partners(incidents, np.asarray(index))
+        return [Block(x, index) for x in arrays], incidents
+
     def _room_for(self, count: int) -> list[Array]:
-        return [np.empty((count, *item.shape), item.dtype) for item in self._items]
+        return [self._processor.empty((count, *item.shape), item.dtype) for item in self._items]
 
     def _compute(self, sources: Sequence[Block], places: Array) -> tuple[list[Array], Array]:
         """For the items that these places of the block use."""
@@ -62,8 +83,7 @@ class EarlierStage:
         arrays = self._room_for(len(places))
         return arrays, self.solver.run(len(places), blocks, arrays)
 
-    def _compute_missing(self, sources: Sequence[Block], index: Array) -> None:
-        items, places, _ = _distinct(index)
+    def _compute_missing(self, sources: Sequence[Block], items: Array, places: Array) -> None:
         items, places = (x[~self._done[items]] for x in (items, places))
         size = max(1, _PIECE_BYTES // sum(item.nbytes for item in self._items))
         for first in range(0, len(items), size):
@@ -99,30 +119,18 @@ def bytes_per_item(plan: Pass, graph: Graph) -> int:
     return sum(item_bytes(x, graph) for x in passing) + _INDEX_BYTES * len(earlier)
 
 
-def _distinct(index: Array) -> tuple[Array, Array, Array]:
-    """The values in an index, a place that has each, and which of them each place has."""
-    low, high = index.min(), index.max()
-    if high - low > 4 * len(index):
-        return np.unique(index, return_index=True, return_inverse=True)
-    places = np.full(high - low + 1, -1)
-    places[index - low] = np.arange(len(index))
-    used = places >= 0
-    return np.flatnonzero(used) + low, places[used], (np.cumsum(used) - 1)[index - low]
-
-
 class PassSolver:
-    def __init__(self, plan: Pass, graph: Graph, machine: Machine) -> None:
-        self.stages = [StageSolver(stage, graph.precision, machine) for stage in plan.stages]
+    def __init__(self, plan: Pass, graph: Graph, processor: Processor) -> None:
+        self.stages = [processor.open_stage(stage, graph.precision) for stage in plan.stages]
         batch = plan.stages[-1].batch
-        self._earlier = [EarlierStage(solver, graph, batch) for solver in self.stages[:-1]]
+        self._earlier = [EarlierStage(x, graph, batch, processor) for x in self.stages[:-1]]
         self.bytes_per_item = bytes_per_item(plan, graph)
         self.held_bytes = sum(held_bytes(stage, graph, batch) for stage in plan.stages[:-1])
-        with np.errstate(over="ignore"):
-            self._constants: dict[Node, Block] = {
-                node: Block(np.array([node.number], graph.dtype(node.kind)))
-                for node in plan.sources
-                if isinstance(node, Constant)
-            }
+        self._constants: dict[Node, Block] = {
+            node: Block(processor.constant(node.number, graph.dtype(node.kind)))
+            for node in plan.sources
+            if isinstance(node, Constant)
+        }
 
     def cancel(self) -> None:
         for stage in self.stages:

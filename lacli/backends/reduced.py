@@ -9,6 +9,7 @@ import numpy as np
 from lacli.arrays import Array, Shape
 from lacli.backends.base import Block
 from lacli.backends.passes import PassSolver
+from lacli.backends.processor import Processor
 from lacli.backends.routes import Machine
 from lacli.backends.totals import Total, state_size
 from lacli.backends.verdicts import NOWHERE, Verdicts, count_caveats, fill_failed
@@ -86,7 +87,7 @@ class ReducedSteps:
     ) -> Iterator[tuple[int, list[Array], Array]]:
         """The start of each, its arrays, and the mask of its places that fail."""
         plan = plan_pass(targets, batch, "reduced")
-        solver = PassSolver(plan, self._graph, self._machine)
+        solver = PassSolver(plan, self._graph, Processor(self._machine))
         items = [self._graph.item(target.value) for target in targets]
         size = max(1, _BLOCK_BYTES // (sum(x.nbytes for x in items) + solver.bytes_per_item + 32))
         failures: Counter[tuple[int, int]] = Counter()

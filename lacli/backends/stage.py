@@ -1,5 +1,6 @@
-"""Runs one stage of a formula on the CPU, and gives LAPACK the items that the lanes leave over."""
+"""Runs one stage of a formula on the CPU, and gives LAPACK the items that a route leaves over."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -35,6 +36,32 @@ INCIDENT = np.dtype(
 )
 
 
+def problems_of(stage: Stage, precision: np.dtype[Any]) -> dict[Node, Problem]:
+    """Each command and each product of a stage, as if it ran alone."""
+    wanted: dict[Node, list[str]] = defaultdict(list)
+    for node in stage.nodes:
+        if isinstance(node, Outcome):
+            wanted[node.operands[0].node].append(node.name)
+    problems: dict[Node, Problem] = {}
+    for node in stage.nodes:
+        dtype = np.dtype(precision.char.upper()) if node.kind == "complex" else precision
+        if isinstance(node, Product):
+            items = [Item(stage.batch + x.shape, dtype) for x in node.operands]
+            problems[node] = bind(PRODUCT, items)
+        elif isinstance(node, Call):
+            items = [Item(x.node.batch + x.shape, dtype) for x in node.operands]
+            problems[node] = bind(node.operation, items, wanted[node])
+    return problems
+
+
+def reuses_factors(node: Node, stage: Stage, problem: Problem, frame: Any) -> bool:
+    """Whether the first input of a call is broadcast, and can be factored only once."""
+    a = node.operands[0]
+    if prod(a.node.batch) >= problem.count or a.node not in stage.sources:
+        return False
+    return bool(frame.record_bytes(*a.shape, problem.dtype.itemsize))
+
+
 class Compiled:
     """All of a stage that depends only on the machine. Solvers share it."""
 
@@ -42,14 +69,8 @@ class Compiled:
         self, stage: Stage, precision: np.dtype[Any], machine: Machine, second_attempt: bool
     ) -> None:
         self.stage, self.precision = stage, precision
-        wanted: dict[Node, list[str]] = defaultdict(list)
-        for node in stage.nodes:
-            if isinstance(node, Outcome):
-                wanted[node.operands[0].node].append(node.name)
         self.places = {node: k for k, node in enumerate(stage.sources)}
-        self.problems: dict[Node, Problem] = {
-            x: self._problem(x, wanted[x]) for x in stage.nodes if isinstance(x, Call | Product)
-        }
+        self.problems = problems_of(stage, precision)
         self.entries = max((prod(x.shape) for x in (*stage.sources, *stage.nodes)), default=1)
         calls = [own for node, own in self.problems.items() if isinstance(node, Call)]
         products = [own for node, own in self.problems.items() if isinstance(node, Product)]
@@ -64,8 +85,12 @@ class Compiled:
             for node, own in self.problems.items()
             if isinstance(node, Call) or node is lone_product(stage)
         }
-        #: The calls whose first input is broadcast, and is factored only once.
-        self.factored = [x for x in self.routes if not second_attempt and self._reuses_factors(x)]
+        self.factored = [
+            x
+            for x in self.routes
+            if not second_attempt
+            and reuses_factors(x, stage, self.problems[x], self._frame(self.problems[x].operation))
+        ]
         #: About how many multiplications one item takes.
         self.work = sum(own.work for own in self.problems.values())
         self.work += 2 * sum(node.reals for node in (*stage.sources, *stage.nodes)) + 1
@@ -79,21 +104,8 @@ class Compiled:
         )
         self.steps = self._native_steps()
 
-    def _problem(self, node: Call | Product, wanted: list[str]) -> Problem:
-        dtype = np.dtype(self.precision.char.upper()) if node.kind == "complex" else self.precision
-        if isinstance(node, Product):
-            return bind(PRODUCT, [Item(self.stage.batch + x.shape, dtype) for x in node.operands])
-        operands = [Item(x.node.batch + x.shape, dtype) for x in node.operands]
-        return bind(node.operation, operands, wanted)
-
     def _frame(self, operation: Operation) -> Any:
         return load_frame(operation, self._module, partial(host.Frame, self._module))
-
-    def _reuses_factors(self, node: Node) -> bool:
-        problem, a = self.problems[node], node.operands[0]
-        if a.node not in self.places or prod(a.node.batch) >= problem.count:
-            return False
-        return bool(self._frame(problem.operation).record_bytes(*a.shape, problem.dtype.itemsize))
 
     def _native_steps(self) -> Any:
         steps = host.Steps(host.exported(f"lanes_{self.route.isa}", "formulas"), self.listing)
@@ -116,14 +128,67 @@ class Compiled:
 compiled = lru_cache(256)(Compiled)
 
 
-class StageSolver:
+class StageSolver(ABC):
+    #: As those of a `BlockSolver`.
+    granule: int
+    workspace_bytes: int
+    #: Its route, for --explain.
+    description: str
+
+    def __init__(self, stage: Stage, precision: np.dtype[Any], machine: Machine) -> None:
+        self.stage, self._precision, self._machine = stage, precision, machine
+        #: How many items have needed a second attempt.
+        self.retried = 0
+        self._fallback: StageSolver | None = None
+        #: What else has to hear of `cancel`.
+        self._workers: list[Any] = []
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for worker in (self._fallback, *self._workers):
+            if worker:
+                worker.cancel()
+
+    def run(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
+        """Fills the targets, and returns the incidents. What a failed item holds is arbitrary."""
+        incidents = self._launch(count, sources, targets)
+        if not len(incidents) or not (again := incidents["code"] == host.INFO_RETRY).any():
+            return incidents
+        found, left = [incidents[~again]], incidents["item"][again]
+        self.retried += len(left)
+        self._fallback = self._fallback or CpuStageSolver(
+            self.stage, self._precision, self._machine, True
+        )
+        each = sum(target[:1].nbytes for target in targets)
+        at_once = max(self._machine.threads, RETRY_BYTES // each)
+        for start in range(0, len(left), at_once):
+            if self._cancelled:
+                break
+            places = left[start : start + at_once]
+            blocks = [self._take(x, places if at is None else at[places]) for x, at in sources]
+            results = [np.empty((len(places), *x.shape[1:]), x.dtype) for x in targets]
+            found.append(more := self._fallback.run(len(places), blocks, results))
+            more["item"] = places[more["item"]]
+            for target, result in zip(targets, results, strict=True):
+                target[places] = result
+        return np.concatenate(found)
+
+    @abstractmethod
+    def _launch(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
+        """One attempt at each item."""
+
+    def _take(self, items: Any, places: Array) -> Block:
+        """Those items, on the host."""
+        return Block(items, places)
+
+
+class CpuStageSolver(StageSolver):
     def __init__(
         self, stage: Stage, precision: np.dtype[Any], machine: Machine, second_attempt: bool = False
     ) -> None:
+        super().__init__(stage, precision, machine)
         self.compiled = own = compiled(stage, precision, machine, second_attempt)
-        self.stage, self._machine = stage, machine
-        self._fallback: StageSolver | None = None
-        self._cancelled = False
         route, listing = own.route, own.listing
         self._runner = runner = host.FormulaRunner()
         runner.threads = 1 if route.name == "threaded" else min(machine.threads, MOST_THREADS)
@@ -138,7 +203,11 @@ class StageSolver:
         self._factorizers = [
             CpuSolver(own.problems[x], own.routes[x], machine.threads) for x in own.factored
         ]
+        self._workers = [runner, *self._factorizers]
 
+        self.description = f"on the {route.name} route"
+        if route.name == "lanes":
+            self.description = f"on the lanes of {route.isa}, {listing.tile_items} items to a tile"
         self.granule = 1 if route.name == "threaded" else listing.tile_items * machine.threads
         of_kernels = (
             x.operation.tuning.cost.workspace[0] * x.entries * x.dtype.itemsize
@@ -147,36 +216,6 @@ class StageSolver:
         lanes = listing.width * (1 + any(x.wide for x in own.routes.values()))
         each = listing.tile_bytes + lanes * max(of_kernels, default=0)
         self.workspace_bytes = each * min(runner.threads, -(-stage.count // listing.tile_items))
-
-    def cancel(self) -> None:
-        self._cancelled = True
-        for worker in (self._runner, self._fallback, *self._factorizers):
-            if worker:
-                worker.cancel()
-
-    def run(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
-        """Fills the targets, and returns the incidents. What a failed item holds is arbitrary."""
-        incidents = self._launch(count, sources, targets)
-        again = incidents["code"] == host.INFO_RETRY
-        if not again.any():
-            return incidents
-        own, found, left = self.compiled, [incidents[~again]], incidents["item"][again]
-        self._fallback = self._fallback or StageSolver(
-            self.stage, own.precision, self._machine, True
-        )
-        each = sum(target[0].nbytes for target in targets)
-        at_once = max(self._machine.threads, RETRY_BYTES // each)
-        for start in range(0, len(left), at_once):
-            if self._cancelled:
-                break
-            places = left[start : start + at_once]
-            blocks = [Block(x, places if index is None else index[places]) for x, index in sources]
-            results = [np.empty((len(places), *x.shape[1:]), x.dtype) for x in targets]
-            found.append(more := self._fallback.run(len(places), blocks, results))
-            more["item"] = places[more["item"]]
-            for target, result in zip(targets, results, strict=True):
-                target[places] = result
-        return np.concatenate(found)
 
     def _launch(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
         own, blocks = self.compiled, list(sources)

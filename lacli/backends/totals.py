@@ -13,7 +13,7 @@ from lacli.backends.routes import Machine
 from lacli.formats.storage.boxes import extents, flat_views
 from lacli.formulas.graph import Reduction
 
-#: A sum is a top place and digits; native/formulas/exact_sum.hpp has the method.
+#: A sum is a top place and digits; native/formulas/digits.hpp has the method.
 _DIGITS, _DIGIT_BITS, _LOWEST_UNIT = 4, 28, -990
 #: Beyond so many terms, the digits could overflow.
 MOST_TERMS = 2 ** (63 - _DIGIT_BITS)
@@ -32,7 +32,7 @@ def state_size(node: Reduction, batch: Shape) -> int:
 class Total:
     def __init__(self, node: Reduction, batch: Shape, state: Array) -> None:
         """It lives in `state`, in which zeros stand for no terms at all."""
-        self._node, self._batch = node, batch
+        self.node, self.batch = node, batch
         kept = kept_axes(node, batch)
         self.counts = state[: prod(kept)].reshape(kept)
         self._extreme: np.ufunc | None = {"min": np.minimum, "max": np.maximum}.get(node.function)
@@ -47,12 +47,12 @@ class Total:
         """Takes the items from the flat position `start` on, and overwrites the failed ones."""
         if not len(terms):
             return
-        axes = self._node.axes
+        axes = self.node.axes
         terms = terms.reshape(len(terms), -1).view(np.finfo(terms.dtype).dtype)
         if failed is not None:
             terms[failed] = self._neutral
         done = 0
-        for box, values in flat_views(self._batch, start, terms):
+        for box, values in flat_views(self.batch, start, terms):
             shape = extents(box)
             place: Any = (*(side for axis, side in enumerate(box) if axis not in axes), ...)
             counts = prod(shape[axis] for axis in axes)
@@ -70,8 +70,8 @@ class Total:
 
     def absorb(self, other: "Total", row: int) -> None:
         """Adds that of a shard which begins at this row of the first batch axis."""
-        by_rows = self._batch and 0 not in self._node.axes
-        place = (slice(row, row + other._batch[0]), ...) if by_rows else (...,)
+        by_rows = self.batch and 0 not in self.node.axes
+        place = (slice(row, row + other.batch[0]), ...) if by_rows else (...,)
         if self._extreme:
             theirs = np.where(other.counts[..., None] > 0, other._numbers, self._neutral)
             self._join_extremes(place, theirs)
@@ -91,10 +91,10 @@ class Total:
                 digits = _combined(self._numbers[..., 1:])
                 units = self._numbers[..., 0] * _DIGIT_BITS + _LOWEST_UNIT
                 numbers = np.ldexp(
-                    digits / counts if self._node.function == "mean" else digits, units
+                    digits / counts if self.node.function == "mean" else digits, units
                 )
             reals = np.ascontiguousarray(numbers, np.finfo(dtype).dtype)
-        return reals.view(dtype).reshape(self.counts.size, *self._node.shape)
+        return reals.view(dtype).reshape(self.counts.size, *self.node.shape)
 
     def _join_extremes(self, place: Any, found: Array) -> None:
         assert self._extreme

@@ -1,6 +1,6 @@
 """What has become of each item of a formula, from the incidents that its stages report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,25 @@ class Verdicts(NamedTuple):
                     found.code[first["item"]] = first["code"]
         found.doubted_at[found.code != 0] = NOWHERE
         return found
+
+    @classmethod
+    def of_some(cls, incidents: Sequence[Array]) -> tuple[Array, "Verdicts"]:
+        """The items that have any incident, and their verdicts. Few cost little in a long batch."""
+        joined = np.concatenate(incidents)
+        items, _, joined["item"] = distinct(joined["item"])
+        ends = np.cumsum([len(rows) for rows in incidents])
+        return items, cls.of(np.split(joined, ends[:-1]), len(items))
+
+
+def distinct(index: Array) -> tuple[Array, Array, Array]:
+    """The values in an index, a place that has each, and which of them each place has."""
+    low, high = index.min(), index.max()
+    if high - low > 4 * len(index):
+        return np.unique(index, return_index=True, return_inverse=True)
+    places = np.full(high - low + 1, -1)
+    places[index - low] = np.arange(len(index))
+    used = places >= 0
+    return np.flatnonzero(used) + low, places[used], (np.cumsum(used) - 1)[index - low]
 
 
 def fill_failed(arrays: Iterable[Array], failed: Array) -> None:

@@ -1,7 +1,6 @@
 """`lacli eval --explain`."""
 
 from lacli.backends.formula import FormulaSolver
-from lacli.backends.stage import StageSolver
 from lacli.cli import terminal
 from lacli.formulas.description import describe_steps, shape_and_dtype
 from lacli.pipeline import Request
@@ -27,7 +26,7 @@ def print_steps(request: Request) -> int:
     sections += [(f"for each of {x.stage.batch}", x) for x in solver.items.stages]
     for title, stage in sections:
         if own := [steps[x.order] for x in stage.stage.nodes]:
-            lines += ["", f"{title}, {_route(stage)}:", *own]
+            lines += ["", f"{title}, {stage.description}:", *own]
     if reduced := [x for x in bound.nodes if x.level == "reduced"]:
         steps = describe_steps(bound)
         lines += ["", "over the batch:", *(steps[x.order] for x in reduced)]
@@ -38,10 +37,3 @@ def print_steps(request: Request) -> int:
         lines.append(f"{verb} {name}: {axes + value.shape} {bound.graph.item(value).dtype}")
     print("\n".join(map(printable, lines)))
     return 0
-
-
-def _route(solver: StageSolver) -> str:
-    route, listing = solver.compiled.route, solver.compiled.listing
-    if route.name == "lanes":
-        return f"on the lanes of {route.isa}, {listing.tile_items} items to a tile"
-    return f"on the {route.name} route"

@@ -86,7 +86,7 @@ struct Stage {
 
 // values[outer][length][inner] are added along their middle axis to totals[outer][inner].
 struct Summation {
-  // See formulas/exact_sum.hpp.
+  // See formulas/digits.hpp.
   struct Total {
     static constexpr int digit_count = 4;
     std::int64_t top, digits[digit_count];

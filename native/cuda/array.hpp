@@ -55,6 +55,21 @@ class Array {
     return copy;
   }
 
+  // These four are for a dense array.
+  char* data() const { return data_; }
+  std::size_t row_bytes() const { return (shape.empty() ? 1 : dense_strides()[0]) * item_bytes(); }
+  Array rows(std::size_t first, std::size_t count) const {
+    if (!is_dense() || first + count > shape.at(0)) throw nb::index_error();
+    Array view = *this;
+    view.data_ += first * row_bytes(), view.shape[0] = count;
+    return view;
+  }
+
+  void clear() const {
+    const Device::Scope scope(device);
+    LACLI_CHECKED(cudaMemsetAsync, data_, 0, size() * item_bytes(), cudaStreamLegacy);
+  }
+
   // A DLPack capsule. One that is `lent` may be used on streams that we know nothing of.
   nb::ndarray<> capsule(bool lent) const {
     if (lent && own_) own_->lent = true;

@@ -1,4 +1,4 @@
-// _lacli.cuda: GPUs, arrays on them, and runners.
+// _lacli.cuda: GPUs, arrays on them, runners, and the stages of formulas.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 #include <sys/mman.h>
@@ -6,10 +6,9 @@
 #include <optional>
 
 #include "cuda/array.hpp"
+#include "cuda/bound_runner.hpp"
+#include "cuda/formulas/bind.hpp"
 #include "cuda/libraries/loader.hpp"
-#include "cuda/runtime/runner.hpp"
-#include "host/bind_job.hpp"
-#include "host/float_mode.hpp"
 
 namespace lacli::cuda {
 namespace {
@@ -98,32 +97,6 @@ struct CurrentDevice {
   std::optional<Device::Scope> scope;
 };
 
-struct BoundRunner : Runner {
-  BoundRunner(int device, const GpuFrame& frame, nb::dict options, char dtype, nb::handle route)
-      : Runner(device, frame, host::enumerator<Route>(route, "threads, batch, libraries")),
-        job(host::make_job(frame.description, options, dtype)) {}
-
-  nb::tuple solve(nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
-                  nb::handle saved, bool resident) {
-    Job bound = job;
-    host::bind_arrays<nb::ndarray<nb::ro, nb::c_contig>>(bound, inputs, outputs, info, recalled,
-                                                         saved);
-    Tally tally;
-    {
-      const nb::gil_scoped_release released;
-      // The host rounds options, and the libraries do a part of their work there.
-      const host::DefaultFloatMode mode;
-      tally = run(bound, resident, [] {
-        const nb::gil_scoped_acquire acquired;
-        if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      });
-    }
-    return host::as_tuple(tally);
-  }
-
-  Job job;
-};
-
 }  // namespace
 }  // namespace lacli::cuda
 
@@ -168,6 +141,8 @@ NB_MODULE(cuda, module) {
            [](const Array& self, Shape shape, std::pair<int, int> dtype) {
              return self.converted(shape, dlpack_type(dtype));
            })
+      .def("rows", &Array::rows)
+      .def("clear", &Array::clear)
       .def("capsule", &Array::capsule, nb::rv_policy::reference)
       .def("transfer", &Array::transfer);
 
@@ -190,4 +165,6 @@ NB_MODULE(cuda, module) {
       .def("cancel", [](BoundRunner& self) { self.cancel(); })
       .def("run", &BoundRunner::solve, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none(), nb::arg());
+
+  bind_formulas(module);
 }

@@ -1,16 +1,11 @@
-// Sums over the batch that have the same bits in any order, so for any threads, blocks and shards.
-//
-// Each term is cut into signed digits of 28 bits, at places that are fixed once and for all: digit
-// k has the unit 2^(28 k - 990). Whole digits add without rounding. A total keeps the four from the
-// `top` one down, the highest that any term has needed, and so 84 bits or more of its largest term.
-// Nothing is carried between digits, since a digit that is dropped must leave no trace. This is the
-// idea of Demmel and Nguyen (IEEE Trans. Comput. 64, 2015). lacli/backends/totals.py reads totals.
+// The sums of formulas/digits.hpp on the CPU.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 
 #include "core/stage.hpp"
+#include "formulas/digits.hpp"
 #include "simd/pack.hpp"
 
 namespace lacli::formulas {
@@ -42,13 +37,13 @@ class ExactSum {
   using P = simd::Pack<double>;
   using Total = Summation::Total;
   static constexpr int width = P::width, band_rows = 256, strip_columns = 64;
-  static constexpr int digit_bits = 28, lowest_unit = -990;
+  static_assert(Total::digit_count == digits::count);
 
   void add_vectors(std::int64_t outer, std::int64_t row, std::int64_t column, int columns) const {
     typedef T Stored __attribute__((vector_size(width * sizeof(T)), aligned(sizeof(T))));
     const T* const values = static_cast<const T*>(sum_.values) + outer * size_;
     const int rows = std::min<std::int64_t>(band_rows, rows_ - row);
-    P terms[band_rows], largest(Limits<double>::min);
+    P terms[band_rows], largest(0);
     for (int i = 0; i < rows; ++i) {
       const std::int64_t at = (row + i) * period_ + column;
       if (at + width <= size_) {
@@ -58,20 +53,10 @@ class ExactSum {
       }
       largest = larger(largest, binade(terms[i]));
     }
-    // The least k at which every term is at most half the unit of digit k + 1.
-    const P needed = (exponent_of(largest) + P(2 - digit_bits - lowest_unit)) / P(digit_bits);
-    const P top = larger(rounded(needed + P(0.49)), P(0));
-    const P scale = power_of_two(P(-lowest_unit) - top * P(digit_bits));
-    P digits[Total::digit_count];
-    for (P& digit : digits) digit = P(0);
-    for (int i = 0; i < rows; ++i) {
-      P rest = terms[i] * scale;
-      LACLI_UNROLL
-      for (P& digit : digits) {
-        const P whole = rounded(rest);
-        digit = digit + whole, rest = (rest - whole) * P(1 << digit_bits);
-      }
-    }
+    const P top = digits::top_for(largest), scale = digits::scale_for(top);
+    P sums[digits::count];
+    for (P& sum : sums) sum = P(0);
+    for (int i = 0; i < rows; ++i) digits::add(terms[i] * scale, sums);
 
     // Only one piece has these totals, unless there are several bands or rows are taken as one.
     static std::atomic_flag busy;
@@ -82,12 +67,10 @@ class ExactSum {
       raise(total, std::int64_t(lane(top, l)));
       const int lower = total.top - std::int64_t(lane(top, l));
       for (int k = lower; k < Total::digit_count; ++k)
-        total.digits[k] += std::int64_t(lane(digits[k - lower], l));
+        total.digits[k] += std::int64_t(lane(sums[k - lower], l));
     }
     if (shared) busy.clear(std::memory_order_release);
   }
-
-  LACLI_INLINE static P rounded(P x) { return (x + P(0x1.8p52)) - P(0x1.8p52); }
 
   static void raise(Total& total, std::int64_t top) {
     if (top <= total.top) return;

@@ -14,6 +14,11 @@ namespace lacli::host {
 
 namespace nb = nanobind;
 
+template <class T>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
 inline nb::list words_of(const char* list) {
   return nb::list(nb::str(list).attr("replace")(",", " ").attr("split")());
 }

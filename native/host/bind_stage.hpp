@@ -9,11 +9,6 @@
 
 namespace lacli::host {
 
-template <class T>
-T field(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
-}
-
 inline FormulaKernels formula_kernels(std::uintptr_t entry) {
   FormulaKernels kernels;
   reinterpret_cast<void (*)(FormulaKernels&)>(entry)(kernels);

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kernel_cases import DTYPES, general, positive
 
 import lacli
-from lacli.backends import evaluation
+from lacli.backends import formula
 from lacli.backends import reduced as steps_on_reduced
 from lacli.backends.cpu import supported_isas
 from lacli.errors import InputError
@@ -33,7 +33,7 @@ def test_any_axes_in_any_blocks(data, dtype, function):
     allowed = 2 * np.finfo(x.dtype).eps * np.abs(exact) + 1e-17 * x.size
     assert (np.abs(result - exact) <= allowed).all()
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(evaluation, "_SCRATCH_BYTES", 1)
+        monkeypatch.setattr(formula, "_SCRATCH_BYTES", 1)
         assert reduced(function, x, axes, "vector", threads=3).tobytes() == result.tobytes()
 
 

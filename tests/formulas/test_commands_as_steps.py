@@ -1,23 +1,18 @@
-"""A command in a formula gives the bits that it gives alone, on every route of the CPU."""
+"""A command in a formula gives the bits that it gives alone, on every route."""
 
 import numpy as np
 import pytest
+from formula_routes import along
 from kernel_cases import CASES, DTYPES, all_arrays, general, inputs_for, positive, run
-from kernel_routes import CPU_ROUTES, take_route, take_threaded_route
+from kernel_routes import ROUTES
 
 import lacli
-from lacli.backends.stage import compiled
 
 
-@pytest.fixture(params=[*CPU_ROUTES, "threaded"])
-def route(request, monkeypatch):
-    compiled.cache_clear()
-    if request.param == "threaded":
-        take_threaded_route(monkeypatch)
-    else:
-        take_route(request.param, monkeypatch)
-    yield request.param
-    compiled.cache_clear()
+@pytest.fixture(params=[*ROUTES, "threaded"])
+def route(request):
+    with along(request.param):
+        yield request.param
 
 
 def formula_for(name, inputs, operand="{}", array="_r.{}"):
@@ -91,13 +86,15 @@ def test_options_that_only_lapack_has_and_real_beside_complex():
 
 
 @pytest.mark.parametrize("count", [1, 5])
-def test_large_matrices_go_through_blas(count):
+@pytest.mark.parametrize("way", ["default", "cuda"])
+def test_large_matrices_go_through_the_fast_products(count, way):
     n = 260
     p, h = positive((count, n, n), "float64"), general((count, 40, n), "float64")
     text = (
         "_HP = H @ P; K = solve(_HP @ H.T + eye(40), _HP).T; u = P - K @ _HP; s = sum(exp(-u * u))"
     )
-    result = lacli.evaluate(text, {"P": p, "H": h})
+    with along(way):
+        result = lacli.evaluate(text, {"P": p, "H": h})
     gain = np.linalg.solve(h @ p @ h.mT + np.eye(40), h @ p).mT
     updated = p - gain @ h @ p
     np.testing.assert_allclose(result.K, gain, atol=1e-11)

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from formula_routes import along
 from kernel_cases import general, positive
 
 import lacli
@@ -37,6 +38,12 @@ def files(tmp_path, monkeypatch):
     Path("mixed.txt").write_text(MIXED)
 
 
+@pytest.fixture(params=["default", "cuda"])
+def device(request):
+    with along(request.param):
+        yield
+
+
 def expected(rows=slice(None)):
     inputs = {"A": np.load("a.npy")[rows], "e": np.load("e.npy"), "W": np.load("w.npy"), "h": 2j}
     with pytest.warns(UserWarning, match="not Hermitian|reduced value"):
@@ -62,7 +69,7 @@ def assert_holds(output, arrays):
     ],
 )
 @pytest.mark.parametrize("resident", [0, 1 << 20])
-def test_every_output_holds_the_bits_of_the_function(cli, monkeypatch, words, resident):
+def test_every_output_holds_the_bits_of_the_function(cli, device, monkeypatch, words, resident):
     monkeypatch.setattr(readers, "_RESIDENT_BYTES", resident)
     done = cli("eval", "@mixed.txt", *INPUTS, *words.split())
     assert done.code == 1, done.stderr
@@ -73,7 +80,7 @@ def test_every_output_holds_the_bits_of_the_function(cli, monkeypatch, words, re
     assert_holds(words.split()[0], expected())
 
 
-def test_a_selection_is_the_batch_of_the_reductions(cli):
+def test_a_selection_is_the_batch_of_the_reductions(cli, device):
     assert cli("eval", "@mixed.txt", *INPUTS, "out.h5", "--select", "10:").code == 0
     assert_holds("out.h5", expected(slice(10, None)))
 
@@ -81,7 +88,7 @@ def test_a_selection_is_the_batch_of_the_reductions(cli):
 @pytest.mark.parametrize(
     ("count", "suffix", "options"), [(3, ".h5", ["--virtual"]), (4, ".npz", []), (25, "/", [])]
 )
-def test_shards_merge_to_the_bits_and_the_warnings_of_one_run(cli, count, suffix, options):
+def test_shards_merge_to_the_bits_and_the_warnings_of_one_run(cli, device, count, suffix, options):
     single = cli("eval", "@mixed.txt", *INPUTS, "single.h5")
     shards = [f"part-{k}{suffix}" for k in range(count)]
     for k, shard in enumerate(shards):
@@ -137,12 +144,12 @@ def test_the_result_records_the_formula(cli):
     assert (options["formula"], options["numbers"]) == ("x = h * W", {"h": "1e-06"})
 
 
-def test_a_formula_without_arrays(cli):
+def test_a_formula_without_arrays(cli, device):
     assert cli("eval", "x = inv([[2, 0], [0, h]])", "h=4", "x.npy").code == 0
     assert np.load("x.npy").tolist() == [[0.5, 0], [0, 0.25]]
 
 
-def test_narrowing_and_a_complex_dtype(cli):
+def test_narrowing_and_a_complex_dtype(cli, device):
     np.save("far.npy", np.array([1.0, 1e300, np.inf, -4]))
     words = ["e: scalar; r = sqrt(e)", "e=far.npy", "r.npy", "--info", "info.npy", "--dtype"]
     cli("eval", *words, "float32")
@@ -211,7 +218,7 @@ def test_bad_usage(cli, words, message):
     assert not [*Path().glob("out*")]
 
 
-def test_a_broadcast_step_after_a_block_that_had_all_of_its_items(cli, monkeypatch):
+def test_a_broadcast_step_after_a_block_that_had_all_of_its_items(cli, device, monkeypatch):
     monkeypatch.setattr(readers, "_RESIDENT_BYTES", 0)
     monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=2, alignment=1))
     assert cli("eval", "e: scalar; x = exp(e) * A", "A=a.npy", "e=e.npy", "x.npy").code == 0
@@ -222,7 +229,7 @@ def test_a_broadcast_step_after_a_block_that_had_all_of_its_items(cli, monkeypat
 
 @pytest.mark.parametrize("held", [0, 1 << 20])
 @pytest.mark.parametrize("resident", [0, 1 << 20])
-def test_broadcast_steps_in_small_blocks(cli, monkeypatch, held, resident):
+def test_broadcast_steps_in_small_blocks(cli, device, monkeypatch, held, resident):
     """Held or not, they give the same bits; held, each of their items is computed once."""
     monkeypatch.setattr(readers, "_RESIDENT_BYTES", resident)
     monkeypatch.setattr(passes, "_SMALL_BYTES", held)
@@ -242,6 +249,18 @@ def test_broadcast_steps_in_small_blocks(cli, monkeypatch, held, resident):
     with pytest.warns(UserWarning, match="not Hermitian"):
         whole = lacli.evaluate(text, {x: np.load(f"{x.lower()}.npy") for x in "Aet"})
     assert_holds("x.h5", {name: array[1:] for name, array in vars(whole).items()})
+
+
+@pytest.mark.parametrize("order", [3, 20])
+@pytest.mark.parametrize("text", ["solve(W + W.T, C)", "lstsq(W + W.T, C).x"])
+def test_the_factors_of_a_broadcast_step_that_is_filled_block_by_block(
+    cli, device, monkeypatch, text, order
+):
+    monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=2, alignment=1))
+    w, c = positive((5, 1, order, order), "float64"), general((20, order, 2), "float64")
+    np.save("w.npy", w), np.save("c.npy", c)
+    assert cli("eval", f"x = {text}", "W=w.npy", "C=c.npy", "x.npy").code == 0
+    np.testing.assert_allclose((w + w.mT) @ np.load("x.npy") - c, 0, atol=1e-11)
 
 
 def test_column_major_shards_keep_what_is_used_on_reduced_values(cli):
@@ -269,7 +288,7 @@ def test_only_the_failed_statements(cli):
     assert np.load("s.npy")[4, 0] == 2
 
 
-def test_a_step_that_fails_once_although_there_are_no_items(cli):
+def test_a_step_that_fails_once_although_there_are_no_items(cli, device):
     done = cli("eval", "x = inv(0 * W); y = A", "A=a.npy", "W=w.npy", "o.h5", "--select", "0:0")
     assert done.code == 1 and "statement 1" in done.stderr
     assert cli("check", "o.h5").code == 1

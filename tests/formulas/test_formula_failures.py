@@ -2,24 +2,18 @@
 
 import numpy as np
 import pytest
+from formula_routes import ON_A_GPU, along
 from kernel_cases import general, positive
-from kernel_routes import take_route
 
 import lacli
-from lacli.backends import routes
-from lacli.backends.stage import compiled
 
 SINGULAR, INDEFINITE = [[1.0, 2], [2, 4]], [[1.0, 2], [2, 1]]
 
 
-@pytest.fixture(autouse=True, params=["narrow", "wide", "lapack"])
-def route(request, monkeypatch):
-    compiled.cache_clear()
-    take_route(request.param, monkeypatch)
-    if request.param == "lapack":
-        monkeypatch.setattr(routes, "MOST_IN_LANES", 0)
-    yield
-    compiled.cache_clear()
+@pytest.fixture(autouse=True, params=["narrow", "wide", "lapack", *ON_A_GPU])
+def route(request):
+    with along(request.param):
+        yield
 
 
 def stack(**bad):

@@ -56,7 +56,7 @@ def check(case):
             assert info[index] == 0
 
 
-@pytest.mark.parametrize("route", ["default", "lapack"])
+@pytest.mark.parametrize("route", ["default", "lapack", "cuda"])
 @pytest.mark.parametrize("rule", RULES)
 def test_each_part_of_the_language_has_numpys_meaning(rule, route):
     @seed(f"{rule} {route}")
@@ -145,7 +145,7 @@ EXACT = [
 ]
 
 
-@pytest.mark.parametrize("route", ["default", "lapack"])
+@pytest.mark.parametrize("route", ["default", "lapack", "cuda"])
 @pytest.mark.parametrize("expression", EXACT)
 def test_small_whole_numbers_give_numpys_values_exactly(expression, route):
     a, b, c = np.random.default_rng(1).integers(-2, 3, (3, 11, 3, 3)).astype(np.float32)
@@ -163,7 +163,7 @@ def test_small_whole_numbers_give_numpys_values_exactly(expression, route):
         assert np.iscomplexobj(value) == np.iscomplexobj(expected)
 
 
-@pytest.mark.parametrize("route", ["default", "lapack"])
+@pytest.mark.parametrize("route", ["default", "lapack", "cuda"])
 @pytest.mark.parametrize("shape", [(1, 300), (33, 33), (70, 3), (210, 205)])
 def test_large_items_have_the_same_meaning(shape, route):
     text = """

@@ -210,7 +210,11 @@ LACLI_FOR_EACH_DTYPE(Entries)
 template <class R>
 void Verdicts<R>::store_indices(Batch<R> x, const Output& output) {
   each_index("store_indices", x.cols, [=] __device__(int lane, int i) {
-    reinterpret_cast<std::int32_t*>(output.item(lane))[i] = std::int32_t(x(lane, 0, i));
+    if (output.integer) {
+      reinterpret_cast<std::int32_t*>(output.item(lane))[i] = std::int32_t(x(lane, 0, i));
+    } else {
+      reinterpret_cast<R*>(output.item(lane))[i] = x(lane, 0, i);
+    }
   });
 }
 
@@ -219,8 +223,10 @@ void Verdicts<R>::finish(const Job& job, Batch<R> codes, Batch<R> contradicted) 
   Session& session = Session::current();
   Counters* const counters = session.counters();
   std::int32_t* const info = job.info;
+  bool* const notes = session.contradicted;
   each_index("finish", 1, [=] __device__(int lane, int) {
     const int code = info[lane] = int(codes.number(lane));
+    if (notes) notes[lane] = code != info::retry && contradicted.number(lane) != 0;
     if (code == info::retry) {
       atomicAdd(&counters->retries, 1u);
       return;

@@ -8,7 +8,8 @@ namespace lacli::cuda {
 Runner::Runner(int device, const GpuFrame& frame, Route route)
     : device_(Device::get(device)), frame_(frame), route_(route) {}
 
-Tally Runner::run(const Job& job, bool resident, const std::function<void()>& poll) {
+Tally Runner::run(const Job& job, bool resident, const std::function<void()>& poll,
+                  bool* contradicted) {
   const Device::Scope scope(device_.index);
   std::unique_lock turn(device_.library_turn, std::defer_lock);
   if (route_ == Route::libraries) turn.lock();
@@ -26,7 +27,7 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
     Job some = job;
     some.count = std::min<std::int64_t>(chunk, job.count - first);
     try {
-      const Counters counters = run_chunk(some, first, resident, stream);
+      const Counters counters = run_chunk(some, first, resident, stream, contradicted);
       tally += {counters.contradictions, counters.retries, counters.doubts};
       first += some.count;
     } catch (const OutOfMemory&) {
@@ -39,8 +40,10 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
   return tally;
 }
 
-Counters Runner::run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream) {
+Counters Runner::run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream,
+                           bool* contradicted) {
   Session session(device_, stream, job.count, route_ == Route::libraries);
+  if (contradicted) session.contradicted = contradicted + first;
   const auto upload = [&]<class T>(const T*& data, std::size_t bytes) {
     char* const copy = session.allocate(bytes);
     session.copy(copy, data, bytes);

@@ -15,8 +15,10 @@ class Runner {
   Runner(int device, const GpuFrame& frame, Route route);
 
   // The arrays are on the host or, if `resident`, on the device; indices are always on the host.
-  // `poll` is called between chunks of the job, and may throw.
-  Tally run(const Job& job, bool resident, const std::function<void()>& poll);
+  // `poll` is called between chunks of the job, and may throw. `contradicted`, on the device, is
+  // that of the Session.
+  Tally run(const Job& job, bool resident, const std::function<void()>& poll,
+            bool* contradicted = nullptr);
   void cancel() { cancelled_ = true; }
 
   // The most matrices at a time. It halves whenever they do not fit in memory.
@@ -25,7 +27,8 @@ class Runner {
   std::atomic<int> arena_bytes = 0;
 
  private:
-  Counters run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream);
+  Counters run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream,
+                     bool* contradicted);
   Counters compute(const Job& job);
   bool run_in_threads(const Job& job, int& bytes, Counters& counters);
 

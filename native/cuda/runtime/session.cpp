@@ -12,13 +12,13 @@ thread_local Session* current_session = nullptr;
 }  // namespace
 
 Session::Session(Device& device, cudaStream_t stream, int count, bool use_libraries)
-    : device(device), count(count), use_libraries(use_libraries), stream_(stream) {
-  counters_ = reinterpret_cast<Counters*>(allocate(sizeof(Counters)));
-  reset_counters();
-  current_session = this;
-}
+    : device(device),
+      count(count),
+      use_libraries(use_libraries),
+      stream_(stream),
+      outer_(std::exchange(current_session, this)) {}
 
-Session::~Session() { current_session = nullptr; }
+Session::~Session() { current_session = outer_; }
 
 Session& Session::current() { return *current_session; }
 
@@ -40,14 +40,21 @@ void Session::fetch(void* to, const void* from, std::size_t bytes) {
   LACLI_CHECKED(cudaStreamSynchronize, stream());
 }
 
+Counters* Session::counters() {
+  if (counters_) return counters_;
+  counters_ = reinterpret_cast<Counters*>(allocate(sizeof(Counters)));
+  LACLI_CHECKED(cudaMemsetAsync, counters_, 0, sizeof(Counters), stream_);
+  return counters_;
+}
+
 Counters Session::fetch_counters() {
-  Counters counters;
-  fetch(&counters, counters_, sizeof counters);
-  return counters;
+  Counters found;
+  fetch(&found, counters(), sizeof found);
+  return found;
 }
 
 void Session::reset_counters() {
-  LACLI_CHECKED(cudaMemsetAsync, counters_, 0, sizeof(Counters), stream());
+  LACLI_CHECKED(cudaMemsetAsync, counters(), 0, sizeof(Counters), stream());
 }
 
 GpuFrame& GpuFrame::of(const std::string& operation) {

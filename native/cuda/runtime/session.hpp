@@ -34,7 +34,7 @@ class Session {
   void copy(void* to, const void* from, std::size_t bytes);
   void fetch(void* to, const void* from, std::size_t bytes);
 
-  Counters* counters() const { return counters_; }
+  Counters* counters();
   Counters fetch_counters();
   void reset_counters();
 
@@ -46,11 +46,15 @@ class Session {
   // Launches work that has been held back to be merged.
   std::function<void()> deferred;
   unsigned launches = 0;
+  // If set, each matrix notes here whether it counts among the contradictions.
+  bool* contradicted = nullptr;
 
  private:
   cudaStream_t stream_;
   std::vector<Buffer> buffers_;
-  Counters* counters_;
+  Counters* counters_ = nullptr;
+  // That of a formula, while one of its commands runs.
+  Session* outer_;
 };
 
 // A frame, with the two ways to compute a job whose arrays are on the device.

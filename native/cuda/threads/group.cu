@@ -46,15 +46,22 @@ class ThreadGroup : public GroupBase<S> {
   }
 
   __device__ __forceinline__ void store_indices(int slot, Vector<R> x) {
-    if (this->wants(slot))
-      store_matrix<std::int32_t>(this->job.outputs[slot], slot, place_, as_row(x));
+    if (!this->wants(slot)) return;
+    const Output& output = this->job.outputs[slot];
+    if (output.integer) {
+      store_matrix<std::int32_t>(output, slot, place_, as_row(x));
+    } else {
+      store_matrix<R>(output, slot, place_, as_row(x));
+    }
   }
 
-  __device__ void finish(Counters& counters) {
+  __device__ void finish(Counters& counters, bool* notes) {
     const int code = this->job.info[place_.matrix] = int(this->template final_info<Operation>());
     if (code <= info::retry)
       atomicAdd(code == info::retry ? &counters.retries : &counters.doubts, 1u);
-    if (code != info::retry && this->contradicted) atomicAdd(&counters.contradictions, 1u);
+    const bool contradicts = code != info::retry && this->contradicted;
+    if (contradicts) atomicAdd(&counters.contradictions, 1u);
+    if (notes) notes[place_.matrix] = contradicts;
     if (is_failure<Operation>(code)) fill_failure<R>(this->job, place_.matrix);
   }
 
@@ -67,6 +74,7 @@ struct Kernel {
   Job job;
   int arena_bytes;
   Counters* counters;
+  bool* contradicted;
 
   __device__ void operator()(char* shared) const {
     const int matrix = blockIdx.x * warp_size + threadIdx.x;
@@ -76,15 +84,16 @@ struct Kernel {
     *reinterpret_cast<Counters**>(arena.end) = counters;
     ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
     Operation::run(group, options_of<Operation>(job));
-    group.finish(*counters);
+    group.finish(*counters, contradicted);
   }
 };
 
 template <class S>
 void run(const Job& job, int arena_bytes) {
-  launch<warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
-                    warp_size * arena_bytes,
-                    Kernel<S>{job, arena_bytes, Session::current().counters()});
+  launch<warp_size>(
+      LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
+      warp_size * arena_bytes,
+      Kernel<S>{job, arena_bytes, Session::current().counters(), Session::current().contradicted});
 }
 
 [[maybe_unused]] const auto entry =
