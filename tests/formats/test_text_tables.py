@@ -139,6 +139,8 @@ def test_the_same_matrix(save, way, text):
         ("1.234,5;2\n3.000;4\n", [[1234.5, 2], [3000, 4]]),
         ("1 234,5;2\n3\u202f000;4\n", [[1234.5, 2], [3000, 4]]),
         ("1 234\t2 345\n3'000\t4\n", [[1234, 2345], [3000, 4]]),
+        (",7,5\n7,1.0,0.5\n5,0.5,1.0\n", [[1, 0.5], [0.5, 1]]),
+        ("#N/A,2\n", [[NAN, 2]]),
         ('"12,34,567.5",2\n', [[1234567.5, 2]]),
         (",17,4\n0,1,2\n1,3,4\n2,5,6\n", [[1, 2], [3, 4], [5, 6]]),
         ("1+2j,3\n-4i,5.5-1e-3i\n", [[1 + 2j, 3], [-4j, 5.5 - 1e-3j]]),
@@ -204,6 +206,12 @@ def test_values(save, way, text, expected):
             [[4, 2], [1230, 5]],
         ),
         ("4\t2\n1.230\t5\n", "line 2|--decimal point", {"decimal": "."}, [[4, 2], [1.23, 5]]),
+        (
+            ",7,5\n7,3,2\n5,2,1\n",
+            "--header none",
+            {"header": 0},
+            [[NAN, 7, 5], [7, 3, 2], [5, 2, 1]],
+        ),
         ("1&2\n3&4\n", "--delimiter", {"delimiter": "&"}, [[1, 2], [3, 4]]),
     ],
 )
@@ -475,6 +483,22 @@ def test_names(save):
 )
 def test_any_text_is_read_or_refused_in_our_own_words(save, pieces, layout):
     assert "damaged" not in str(outcome(save("".join(pieces)), **layout))
+
+
+def test_gathered_columns_in_another_letter_case(save):
+    assert_gives(f"{save('K_0,K_1' + chr(10) + '1.5,2')}:k", [[1.5, 2]])
+
+
+def test_an_empty_file_is_called_so_whatever_the_options(save):
+    assert "is empty" in refusal(save(""), columns="x")
+
+
+def test_true_and_false(save, way):
+    path = save("x,ok\n1.5,TRUE\n2.5,False\n")
+    assert_gives(f"{path}:ok", [1, 0])
+    assert_gives(path, [[1.5], [2.5]])
+    assert "write 1 and 0" in refusal(save("id,ok\na,TRUE\n"))
+    assert "not a number" in refusal(save("x\n1.5\n2.5\nTRUE\n"))
 
 
 def test_one_column_where_a_vector_belongs(save):

@@ -19,6 +19,7 @@ from lacli.formats.sources.npy import (
     NpyCompressed,
     NpyFile,
     NpyStream,
+    empty,
     first_bytes,
     is_array_file,
 )
@@ -131,6 +132,8 @@ def _folder_format(path: Path) -> tuple[str, str]:
 def _open_by_path(label: str, path: Path, file: IO[bytes], layout: Layout) -> Source | None:
     """None for a file that is read in order, as a pipe would be."""
     head = os.pread(file.fileno(), _HEAD_BYTES, 0)
+    if not head:
+        return None
     if MAGIC.startswith(head[: len(MAGIC)]):
         return NpyFile(label, path)
     if re.match(_WORKBOOK, head):
@@ -217,6 +220,8 @@ def _open_stream(label: str, path: Path | None, stream: IO[bytes], layout: Layou
         raise InputError(f"{label} is a terminal; {_PIPE_IN}")
     widen_pipe(stream)
     head = first_bytes(stream, len(MAGIC))
+    if not head:
+        raise empty(label)
     if MAGIC.startswith(head):
         return NpyStream(label, path, stream, head)
     from lacli.formats.sources import streams
@@ -225,6 +230,8 @@ def _open_stream(label: str, path: Path | None, stream: IO[bytes], layout: Layou
     if is_compressed := bool(re.match(_COMPRESSED, head)):
         content = streams.Unpacked(label, head, stream)
         head = first_bytes(content.stream, len(MAGIC))
+        if not head:
+            raise empty(label)
         if MAGIC.startswith(head):
             return NpyStream(label, path, content.stream, head)
         head += first_bytes(content.stream, _HEAD_BYTES - len(head))

@@ -63,6 +63,10 @@ class Header(NamedTuple):
         return entry
 
 
+def empty(label: str) -> InputError:
+    return InputError(f"{label} is empty; see whether the command that writes it failed")
+
+
 def first_bytes(stream: IO[bytes], count: int) -> bytes:
     """Fewer only if the stream ends."""
     buffer = bytearray(count)
@@ -85,7 +89,7 @@ def read_header(label: str, stream: IO[bytes], magic: bytes | None = None) -> He
 
     magic = take(len(MAGIC)) if magic is None else magic
     if not magic:
-        raise InputError(f"{label} is empty; see whether the command that writes it failed")
+        raise empty(label)
     if not MAGIC.startswith(magic):
         raise InputError(f"{label} is not NPY; save the array with numpy.save")
     major, minor = exactly(2)

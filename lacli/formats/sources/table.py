@@ -128,7 +128,9 @@ class Table(Source):
                 return super().find(name)
         elif not any(self.names):
             return None
-        array = flattened_arrays(self.names).get(name)
+        flattened = flattened_arrays(self.names)
+        alike = [each for key, each in flattened.items() if folded(key) == folded(name)]
+        array = flattened.get(name) or (alike[0] if len(alike) == 1 and not is_column else None)
         if array is None or name in self.names:
             if arrays and not is_column:
                 return None

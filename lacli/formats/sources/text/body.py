@@ -25,6 +25,7 @@ from lacli.formats.sources.text.separators import check_points
 #: With more columns, PyArrow spends longer on setting each up than on its few cells in a block.
 _WIDEST_FOR_ARROW = 2000
 _NULLS = ["", "NA", "N/A", "#N/A"]
+_TRUTHS = {"true": "1", "false": "0"}
 _NEWLINE, _SPACE = b"\n "
 
 
@@ -49,6 +50,9 @@ class Body:
         self._columns, self._carried = list(columns), list(carried)
         self._marks_are_labels = marks_are_labels
         self.warnings: list[str] = []
+        data = set(outline.data)
+        #: The places of the columns that are read only because they are named, such as a mask.
+        self._of_words = [place for place, column in enumerate(columns) if column not in data]
         read = {*columns, *carried}
         self._used = max(outline.used, max(read, default=0) + 1)
         self._margin = [column for column in outline.margin if column not in read]
@@ -145,6 +149,9 @@ class Body:
             cells = list(chain.from_iterable(row.cells[span] for row in kept))
         else:
             cells = [row.cells[column] for row in kept for column in columns]
+        for place in self._of_words:
+            words = cells[place :: len(columns)]
+            cells[place :: len(columns)] = [_TRUTHS.get(bare(x).lower(), x) for x in words]
         self.settle(kept)
         try:
             return self.notation.values(cells).reshape(len(kept), len(columns))

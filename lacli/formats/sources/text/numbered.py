@@ -59,14 +59,16 @@ def judge_first_row(
     """`side` is the first column, if the cell above that is empty."""
     if not top or not all(map(is_number, top)):
         return FirstRow.DATA
-    if side is not None and (verdict := _beside_empty_corner(top, side)):
+    if side is not None and (verdict := _beside_empty_corner(top, below, side)):
         return verdict
     if not (_is_monotonic(_values(top)) or all(map(str.isdecimal, top)) or is_whole_file):
         return FirstRow.DATA
     return _Comparison(top, below, len(below) if is_whole_file else None).verdict()
 
 
-def _beside_empty_corner(top: Sequence[str], side: Sequence[str]) -> FirstRow | None:
+def _beside_empty_corner(
+    top: Sequence[str], below: Sequence[Sequence[str]], side: Sequence[str]
+) -> FirstRow | None:
     """pandas, R and spreadsheets leave the cell empty where header and labels meet."""
     n, is_monotonic, are_names = len(top), _is_monotonic(_values(top)), are_identifiers(top)
     if not any(map(is_number, side)):
@@ -75,8 +77,11 @@ def _beside_empty_corner(top: Sequence[str], side: Sequence[str]) -> FirstRow | 
         return FirstRow.HEADER
     if n == 1:
         return FirstRow.EITHER if len(side) > 2 and counts(side) else None
-    if list(side) == list(top) or (counts(side) and (counts(top) or (are_names and len(side) > 2))):
+    if counts(side) and (counts(top) or (are_names and len(side) > 2)):
         return FirstRow.HEADER
+    if list(side) == list(top):  # Or it is a symmetric matrix that lacks its first entry.
+        is_apart = are_names and are_mostly_fractions([cell for row in below for cell in row])
+        return FirstRow.HEADER if is_apart else FirstRow.EITHER
     is_indexed = len(side) > 1 and counts(side)
     return FirstRow.EITHER if are_names or is_indexed or (is_monotonic and n > 2) else None
 

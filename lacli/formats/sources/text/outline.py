@@ -104,6 +104,8 @@ class Outline:
         for row in rows:
             votes[len(row.cells)] += sum(map(is_number, row.cells))
         if not any(votes.values()):
+            if rows and re.search(r"(?i)\b(?:true|false)\W*$", self._lines[rows[-1].line - 1]):
+                raise InputError(f"{self._label} has no numbers; write 1 and 0 for TRUE and FALSE")
             below = f" below line {self._layout.header}" * bool(self._layout.header)
             such = f", only such as {self.quote(rows[-1])}" if rows else ""
             raise InputError(

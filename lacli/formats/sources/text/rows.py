@@ -17,7 +17,7 @@ LONGEST_LINE = 32 << 20
 #: How far a block grows to reach the end of a quoted cell of several lines.
 _LONGEST_QUOTE = 1 << 20
 #: The errors of a spreadsheet begin with # too, and are cells.
-_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```)")
+COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```)")
 #: MATLAB and Julia print 1 + 2i.
 _SPACED_COMPLEX = re.compile(r"(?<=[\d.]) ([-+]) (?=[\d.][\d.eE+-]*+(?:i|j|im)\b)")
 
@@ -99,7 +99,7 @@ def rows(label: str, text: str, first_line: int, delimiter: str) -> Iterator[Row
             continue
         if not line:
             continue
-        if _COMMENT.match(line):
+        if COMMENT.match(line):
             yield Row(number, split(line, delimiter), True)
             continue
         cells = split(line, delimiter)

@@ -14,13 +14,14 @@ from lacli.arrays import Array
 from lacli.errors import InputError
 from lacli.formats.arrow import has_arrow
 from lacli.formats.reading import Layout
+from lacli.formats.sources.npy import empty
 from lacli.formats.sources.table import CarriedRows, Numbers, Table
 from lacli.formats.sources.text.body import Block, Body
 from lacli.formats.sources.text.cells import Notation, bare
 from lacli.formats.sources.text.delimiters import NAMES, find_delimiter
 from lacli.formats.sources.text.numbered import is_whole
 from lacli.formats.sources.text.outline import Outline
-from lacli.formats.sources.text.rows import Row, blocks, fault, rows, split
+from lacli.formats.sources.text.rows import COMMENT, Row, blocks, fault, rows, split
 from lacli.formats.sources.text.separators import check_cuts
 from lacli.formats.sources.text.spool import Spool
 from lacli.formats.storage.elements import DType
@@ -127,15 +128,13 @@ class TextTable(Table):
             if enough or len(head) == _PREAMBLE_BLOCKS:
                 return "".join(head), False
         if not head[0].strip():
-            raise InputError(
-                f"{self.label} is empty; see whether the command that writes it failed"
-            )
+            raise empty(self.label)
         return "".join(head), True
 
     def _first_lines(self, lines: Sequence[str]) -> list[str]:
-        marks = ("# ", "% ") if self.layout.row_labels else ("#", "%", "//", "```")
+        comment = re.compile(r"\s*[#%] ") if self.layout.row_labels else COMMENT
         below = lines[self.layout.header or 0 :]
-        filled = (line for line in below if line.strip() and not line.lstrip().startswith(marks))
+        filled = (line for line in below if line.strip() and not comment.match(line))
         return [line for line, _ in zip(filled, range(_SAMPLE_ROWS), strict=False)]
 
     def _first_rows(self, delimiter: str) -> tuple[list[Row], bool]:
