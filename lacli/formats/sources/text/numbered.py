@@ -29,7 +29,7 @@ class FirstRow(Enum):
 
 
 def is_whole(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?[0-9]+", cell))
+    return cell.isascii() and cell.removeprefix("-").isdecimal()
 
 
 def is_padded(cell: str) -> bool:
