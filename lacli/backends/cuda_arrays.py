@@ -1,5 +1,6 @@
 """Arrays in a GPU's memory, which come and go by DLPack."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -33,11 +34,16 @@ class CudaArray:
     @classmethod
     def borrow(cls, array: Any, gpu: int) -> Self:
         """Another library's array, whose pending work comes before ours."""
+        return cls.exported(gpu, lambda: array.__dlpack__(stream=LEGACY_STREAM))
+
+    @classmethod
+    def exported(cls, gpu: int, export: Callable[[], Any]) -> Self:
+        """`export` gives a DLPack capsule."""
         start_gpu(gpu)
         # Each GPU has streams of its own, and a library orders those of the current one.
         with cuda_errors(), native().CurrentDevice(gpu):
             try:
-                capsule = array.__dlpack__(stream=LEGACY_STREAM)
+                capsule = export()
             except (BufferError, RuntimeError) as error:
                 raise InputError(f"cannot take this CUDA array: {error}") from None
         return cls(native().Array(capsule))

@@ -19,8 +19,11 @@ from lacli.backends.routes import Machine, choose_route
 from lacli.backends.stage import StageSolver, problems_of
 from lacli.formulas import Bound
 from lacli.formulas.graph import Node
-from lacli.formulas.stages import Stage
+from lacli.formulas.stages import Plan, Stage
 from lacli.operations import Problem
+
+#: Constant values stay on a GPU up to so many real numbers.
+_MOST_KEPT = 4096
 
 
 def open_on_gpu(
@@ -85,6 +88,11 @@ def _constant(gpu: int, number: bytes, dtype: np.dtype[Any]) -> GpuItems:
     return GpuItems.of(gpu, np.frombuffer(number, dtype), dtype)
 
 
+@lru_cache(128)
+def _constant_values(plan: Plan, device: str) -> dict[Node, Block]:
+    return {}
+
+
 class CudaFormulaSolver(FormulaSolver):
     processor: Gpu
 
@@ -98,6 +106,22 @@ class CudaFormulaSolver(FormulaSolver):
     def notices(self) -> list[str]:
         items = f"{self._retried:,} item{'s' * (self._retried != 1)}"
         return [f"{items} needed a second attempt, which ran on the host"] * (self._retried > 0)
+
+    def run_once(self, inputs: Sequence[Array | None]) -> None:
+        """Small values that depend on no input, as `0.1 * eye(4)`, are kept for later solvers."""
+        if self._once_incidents is not None:
+            return
+        plan, known = self.plan, _constant_values(self.plan, self.device)
+        if known:
+            self.once_values, self._once_incidents = dict(known), []
+            return
+        super().run_once(inputs)
+        has_inputs = any(node.level == "once" for node in plan.bound.inputs)
+        is_small = sum(node.reals for node in plan.shared) <= _MOST_KEPT
+        if is_small and not (
+            has_inputs or self.once_arrays or self._once_incidents or self._retried
+        ):
+            known.update(self.once_values)
 
     def allocate(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
         return pinned(self.processor.index, shape, dtype)

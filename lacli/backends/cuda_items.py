@@ -20,6 +20,8 @@ class GpuItems(CudaArray):
     @classmethod
     def of(cls, gpu: int, items: Any, dtype: np.dtype[Any]) -> Self:
         """A copy only if it has to be."""
+        if isinstance(items, cls) and items.dtype == dtype:
+            return items
         if isinstance(items, CudaArray):
             return cls(items._held).reshape(items.shape, dtype)
         array = cls.empty(gpu, items.shape, dtype)
@@ -43,6 +45,9 @@ class GpuItems(CudaArray):
         with cuda_errors():
             native().fill_index(index._held, start, batch[::-1], strides)
         return index
+
+    def reshape(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> Self:
+        return self if dtype is None and shape == self.shape else super().reshape(shape, dtype)
 
     def for_users(self) -> CudaArray:
         return CudaArray(self._held)

@@ -1,7 +1,6 @@
 """The arrays of other libraries, as ones that a solver takes. Imports none of those libraries."""
 
 import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,8 +63,13 @@ def _borrow(array: Any, gpu: int) -> "CudaArray":
     from lacli.backends.cuda_arrays import CudaArray
 
     torch = sys.modules.get("torch")
+    if not (torch and torch.is_tensor(array)):
+        return CudaArray.borrow(array, gpu)
+    if torch.cuda.current_stream(gpu).cuda_stream == 0:
+        # That is our stream too. Asking PyTorch to order the two is slow beside a small call.
+        return CudaArray.exported(gpu, lambda: torch.utils.dlpack.to_dlpack(array))
     # PyTorch exports only from its current device, which it keeps track of by itself.
-    with torch.cuda.device(gpu) if torch and torch.is_tensor(array) else nullcontext():
+    with torch.cuda.device(gpu):
         return CudaArray.borrow(array, gpu)
 
 

@@ -121,7 +121,7 @@ class FormulaSolver(BlockSolver):
         targets = [outputs[name] for name in plan.targets["item"]]
         incidents = self._run_items(start, count, blocks, targets, places)
         incidents += [for_partners(x, np.zeros(count, int)) for x in self._once_incidents or ()]
-        if not incidents:
+        if not (incidents and count):
             return False
         touched, verdicts = Verdicts.of_some(incidents)
         if WARNED_AT in outputs:

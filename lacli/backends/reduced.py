@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -21,6 +22,9 @@ from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
 from lacli.operations.problem import broadcast_index
 
 _BLOCK_BYTES = 8 << 20
+
+# Stages are compiled once for each plan.
+_plan_pass = lru_cache(128)(plan_pass)
 
 
 class ReducedSteps:
@@ -84,9 +88,9 @@ class ReducedSteps:
 
     def _blocks(
         self, targets: Sequence[Written], batch: Shape
-    ) -> Iterator[tuple[int, list[Array], Array]]:
-        """The start of each, its arrays, and the mask of its places that fail."""
-        plan = plan_pass(targets, batch, "reduced")
+    ) -> Iterator[tuple[int, list[Array], Array | None]]:
+        """The start of each, its arrays, and the mask of its places that fail, if any may."""
+        plan = _plan_pass(tuple(targets), batch, "reduced")
         solver = PassSolver(plan, self._graph, Processor(self._machine))
         items = [self._graph.item(target.value) for target in targets]
         size = max(1, _BLOCK_BYTES // (sum(x.nbytes for x in items) + solver.bytes_per_item + 32))
@@ -102,7 +106,10 @@ class ReducedSteps:
             }
             blocks = {node: Block(self._values[node], index) for node, index in indices.items()}
             arrays = [np.empty((stop - start, *item.shape), item.dtype) for item in items]
-            verdicts = Verdicts.of(solver.run(start, stop, blocks, arrays), stop - start)
+            if not (incidents := solver.run(start, stop, blocks, arrays)):
+                yield start, arrays, None
+                continue
+            verdicts = Verdicts.of(incidents, stop - start)
             fill_failed(arrays, failed := verdicts.code != 0)
             failures += self._causes(verdicts, indices)
             places = (np.where(x == NOWHERE, -1, x) for x in verdicts[2:])

@@ -23,7 +23,7 @@ LACLI_INLINE void map_entries(const Loops& loops, const Starts& starts, Function
 }
 
 template <class... In, class Function>
-LoopKernel map_of(Takes<In...>, Function) {
+LoopKernel map_of(Named<Takes<In...>, Function>) {
   return [](const Loops& loops, const Starts& starts, Worker&) {
     using Out = decltype(Function{}(In()...));
     map_entries<Out, In...>(loops, starts, Function{}, std::index_sequence_for<In...>{});
@@ -33,8 +33,7 @@ LoopKernel map_of(Takes<In...>, Function) {
 // Calls offer(name, kernel) for each.
 template <class R, class Offer>
 void offer_maps(Offer offer) {
-  offer_entrywise<R>(
-      [&](const char* name, auto takes, auto function) { offer(name, map_of(takes, function)); });
+  offer_entrywise<R>([&](auto... all) { (offer(all.name, map_of(all)), ...); });
 }
 
 }  // namespace lacli::formulas

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "cuda/formulas/findings.cuh"
@@ -8,6 +9,7 @@
 namespace lacli::cuda {
 namespace {
 
+using formulas::Named;
 using formulas::Takes;
 
 constexpr int threads = 256;
@@ -15,19 +17,24 @@ constexpr int threads = 256;
 // The terms that one entry of a fold or a product takes from an operand.
 template <class S>
 struct Terms {
-  const Real<S>* base;
-  unsigned first, count, stride;
+  const Real<S>* first;
+  int count, stride;
 
-  LACLI_INLINE S operator[](unsigned k) const {
-    return *reinterpret_cast<const S*>(base + (first + k * stride));
+  LACLI_INLINE S operator[](int k) const {
+    return *reinterpret_cast<const S*>(first + std::int64_t(k) * stride);
   }
 };
 
 template <class S, class Term, class Join>
 LACLI_INLINE auto fold(Terms<S> x, Term term, Join join) {
   auto result = term(x[0]);
-  for (unsigned k = 1; k < x.count; ++k) result = join(result, term(x[k]));
+  for (int k = 1; k < x.count; ++k) result = join(result, term(x[k]));
   return result;
+}
+
+template <class S, class Join>
+LACLI_INLINE S fold(Terms<S> x, Join join) {
+  return fold(x, [](S entry) { return entry; }, join);
 }
 
 template <class S, class R = Real<S>>
@@ -48,32 +55,34 @@ struct Folds {};
 template <class A, class B>
 struct Multiplies {};
 
-// Calls offer(name, kind, function) for all that an instruction can compute.
+// Calls offer(all...) with all that an instruction can compute, each as a `Named`.
 template <class R, class Offer>
 LACLI_INLINE void offer_functions(Offer offer) {
   using C = Complex<R>;
-  const auto itself = [](auto x) { return x; };
-  const auto sum = [=](auto x) { return fold(x, itself, [](auto a, auto b) { return a + b; }); };
-  const auto prod = [=](auto x) { return fold(x, itself, [](auto a, auto b) { return a * b; }); };
+  const auto sum = [](auto x) { return fold(x, [](auto a, auto b) { return a + b; }); };
+  const auto prod = [](auto x) { return fold(x, [](auto a, auto b) { return a * b; }); };
+  const auto max = [](Terms<R> x) {
+    return fold(x, [](R a, R b) { return formulas::maximum(a, b); });
+  };
+  const auto min = [](Terms<R> x) {
+    return fold(x, [](R a, R b) { return formulas::minimum(a, b); });
+  };
   const auto length = [](auto x) { return norm(x); };
   const auto dot = []<class A, class B>(Terms<A> a, Terms<B> b) {
     B total = constant<B>(0);
 #pragma unroll 2
-    for (unsigned k = 0; k < a.count; ++k) total = mul_add(a[k], b[k], total);
+    for (int k = 0; k < a.count; ++k) total = mul_add(a[k], b[k], total);
     return total;
   };
-  offer("product rr", Multiplies<R, R>{}, dot), offer("product rc", Multiplies<R, C>{}, dot);
-  offer("product cc", Multiplies<C, C>{}, dot);
-  offer("sum r", Folds<R>{}, sum), offer("sum c", Folds<C>{}, sum);
-  offer("prod r", Folds<R>{}, prod), offer("prod c", Folds<C>{}, prod);
-  offer("norm r", Folds<R>{}, length), offer("norm c", Folds<C>{}, length);
-  offer("max r", Folds<R>{}, [=](Terms<R> x) {
-    return fold(x, itself, [](R a, R b) { return formulas::maximum(a, b); });
+  formulas::offer_entrywise<R>([&](auto... maps) {
+    offer(Named("product rr", Multiplies<R, R>{}, dot),
+          Named("product rc", Multiplies<R, C>{}, dot),
+          Named("product cc", Multiplies<C, C>{}, dot), Named("sum r", Folds<R>{}, sum),
+          Named("sum c", Folds<C>{}, sum), Named("prod r", Folds<R>{}, prod),
+          Named("prod c", Folds<C>{}, prod), Named("norm r", Folds<R>{}, length),
+          Named("norm c", Folds<C>{}, length), Named("max r", Folds<R>{}, max),
+          Named("min r", Folds<R>{}, min), maps...);
   });
-  offer("min r", Folds<R>{}, [=](Terms<R> x) {
-    return fold(x, itself, [](R a, R b) { return formulas::minimum(a, b); });
-  });
-  formulas::offer_entrywise<R>(offer);
 }
 
 // A thread keeps to one item of the tile, and neighbouring threads have neighbouring items. Only
@@ -94,11 +103,20 @@ struct Tile {
     const Input source = arrays[step.views[1].array];
     const AxisLength reals = step.extents[0];
     R* const start = shared + step.views[0].offset;
+    const auto copy = [&](auto entry) {
 #pragma unroll 2
-    for (unsigned k = threadIdx.x; k < items * reals.size; k += threads) {
-      const unsigned item = reals.quotient(k), e = k - item * reals.size;
-      start_copy(start[item * run.pitch + e],
-                 reinterpret_cast<const R*>(source.item(first_item + item))[e]);
+      for (unsigned k = threadIdx.x; k < items * reals.size; k += threads) {
+        const unsigned item = reals.quotient(k);
+        start_copy(start[item * (run.pitch - reals.size) + k], *entry(item, k));
+      }
+    };
+    const auto numbers = [&](int item) {
+      return reinterpret_cast<const R*>(source.item(first_item + item));
+    };
+    if (source.index || source.shared) {
+      copy([&](unsigned item, unsigned k) { return numbers(item) + (k - item * reals.size); });
+    } else {
+      copy([first = numbers(0)](unsigned, unsigned k) { return first + k; });
     }
     if (step.waits) finish_copies();
   }
@@ -195,24 +213,43 @@ struct Tile {
   template <class S, class Function>
   __device__ __forceinline__ void compute(const Instruction& step, Folds<S>,
                                           Function function) const {
-    const unsigned terms = step.terms, spread = step.spread, stride = step.views[1].term_stride;
+    const int terms = step.terms, spread = step.spread, stride = step.views[1].term_stride;
     each_entry<3>(step, [&](R** bases, const unsigned* at) {
-      const unsigned count = spread == 1 ? terms : (terms - at[2] - 1) / spread + 1;
-      put(bases[0] + at[0], function(Terms<S>{bases[1], at[1], count, stride}));
+      const int count = spread == 1 ? terms : (terms - at[2] - 1) / spread + 1;
+      put(bases[0] + at[0], function(Terms<S>{bases[1] + at[1], count, stride}));
     });
   }
 
   template <class A, class B, class Function>
   __device__ __forceinline__ void compute(const Instruction& step, Multiplies<A, B>,
                                           Function function) const {
-    const unsigned terms = step.terms, right = step.views[1].term_stride,
-                   down = step.views[2].term_stride;
+    const int terms = step.terms, right = step.views[1].term_stride,
+              down = step.views[2].term_stride;
     each_entry<3>(step, [&](R** bases, const unsigned* at) {
-      put(bases[0] + at[0], function(Terms<A>{bases[1], at[1], terms, right},
-                                     Terms<B>{bases[2], at[2], terms, down}));
+      put(bases[0] + at[0], function(Terms<A>{bases[1] + at[1], terms, right},
+                                     Terms<B>{bases[2] + at[2], terms, down}));
     });
   }
 };
+
+template <class R, class Kind, class Function>
+__device__ __forceinline__ void compute(const Tile<R>& tile, const Instruction& step,
+                                        const Named<Kind, Function>*) {
+  tile.compute(step, Kind{}, Function{});
+}
+
+// Finds the function by halving. Asking each in turn would walk through all of the kernel's code,
+// which is far larger than the instruction cache.
+template <class All, int Begin, int End, class R>
+__device__ __forceinline__ void dispatch(const Tile<R>& tile, const Instruction& step, int wanted) {
+  if constexpr (constexpr int middle = (Begin + End) / 2; middle == Begin) {
+    compute(tile, step, static_cast<std::tuple_element_t<Begin, All>*>(nullptr));
+  } else if (wanted < middle) {
+    dispatch<All, Begin, middle>(tile, step, wanted);
+  } else {
+    dispatch<All, middle, End>(tile, step, wanted);
+  }
+}
 
 template <class R>
 struct FusedKernel {
@@ -223,6 +260,7 @@ struct FusedKernel {
   int count;
 
   __device__ void operator()(char* shared) const {
+    __builtin_assume(__isGlobal(instructions)), __builtin_assume(__isGlobal(arrays));
     const int first_item = blockIdx.x / run.pieces << run.shift;
     const Tile<R> tile{run,
                        arrays,
@@ -238,10 +276,8 @@ struct FusedKernel {
       } else if (step.kind == Instruction::store) {
         tile.store(step, findings);
       } else {
-        const int wanted = step.function;
-        int place = 0;
-        offer_functions<R>([&](const char*, auto kind, auto function) {
-          if (place++ == wanted) tile.compute(step, kind, function);
+        offer_functions<R>([&]<class... All>(All...) {
+          dispatch<std::tuple<All...>, 0, sizeof...(All)>(tile, step, step.function);
         });
       }
       __syncthreads();
@@ -249,27 +285,24 @@ struct FusedKernel {
   }
 };
 
-struct Names {
-  const char* of[128];
-  int count = 0;
+struct CollectNames {
+  const char** next;
 
-  struct Collector {
-    Names& names;
-    template <class... Rest>
-    LACLI_INLINE void operator()(const char* name, Rest...) const {
-      names.of[names.count++] = name;
-    }
-  };
+  template <class... All>
+  LACLI_INLINE void operator()(All... all) {
+    ((*next++ = all.name), ...);
+  }
 };
 
 }  // namespace
 
 int find_function(const char* name) {
-  Names names;
-  offer_functions<double>(Names::Collector{names});
-  const auto is_it = [&](const char* own) { return std::strcmp(own, name) == 0; };
-  const int place = std::find_if(names.of, names.of + names.count, is_it) - names.of;
-  return place < names.count ? place : -1;
+  const char* names[128] = {};
+  offer_functions<double>(CollectNames{names});
+  for (int place = 0; names[place]; ++place) {
+    if (std::strcmp(names[place], name) == 0) return place;
+  }
+  return -1;
 }
 
 template <class R>

@@ -25,7 +25,7 @@ struct AxisLength {
 };
 
 // Offsets and strides count real numbers, modulo 2³².
-struct Operand {
+struct alignas(16) Operand {
   static constexpr int most_axes = 4, in_tile = -1;
 
   // Which of the stage's arrays it lies in.
