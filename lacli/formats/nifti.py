@@ -115,5 +115,10 @@ class Record:
         return record if found == (placement.image_shape, record.stored.name) else None
 
 
+def is_untouched(header: Any) -> bool:
+    """Other programs copy a header, lacli's record included, to their images, with a slope of 1."""
+    return bool(header["scl_slope"] == 0)
+
+
 def _codes_mark(name: str) -> bytes:
     return _CODES + name.encode() + b"\n"

@@ -223,6 +223,31 @@ def test_an_image_made_from_a_result_is_no_result(run):
         assert "--force" in run(*words, name, code=2).stderr
 
 
+def test_labels_saved_with_the_header_of_truth_values_keep_their_numbers(run):
+    run("eval", "b = trace(D) > 9", "D=d.nii.gz", "b.nii", *FSL)
+    image = nibabel.load("b.nii")
+    nibabel.save(nibabel.Nifti1Image(7 * values_of("b.nii"), None, image.header), "labels.nii")
+    np.testing.assert_array_equal(load("labels.nii"), 7 * (TRACE > 9))
+
+
+@pytest.mark.parametrize(("index", "slices"), [("", np.s_[:]), ("[...,1,:]", np.s_[1:2])])
+def test_a_mean_over_subjects_lies_where_they_do(run, index, slices):
+    for k in 1, 3:
+        save_tensors(f"sub{k}.nii", tensors=k * TENSORS)
+    words = ["eval", "m = batch_mean(trace(D), axis=0)", f"D=sub?.nii{index}"]
+    run(*words, "mean.nii", *FSL)
+    run("verify", words[2], "mean.nii")
+    expected = nibabel.Nifti1Image(2 * TRACE, SFORM).slicer[:, :, slices]
+    np.testing.assert_allclose(values_of("mean.nii"), expected.dataobj, rtol=1e-14)
+    np.testing.assert_array_equal(nibabel.load("mean.nii").affine, expected.affine)
+
+
+def test_a_mean_along_an_axis_in_space_is_a_plain_image(run):
+    run("eval", "m = batch_mean(trace(D), axis=1)", "D=d.nii.gz", "mean.nii", *FSL)
+    np.testing.assert_allclose(values_of("mean.nii"), TRACE.mean(1)[..., None], rtol=1e-14)
+    np.testing.assert_array_equal(nibabel.load("mean.nii").affine, np.eye(4))
+
+
 def test_a_folder_with_other_files_is_kept(run):
     words = ["eigh", "d.nii.gz", "out/", *FSL, "--format", "nifti", "--force"]
     run(*words)

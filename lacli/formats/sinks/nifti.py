@@ -19,11 +19,12 @@ import numpy as np
 from lacli.arrays import CODE_ARRAYS, MASKED, Array
 from lacli.errors import InputError
 from lacli.formats.faults import reading
-from lacli.formats.nifti import SUFFIXES, Codes, Record, require_libraries
+from lacli.formats.labels import Grid
+from lacli.formats.nifti import SUFFIXES, Codes, Record, is_untouched, require_libraries
 from lacli.formats.provenance import ATTRIBUTES_FILE
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
-from lacli.formats.sinks.nifti_header import header_bytes, is_untouched, place_array
+from lacli.formats.sinks.nifti_header import header_bytes, place_array
 from lacli.formats.sinks.npy import is_result_folder, listed_arrays, single_array
 from lacli.formats.sinks.staging import Destination, StagedFile, StagedFolder
 from lacli.formats.sources.nifti import Image
@@ -120,13 +121,17 @@ class _Images(Sink):
                 items = np.where(kept, items, np.zeros((), items.dtype))
             waiting.put(start * prod(items.shape[1:]), items.reshape(-1))
 
-    def _batch_axes(self, name: str) -> int:
-        return len(self.contents.batch) if name in self.contents.arrays else 0
+    def _batch_of(self, name: str) -> tuple[Grid | None, int]:
+        """Where an array's voxels lie, and how many batch axes a reduction has left it."""
+        contents = self.contents
+        if name in contents.arrays:
+            return contents.labels.grid, len(contents.batch)
+        kept = contents.kept_axes.get(name, ())
+        return contents.labels.arranged(kept).grid if kept else None, len(kept)
 
     def _record(self, name: str) -> Record:
         contents = self.contents
-        grid = contents.labels.grid if name in contents.arrays else None
-        placement = place_array(self.label, contents.shape(name), self._batch_axes(name), grid)
+        placement = place_array(self.label, contents.shape(name), *self._batch_of(name))
         return Record(name, placement, contents.every_array[name].dtype)
 
     def _save(self, record: Record, descriptor: int, *, gzipped: bool) -> None:
@@ -138,10 +143,8 @@ class _Images(Sink):
 
     def _pieces(self, record: Record) -> Iterator[Array | bytes]:
         """The image, in the order of its file. A piece is valid until the next is taken."""
-        name = record.name
-        grid = self.contents.labels.grid if name in self.contents.arrays else None
-        yield header_bytes(record, grid, self._batch_axes(name))
-        for piece in self._waiting[name].turned():
+        yield header_bytes(record, *self._batch_of(record.name))
+        for piece in self._waiting[record.name].turned():
             if self._cancelled.is_set():
                 return
             yield piece

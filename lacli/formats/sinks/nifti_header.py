@@ -19,7 +19,7 @@ _GEOMETRY = (
 )
 
 
-def place_array(label: str, shape: Shape, batch_axes: int, grid: Grid | None) -> Placement:
+def place_array(label: str, shape: Shape, grid: Grid | None, batch_axes: int) -> Placement:
     """i, j and k come first. Without a `grid`, they are the first axes of the batch."""
     spatial = grid.axes if grid else (*range(batch_axes), *[None] * SPATIAL_AXES)[:SPATIAL_AXES]
     axes = (*spatial, *(axis for axis in range(len(shape)) if axis not in spatial))
@@ -53,11 +53,6 @@ def header_bytes(record: Record, grid: Grid | None, batch_axes: int) -> bytes:
         _copy_time_step(grid, header, record.placement, batch_axes)
     header.write_to(stream := io.BytesIO())
     return stream.getvalue()
-
-
-def is_untouched(header: Any) -> bool:
-    """Other programs copy a header, lacli's record included, to their images, with a slope of 1."""
-    return bool(header["scl_slope"] == 0)
 
 
 def _copy_geometry(grid: Grid, header: Any) -> None:

@@ -24,6 +24,7 @@ from lacli.formats.nifti import (
     Codes,
     Placement,
     Record,
+    is_untouched,
     open_gzip,
     require_libraries,
 )
@@ -134,7 +135,7 @@ class Image:
         slope, intercept = header.get_slope_inter()
         scaled = slope is not None and (slope, intercept) != (1, 0)
         stored = header.get_data_dtype()
-        if record and record.dtype.kind == "b":
+        if record and record.dtype.kind == "b" and is_untouched(header):
             stored = record.dtype
 
         def opener() -> Storage:
