@@ -17,6 +17,8 @@ from lacli.plot.values import Numbers, Values, brief, coordinate_label
 
 #: A path is held in memory.
 MOST_PATH_POINTS = 1_000_000
+#: Beyond this, the length of a path could overflow.
+_FARTHEST = 1e300
 #: A curve with more corners than this is just a winding one.
 _MOST_CORNERS = 16
 #: A step this many times longer than those beside it is a jump to another part of the path.
@@ -136,8 +138,11 @@ def _fitted(x: Stack, values: Values) -> Abscissa | None:
             f"{MOST_PATH_POINTS:,}; take a part with --select"
         )
     points = _reader(Numbers(x), first * x.shape[-1])(0, length * x.shape[-1])
-    if np.isnan(points).any():
-        raise InputError(f"--x {x.label} holds NaN or infinity, so the path has no length")
+    if not np.all(np.abs(points) < _FARTHEST):
+        raise InputError(
+            f"--x {x.label} holds NaN, infinity or numbers above {_FARTHEST:g}, so the path has "
+            "no length; leave those points out with --select"
+        )
     distances, ticks = _along_path(points.reshape(length, x.shape[-1]))
     return Abscissa(
         f"distance along {name}",

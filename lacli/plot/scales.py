@@ -196,7 +196,8 @@ def choose_scale(
     size = max(-low, high)
     if kind is None:
         sizes = (extent.size_below(share), must_show)
-        squeezed = any(each and each < size / _SQUEEZED for each in sizes)
+        is_noise = size < 1e-14 * least_span and not must_show
+        squeezed = not is_noise and any(each and each < size / _SQUEEZED for each in sizes)
         framed = wished_low is not None and wished_high is not None
         kind = "linear" if not squeezed else "log" if low > 0 else "linear" if framed else "symlog"
         if usual == "log" and extent.positive and high > 0 and (wished_low is None or low > 0):

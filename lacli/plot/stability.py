@@ -127,8 +127,9 @@ class Stability:
         tally = self._likeliest(made, size)
         if self._values.meaning == "eigenvalues":
             return tally
-        # Another program's eigenvalues may go by any name.
-        return tally if made is None and 0 < tally.beyond <= tally.total / 4 else None
+        # Another program's eigenvalues may go by any name. Growth is then rare and slight.
+        is_slight = 0 < tally.beyond <= tally.total / 20 and tally.lead < size / 100
+        return tally if made is None and is_slight else None
 
     def _likeliest(self, made: Provenance | None, size: float) -> Tally:
         real = self.tallies["real"]

@@ -1,6 +1,5 @@
 """Which array a picture shows, and which of its axes are the batch."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -11,11 +10,13 @@ import numpy as np
 from lacli.arrays import CODE_ARRAYS
 from lacli.census import Census
 from lacli.errors import InputError
-from lacli.formats import Layout, Provenance, Stack, StoredResult, open_result, open_stack
+from lacli.formats import Layout, Provenance, Stack, StoredResult, indexing, open_result, open_stack
 from lacli.formats.as_text import Bounds, selected
+from lacli.formats.labels import as_slice
 from lacli.formats.provenance import INTERNAL
 from lacli.formats.specs import parse_spec
 from lacli.operations import OPERATIONS
+from lacli.plot.spectra import is_named_as_spectrum, spectra_of
 from lacli.plot.values import Meaning, Numbers, Values, brief
 
 _PIVOTS = {"r": "|diagonal of R|", "factor": "diagonal of the factor", "lu": "|pivot|"}
@@ -61,12 +62,29 @@ def open_subject(
                 stored = opened.enter_context(open_result(spec.file))
             if stored and _name_of(stack) == "info":
                 stack = None
-        yield _subject(stored, stack, made, layout, select)
+        codes = _codes_of_zeros(spec.file, stack, made, layout) if stack and made else None
+        yield _subject(stored, stack, codes and opened.enter_context(codes), made, layout, select)
+
+
+def _codes_of_zeros(file: str, stack: Stack, made: Provenance, layout: Layout) -> Stack | None:
+    """The info codes for the items of `stack`, if they tell masked zeros from computed ones."""
+    info = stack.source.find("info") if "NIfTI" in stack.source.format else None
+    if info is None or not made.options.get("mask") or layout.given() or stack.name in CODE_ARRAYS:
+        return None
+    batch, shape = info.stack_shape(), stack.unindexed_shape
+    item_axes = made.item_axes.get(stack.name, len(shape) - len(batch))
+    if shape[: len(shape) - item_axes] != batch:
+        return None  # A reduction.
+    picks = indexing.select(stack.index or "[...]", shape, stack.label).picks[: len(batch)]
+    slices = (as_slice(x if isinstance(x, range) else range(x, x + 1)) for x in picks)
+    index = "".join(f"{x.start}:{x.stop}:{x.step}," for x in slices)
+    return open_stack(f"{file}:info[{index}...]")
 
 
 def _subject(
     stored: StoredResult | None,
     stack: Stack | None,
+    codes: Stack | None,
     made: Provenance | None,
     layout: Layout,
     select: Bounds,
@@ -76,7 +94,7 @@ def _subject(
     first = stack or info
     assert first
     places = None if select is None else selected(select, first.shape, first.label)
-    values = _values(Numbers(stack, places), made, layout) if stack else None
+    values = _values(Numbers(stack, places, codes), made, layout) if stack else None
     if census and places is not None and census.info.shape[:1] != first.shape[:1]:
         census = None  # The first axis is none of the batch.
     read = [each for each in (stored, stack) if each]
@@ -157,7 +175,10 @@ def _plain_values(numbers: Numbers, name: str, layout: Layout) -> Values:
     values = Values(numbers, brief(name or "value"), "unknown", _likely_rank(stack))
     if stack.is_packed or layout.reshape:
         return replace(values, meaning="entries")
-    if _is_lone_npy(stack) and (values.is_complex or _is_sorted(values)):
+    is_named = values.is_complex and is_named_as_spectrum(name)
+    is_square = len(stack.shape) > 2 and stack.shape[-1] == stack.shape[-2] > 1
+    may_be_saved_so = _is_lone_npy(stack) and not (values.is_complex and is_square)
+    if is_named or (may_be_saved_so and (values.is_complex or _is_sorted(values))):
         return replace(values, meaning="eigenvalues", rank=max(0, len(stack.shape) - 1))
     return replace(values, meaning="entries") if len(values.item) > 1 else values
 
@@ -175,7 +196,7 @@ def _known_values(numbers: Numbers, name: str, item_axes: int, made: Provenance 
         return replace(values, name="singular value", meaning="magnitudes")
     if item_axes == 1 and name == "eigenvalues":
         return replace(values, name="eigenvalue", meaning="eigenvalues")
-    if item_axes <= 1 and values.is_complex and re.search(r"\b(eig|eigvals|schur) *\(", formula):
+    if item_axes <= 1 and values.is_complex and formula and name in spectra_of(formula):
         return replace(values, meaning="eigenvalues")
     if name in _PIVOTS and not formula and item_axes == len(values.item) == 2:
         is_whole = values.item == stack.unindexed_shape[-2:]

@@ -8,7 +8,7 @@ from typing import IO, Literal
 
 import numpy as np
 
-from lacli.arrays import Array, Shape, coordinates
+from lacli.arrays import MASKED, Array, Shape, coordinates
 from lacli.blocks import BLOCK_BYTES, spans
 from lacli.formats import Stack
 from lacli.formats.labels import Coordinate, Labels
@@ -42,14 +42,27 @@ class Numbers:
     """Some places along the first axis of a stack, as one flat array. What can be read only
     once, such as a pipe, is kept in a temporary file."""
 
-    def __init__(self, stack: Stack, places: range | None = None) -> None:
+    def __init__(
+        self, stack: Stack, places: range | None = None, codes: Stack | None = None
+    ) -> None:
+        """With the info `codes` of its items, the zeros of those that are masked become NaN."""
         self.stack = stack
+        self._codes = Numbers(codes) if codes else None
         self.places = range(stack.shape[0] if stack.shape else 1) if places is None else places
         self.shape = (len(self.places), *stack.shape[1:]) if stack.shape else ()
         self._first = self.places.start * prod(stack.shape[1:])
         self._copy: IO[bytes] | None = None
 
     def read(self, start: int, stop: int) -> Array:
+        values = self._stored(start, stop)
+        if self._codes is None or not values.size:
+            return values
+        item_size = prod(self.stack.shape) // prod(self._codes.shape)
+        items = np.arange(self._first + start, self._first + stop) // item_size
+        codes = self._codes.read(int(items[0]), int(items[-1]) + 1)[items - items[0]]
+        return np.where((codes == MASKED) & (values == 0), np.nan, values)
+
+    def _stored(self, start: int, stop: int) -> Array:
         if not self.stack.sequential:
             return self._from_stack(start, stop)
         if self._copy is None:

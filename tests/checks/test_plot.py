@@ -347,6 +347,51 @@ def test_only_eigenvalues_get_a_boundary_unasked(cli, plot):
     assert [text.get_text() for text in legend.texts][2:4] == ["Re y [2]", "Im y [0]"]
 
 
+@pytest.mark.parametrize(
+    ("formula", "is_spectrum"),
+    [("_w, _v = eig(A); y = exp(_w)", True), ("y = eig(A).eigenvalues", True),
+     ("y = eig(A)[0][0]", True), ("_w, _v = eig(A); y = _v[:, 0]", False),
+     ("w = eigvals(A); y = det(A)", False)],
+)  # fmt: skip
+def test_a_formula_tells_which_of_its_arrays_are_eigenvalues(cli, plot, formula, is_spectrum):
+    np.save("a.npy", RANDOM[:120].reshape(40, 3, 3) * (1 + 1j))
+    assert cli("eval", formula, "A=a.npy", "y.h5").code == 0
+    assert bool(plot("y.h5:y").artists("boundary")) == is_spectrum
+
+
+def test_other_complex_arrays_need_the_name_or_the_look_of_a_spectrum(plot):
+    response = 1 / (1 + 1j * np.linspace(0, 10, 200)) ** 3
+    assert not plot(h=response).artists("boundary")
+    assert not plot(eigvecs=response).artists("boundary")
+    assert "12 of 200 eigenvalues have Re > 0" in plot(evals=response).words
+    assert "3 of 300 values have Re > 0" in plot(z=stiff(50) + 0j).words
+    np.save("a.npy", RANDOM[:120].reshape(40, 3, 3) * (1 + 1j))
+    assert not plot("a.npy").artists("boundary")
+
+
+def test_an_imaginary_part_of_rounding_errors_is_not_magnified(plot):
+    z = np.geomspace(1e-9, 8, 200) + 1e-16j * RANDOM[:200, 0] ** 9 / np.max(RANDOM[:200, 0] ** 8)
+    axes = plot(z=z).axes
+    assert axes.get_yscale() == "linear" and axes.get_ylim()[1] > 0.01
+
+
+@pytest.mark.parametrize(
+    ("output", "name", "index"),
+    [("w.nii.gz", "w.nii.gz", ":,:,2,1"), ("w.nii", "w.nii:w", "::-2,3,None,1:,0"),
+     ("maps/", "maps:w", "4,...,2")],
+)  # fmt: skip
+def test_masked_voxels_have_no_value_and_computed_zeros_do(cli, plot, output, name, index):
+    nibabel = pytest.importorskip("nibabel")
+    v, mask = RANDOM[:210].reshape(5, 6, 7, 3).clip(0), RANDOM[:210, 2].reshape(5, 6, 7) < 0.5
+    nibabel.save(nibabel.Nifti1Image(v, np.eye(4)), "v.nii")
+    np.save("mask.npy", mask)
+    more = ["--format", "nifti"] * output.endswith("/")
+    cli("eval", "v: vector; w = v + 0", "v=v.nii", output, "--mask", "mask.npy", *more)
+    expected = np.where(mask[..., None], v, np.nan)
+    assert_array_equal(plot(f"{name}[{index}]").image(), eval(f"expected[{index}]").squeeze().T)
+    assert_array_equal(plot(name, "--select", 3).image(1), expected[3, ..., 1].T)
+
+
 def test_one_matrix_of_a_stack_is_an_image(plot):
     a = RANDOM[:120].reshape(40, 3, 3)
     assert_array_equal(plot("--select", 7, a=a).image(), a[7])
