@@ -1,6 +1,5 @@
 """`lacli plot`."""
 
-import math
 import re
 from contextlib import ExitStack
 from typing import Annotated, Any, Literal
@@ -11,6 +10,9 @@ from lacli.cli.options import NoProgress, argument, option
 from lacli.cli.show import Select, parse_select
 from lacli.errors import InputError
 from lacli.formats import open_stack
+
+#: Beyond this, matplotlib overflows on the way from an axis to pixels.
+_FARTHEST = 1e300
 
 
 @with_layout_options
@@ -86,8 +88,10 @@ def _parse_limits(text: str | None) -> tuple[tuple[float | None, float | None], 
         ends = [float(end) if end.strip() else None for end in re.split("[:,]", text)]
     except ValueError:
         raise InputError(usage) from None
-    if len(ends) not in (2, 4) or not all(end is None or math.isfinite(end) for end in ends):
+    if len(ends) not in (2, 4):
         raise InputError(usage)
+    if not all(end is None or abs(end) < _FARTHEST for end in ends):
+        raise InputError(f"--limits is LOW:HIGH, within ±{_FARTHEST:g}; leave out an end for none")
     ranges = tuple(zip(ends[::2], ends[1::2], strict=True))
     if any(low is not None and high is not None and low >= high for low, high in ranges):
         raise InputError(f"--limits {text} has a LOW that is not below its HIGH")

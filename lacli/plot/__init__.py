@@ -87,8 +87,8 @@ class Picture:
             raise InputError(f"cannot tell what to write to {path}: end it in .png, .svg or .pdf")
         destination = Destination(path, force, self._paths)
         with StagedFile(destination, _is_picture) as file:
-            figure, image = self.draw(advance), BytesIO()
             with matplotlib.style.context(_STYLE), warnings.catch_warnings(record=True) as caught:
+                figure, image = self.draw(advance), BytesIO()
                 figure.savefig(image, format=suffix, metadata=_METADATA[suffix], dpi=figure.dpi)
             file.publish_bytes(image.getvalue())
         # A font that lacks a script warns of every letter.

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from lacli.arrays import Array, coordinates
+from lacli.errors import InputError
 from lacli.plot.abscissa import Abscissa
 from lacli.plot.clouds import Cloud, mark_beyond
 from lacli.plot.panels import BLUE, add_notes, mark_above_zero, notes_of, say, whole_numbers
@@ -18,6 +19,7 @@ from lacli.plot.summaries import MOST_CURVES, Envelope, Spread
 from lacli.plot.values import Advance, Values
 
 _MOST_IN_LEGEND = 10
+_LARGEST_INDEX = 1e15
 
 
 def decay(axes: Axes, values: Values, extent: Extent, wish: Wish, advance: Advance) -> None:
@@ -39,7 +41,7 @@ def decay(axes: Axes, values: Values, extent: Extent, wish: Wish, advance: Advan
             axes.fill_between(across, low, high, color=BLUE, alpha=alpha, lw=0, label=label)
     marker = "o" if values.width <= 40 else ""
     axes.plot(places, heights[3], color=BLUE, marker=marker, markersize=3.5, label="median")
-    axes.set_xlim(wish.low, wish.high)
+    axes.set_xlim(*_index_limits(wish))
     whole_numbers(axes.xaxis)
     sample = f"percentiles of a sample of {len(spread.sample):,}" if spread.sampled else ""
     add_notes(axes, "index", sample, *scale.notes)
@@ -79,8 +81,17 @@ def curves(
     add_notes(axes, *notes_of(x_scale, scale))
 
 
+def _index_limits(wish: Wish) -> tuple[float | None, float | None]:
+    if any(end is not None and abs(end) > _LARGEST_INDEX for end in (wish.low, wish.high)):
+        raise InputError(
+            "the first of two ranges in --limits is for the index, and lies far beyond it; "
+            "give one range for the values alone"
+        )
+    return wish.low, wish.high
+
+
 def _frame_abscissa(axes: Axes, x: Abscissa, extent: Extent) -> Scale:
-    _, low, high = extent.wish
+    low, high = _index_limits(extent.wish) if x.is_index else extent.wish[1:]
     if x.is_index or (x.is_path and extent.high > 0):
         room = max(0.5, 0.004 * x.length) if x.is_index else 0
         low = extent.low - room if low is None else low

@@ -162,8 +162,9 @@ class Scale:
     def _ticks(self, most: int) -> list[float]:
         if self.kind == "log":
             return _powers(self.low, self.high, most)
-        ends = [(sign, end) for sign, end in ((-1, -self.low), (1, self.high)) if end > 0]
-        decades = sum(max(0.0, np.log10(end / self.linear)) for _, end in ends)
+        sides = (-1, -self.low), (1, self.high)
+        ends = [(sign, end) for sign, end in sides if end > 0.999 * self.linear]
+        decades = sum(np.log10(end / self.linear) for _, end in ends)
         stride = max(1, int(np.ceil(decades / (most - 3))))
         steps = [
             sign * self.linear * 10.0**power

@@ -457,6 +457,12 @@ def test_degenerate_results_give_finite_axes(plot, name, unit, values):
     assert_sound(plot(**{name: np.array(values) * unit}))
 
 
+def test_a_limit_just_below_zero_leaves_ticks_on_the_other_side(plot):
+    drawn = plot("--scale", "symlog", "--limits", "-5e-324:", y=[-1, 0, 1e15, 1e17])
+    assert_sound(drawn)
+    assert drawn.axes.get_yticks().min() == 0 and drawn.axes.get_yticks().max() == 1e16
+
+
 @settings(
     max_examples=25,
     deadline=None,
@@ -523,6 +529,9 @@ def test_a_lone_array_is_drawn_as_it_is_within_a_result(plot, name, values, labe
         ("s.npy p.gif", ".svg"),
         ("s.npy p.png --limits 1", "LOW:HIGH"),
         ("s.npy p.png --limits 0:nan", "LOW:HIGH"),
+        ("s.npy p.png --limits 0:1e308", "within ±1e+300"),
+        ("s.npy p.png --limits 0:1e200,1:2", "for the index"),
+        ("s.npy p.png --x [[0,0],[1e308,0],[-1e308,0]]", "no length"),
         ("s.npy p.png --limits 2:1", "not below"),
         ("s.npy p.png --limits 0:1 --scale log", "limits above 0"),
         ("s.npy p.png --select 3", "length 3"),
