@@ -13,7 +13,14 @@ from lacli.backends.cuda import CudaSolver, gpu_frame, open_runner
 from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.backends.cuda_items import GpuItems
 from lacli.backends.routes import Machine, choose_route
-from lacli.backends.stage import INCIDENT, StageSolver, problems_of, reuses_factors
+from lacli.backends.stage import (
+    INCIDENT,
+    StageSolver,
+    factored_by,
+    kind_of,
+    problems_of,
+    reuses_factors,
+)
 from lacli.formulas.fusion import Command, FusedRun, Fusion
 from lacli.formulas.graph import Call, Product
 from lacli.formulas.stages import Stage
@@ -33,14 +40,15 @@ class CompiledForGpu:
         self.routes = {x: choose_route(problems[x], machine._replace(gpu="yes")) for x in problems}
         # A product is fused where `matmul` would give it to one thread, and so has its bits.
         stepwise = [x for x in problems if self.routes[x].name != "threads"]
-        self.factored = [
+        factored = [
             x
             for x in stepwise
             if isinstance(x, Call) and reuses_factors(x, stage, problems[x], gpu_frame(x.operation))
         ]
+        self.factored_by = factored_by(factored, problems)
         large_products = {x for x in stepwise if isinstance(x, Product)}
         self.fusion = fusion = Fusion(
-            stage, precision.itemsize, large_products=large_products, factored=self.factored
+            stage, precision.itemsize, large_products=large_products, factored=factored
         )
         self._runners: dict[Any, Any] = {}
         with cuda_errors():
@@ -61,8 +69,7 @@ class CompiledForGpu:
     def _runner(self, node: Call, gpu: int) -> Any:
         """The turns of a loop share one, which learns how much shared memory they need."""
         problem = self.problems[node]
-        key = node.operation, problem.dtype, tuple(problem.operands), tuple(problem.arrays)
-        if key not in self._runners:
+        if (key := kind_of(problem)) not in self._runners:
             self._runners[key] = open_runner(problem, self.routes[node], gpu)
         return self._runners[key]
 
@@ -77,9 +84,11 @@ class CudaStageSolver(StageSolver):
         super().__init__(stage, precision, machine)
         self._gpu, self._compiled = gpu, compiled_for_gpu(stage, precision, machine, gpu)
         own = self._compiled
-        self._workers = self._factorizers = [
-            CudaSolver(own.problems[x], own.routes[x], machine.threads, gpu) for x in own.factored
-        ]
+        self._factorizers = {
+            x: CudaSolver(own.problems[x], own.routes[x], machine.threads, gpu)
+            for x in dict.fromkeys(own.factored_by.values())
+        }
+        self._workers = [*self._factorizers.values()]
         largest = max((x.reals for x in stage.sources), default=1) * precision.itemsize
         self.granule = max(1, min(256, (64 << 20) // largest))
         parts = len(own.fusion.steps)
@@ -87,10 +96,12 @@ class CudaStageSolver(StageSolver):
 
     def _launch(self, count: int, sources: Sequence[Block], targets: Sequence[Any]) -> Array:
         own, blocks = self._compiled, [(items, self._placed(index)) for items, index in sources]
-        for node, factorizer in zip(own.factored, self._factorizers, strict=True):
+        factors = {}
+        for node, factorizer in self._factorizers.items():
             a = node.operands[0]
             items, index = blocks[self.stage.sources.index(a.node)]
-            blocks.append((factorizer.factors_of(items.reshape((len(items), *a.shape))), index))
+            factors[node] = factorizer.factors_of(items.reshape((len(items), *a.shape))), index
+        blocks += (factors[x] for x in own.factored_by.values())
         arrays = [(items.for_formulas(), index) for items, index in blocks]
         arrays += [(target.for_formulas(), None) for target in targets]
         found, first, chunk = [], 0, min(own.chunk, cuda.MOST_AT_ONCE)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import lru_cache, partial
 from math import prod
@@ -62,6 +62,16 @@ def reuses_factors(node: Node, stage: Stage, problem: Problem, frame: Any) -> bo
     return bool(frame.record_bytes(*a.shape, problem.dtype.itemsize))
 
 
+def factored_by(calls: Sequence[Node], problems: Mapping[Node, Problem]) -> dict[Node, Node]:
+    """For each call, the first that has the same factors, as the turns of a loop do."""
+    first: dict[Hashable, Node] = {}
+    return {x: first.setdefault((x.operands[0], kind_of(problems[x])), x) for x in calls}
+
+
+def kind_of(problem: Problem) -> Hashable:
+    return problem.operation, problem.dtype, tuple(problem.operands), tuple(problem.arrays)
+
+
 class Compiled:
     """All of a stage that depends only on the machine. Solvers share it."""
 
@@ -91,6 +101,7 @@ class Compiled:
             if not second_attempt
             and reuses_factors(x, stage, self.problems[x], self._frame(self.problems[x].operation))
         ]
+        self.factored_by = factored_by(self.factored, self.problems)
         #: About how many multiplications one item takes.
         self.work = sum(own.work for own in self.problems.values())
         self.work += 2 * sum(node.reals for node in (*stage.sources, *stage.nodes)) + 1
@@ -200,10 +211,11 @@ class CpuStageSolver(StageSolver):
             count = min(stage.count, machine.threads) if second_attempt else stage.count
             uses_blas = any(x.operation.uses_blas for x in own.problems.values())
             self._tables = equip_with_lapack(runner, route, count * uses_blas, own.work)
-        self._factorizers = [
-            CpuSolver(own.problems[x], own.routes[x], machine.threads) for x in own.factored
-        ]
-        self._workers = [runner, *self._factorizers]
+        self._factorizers = {
+            x: CpuSolver(own.problems[x], own.routes[x], machine.threads)
+            for x in dict.fromkeys(own.factored_by.values())
+        }
+        self._workers = [runner, *self._factorizers.values()]
 
         self.description = f"on the {route.name} route"
         if route.name == "lanes":
@@ -218,11 +230,12 @@ class CpuStageSolver(StageSolver):
         self.workspace_bytes = each * min(runner.threads, -(-stage.count // listing.tile_items))
 
     def _launch(self, count: int, sources: Sequence[Block], targets: Sequence[Array]) -> Array:
-        own, blocks = self.compiled, list(sources)
-        for node, factorizer in zip(own.factored, self._factorizers, strict=True):
+        own, factors = self.compiled, {}
+        for node, factorizer in self._factorizers.items():
             a = node.operands[0]
             items, index = sources[own.places[a.node]]
-            blocks.append(Block(factorizer.factors_of(items.reshape(-1, *a.shape)), index))
+            factors[node] = Block(factorizer.factors_of(items.reshape(-1, *a.shape)), index)
+        blocks = [*sources, *(factors[x] for x in own.factored_by.values())]
         # The loop stores real numbers. Only a frame can store indices itself.
         arrays = [
             x

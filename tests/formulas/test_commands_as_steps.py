@@ -7,6 +7,7 @@ from kernel_cases import CASES, DTYPES, all_arrays, general, inputs_for, positiv
 from kernel_routes import ROUTES
 
 import lacli
+from lacli.backends.reuse import SavedFactors
 
 
 @pytest.fixture(params=[*ROUTES, "threaded"])
@@ -107,3 +108,18 @@ def test_a_complex_option_makes_the_operand_complex():
     result = lacli.evaluate('u = expm(H, scale=-1j, assume="hermitian")', {"H": h})
     expected = lacli.expm(h + 0j, scale=-1j, assume="hermitian").exponential
     np.testing.assert_array_equal(result.u, expected)
+
+
+@pytest.mark.parametrize("route", ["default", "lapack", "cuda-batch"])
+def test_the_turns_of_a_loop_share_the_factors_of_a_broadcast_matrix(monkeypatch, route):
+    text = "x = B\nfor _ in range(5):\n    x = solve(A, solve(C, x))"
+    a, c = positive((2, 20, 20), "float64")
+    x = b = general((7, 20, 2), "float64")
+    for _ in range(5):
+        x = np.linalg.solve(a, np.linalg.solve(c, x))
+    saved, of = set(), SavedFactors.of
+    monkeypatch.setattr(SavedFactors, "of", lambda own, *rest: saved.add(own) or of(own, *rest))
+    with along(route):
+        found = lacli.evaluate(text, {"A": a, "B": b, "C": c}).x
+    np.testing.assert_allclose(found, x, 0, 1e-12 * np.abs(x).max())
+    assert len(saved) == 2
