@@ -73,6 +73,8 @@ class GpuItems(CudaArray):
         given, index = self.of(self.gpu, items, self.dtype), self.of(self.gpu, places, _INDEX)
         with cuda_errors():
             native().move_items(len(places), given._held, None, self._held, index._held)
+        # A read waits for the kernel. The borrower of a result may use it on any stream.
+        index.read(0, np.empty(min(1, len(places)), _INDEX))
 
     @property
     def nbytes(self) -> int:

@@ -155,7 +155,8 @@ class FormulaSolver(BlockSolver):
             if node.level == "once" and items is not None:
                 placed = processor.place(items, graph.dtype(node.kind))
                 # The pipeline reuses its buffers.
-                self.once_values[node] = Block(placed.copy() if placed is items else placed)
+                is_buffer = placed is items and isinstance(items, np.ndarray)
+                self.once_values[node] = Block(placed.copy() if is_buffer else placed)
         written = {name: graph.item(x.value) for name, x in plan.targets["once"].items()}
         arrays = [processor.zeros((1, *item.shape), item.dtype) for item in written.values()]
         shared = [processor.zeros((1, *node.shape), graph.dtype(node.kind)) for node in plan.shared]

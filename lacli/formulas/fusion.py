@@ -110,10 +110,15 @@ class Fusion:
                 self._outcomes[node.operands[0].node].append(node)
         #: What all items share is read where it lies, which the cache serves.
         self._shared = {x for x in stage.sources if prod(x.batch) == 1 < stage.count}
+        # A stage that works for a later one picks its items from the blocks of that.
+        picks = all(order == UNCHECKED for _, order in stage.targets)
+        indexed = {
+            x for x in stage.sources if (n := prod(x.batch)) > 1 and (picks or n < stage.count)
+        }
 
         tasks = [task for node in stage.sources for task in self._stored_by_copy(node)]
         for node in stage.nodes:
-            for task in tasks_of(node, large_products):
+            for task in tasks_of(node, large_products, indexed):
                 tasks += [task, *self._after(task)]
         groups = [part for group in self._grouped(tasks) for part in self._fitted(group)]
         self._last_reader = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lacli.arrays import Shape
 from lacli.formulas import views
-from lacli.formulas.graph import Assembly, Call, Fold, Map, Node, Product, Value
+from lacli.formulas.graph import MOST_ENTRIES, Assembly, Call, Fold, Map, Node, Product, Value
 from lacli.formulas.loops import Axis, merged
 
 #: A thread folds at most so many terms. Longer folds go in rounds, which also bounds their error.
@@ -37,16 +37,23 @@ class Task(NamedTuple):
     loops: tuple[EntryLoop, ...] = ()
 
 
-def tasks_of(node: Node, large_products: Collection[Node]) -> list[Task]:
+def tasks_of(node: Node, large_products: Collection[Node], indexed: Collection[Node]) -> list[Task]:
+    """The items of the `indexed` sources are found through an index."""
     match node:
         case Map():
             return [_task(_map(node.function, node.value, *node.operands))]
         case Assembly():
             return [_assembly(node)]
         case Fold():
-            return _fold(node)
+            copies, (x,) = _in_reach(node)
+            return copies + _fold(node, x)
+        case Product() if node in large_products:
+            # Its kernel takes factors of one kind, and steps evenly from one item to the next.
+            copies, factors = _in_reach(node, indexed, as_complex=node.kind == "complex")
+            return [*copies, Task(node, factors)]
         case Product():
-            return _large_product(node) if node in large_products else [_small_product(node)]
+            copies, (a, b) = _in_reach(node)
+            return [*copies, _small_product(node, a, b)]
         case Call():
             return [Task(node, node.operands)]
     return []
@@ -55,6 +62,21 @@ def tasks_of(node: Node, large_products: Collection[Node]) -> list[Task]:
 def copy_of(x: Value, *, as_complex: bool = False) -> Task:
     copy = Node(x.shape, "complex" if as_complex else x.kind, ())
     return _task(_map("copy", copy.value, x))
+
+
+def _in_reach(
+    node: Node, indexed: Collection[Node] = (), *, as_complex: bool = False
+) -> tuple[list[Task], tuple[Value, ...]]:
+    """The operands as a kernel can walk along them, and the copies that this takes."""
+    copies, operands = [], []
+    for x in node.operands:
+        # The step between terms has 32 bits and a sign.
+        is_far = any(abs(stride) > MOST_ENTRIES for stride in x.strides)
+        if is_far or x.node in indexed or (as_complex and x.kind != "complex"):
+            copies.append(copy_of(x, as_complex=as_complex))
+            x = copies[-1].node.value
+        operands.append(x)
+    return copies, tuple(operands)
 
 
 def _task(loop: EntryLoop) -> Task:
@@ -75,16 +97,17 @@ def _map(function: str, result: Value, *operands: Value) -> EntryLoop:
 def _assembly(node: Assembly) -> Task:
     loops = []
     if sum(prod(x.shape) for x in node.operands) < prod(node.shape):
-        numbers = Value(node, 0, (node.reals,), (1,), "real")
-        loops.append(_map("zero", numbers, numbers))
+        for start in range(0, node.reals, MOST_ENTRIES):
+            numbers = Value(node, start, (min(node.reals - start, MOST_ENTRIES),), (1,), "real")
+            loops.append(_map("zero", numbers, numbers))
     for x, (offset, strides) in zip(node.operands, node.places, strict=True):
         loops.append(_map("copy", Value(node, offset, x.shape, strides, node.kind), x))
     return Task(node, node.operands, tuple(loops))
 
 
-def _fold(node: Fold) -> list[Task]:
+def _fold(node: Fold, x: Value) -> list[Task]:
     """One axis after another, from the last."""
-    (x,), kept = node.operands, len(node.shape)
+    kept = len(node.shape)
     own = zip(x.shape[kept:], x.strides[kept:], strict=True)
     folded = merged([Axis(extent, (stride,)) for extent, stride in own]) or [Axis(1, (0,))]
     x = x._replace(
@@ -94,10 +117,10 @@ def _fold(node: Fold) -> list[Task]:
     tasks: list[Task] = []
     while x.node is not node:
         terms, stride, name = x.shape[-1], x.strides[-1], _named(node.function, x)
-        if terms <= _MOST_TERMS:
-            starts = x._replace(shape=x.shape[:-1], strides=x.strides[:-1])
-            x = (node if len(starts.shape) == kept else Node(starts.shape, node.kind, ())).value
-            tasks.append(_task(EntryLoop(name, x, (starts,), terms, (stride,))))
+        if terms <= _MOST_TERMS or node.function == "prod":
+            result = node if len(x.shape) == kept + 1 else Node(x.shape[:-1], node.kind, ())
+            tasks += _in_runs(node.function, x, result)
+            x = result.value
             continue
         spread, last = -(-terms // _MOST_TERMS), len(x.shape) - 1
         starts = x._replace(shape=(*x.shape[:-1], spread))
@@ -112,21 +135,30 @@ def _fold(node: Fold) -> list[Task]:
     return tasks
 
 
-def _small_product(node: Product) -> Task:
-    a, b = node.operands
+def _in_runs(function: str, x: Value, result: Node) -> list[Task]:
+    """Folds the last axis, neighbours first. Only a product comes here with many terms: those that
+    are far apart may underflow together, although large ones stand between them."""
+    terms, stride = x.shape[-1], x.strides[-1]
+    if terms <= _MOST_TERMS:
+        starts = x._replace(shape=x.shape[:-1], strides=x.strides[:-1])
+        return [_task(EntryLoop(_named(function, x), result.value, (starts,), terms, (stride,)))]
+    runs, left = divmod(terms, _MOST_TERMS)
+    partial = Node((*result.shape, runs), result.kind, ())
+    strides = (*x.strides[:-1], stride * _MOST_TERMS, stride)
+    cut = x._replace(shape=(*partial.shape, _MOST_TERMS), strides=strides)
+    tasks = _in_runs(function, cut, partial)
+    if not left:
+        return tasks + _in_runs(function, partial.value, result)
+    rest = x._replace(offset=x.offset + (terms - left) * stride, shape=(*result.shape, left))
+    head, tail = (Node(result.shape, result.kind, ()) for _ in range(2))
+    tasks += _in_runs(function, partial.value, head) + _in_runs(function, rest, tail)
+    return [*tasks, _task(_map("multiply", result.value, head.value, tail.value))]
+
+
+def _small_product(node: Product, a: Value, b: Value) -> Task:
     rows = a._replace(shape=node.shape, strides=(a.strides[0], 0))
     columns = b._replace(shape=node.shape, strides=(0, b.strides[1]))
     factors, strides = (rows, columns), (a.strides[1], b.strides[0])
     if a.kind == "complex" != b.kind:  # Only the first factor may be real.
         factors, strides = (columns, rows), strides[::-1]
     return _task(EntryLoop(_named("product", *factors), node.value, factors, a.shape[1], strides))
-
-
-def _large_product(node: Product) -> list[Task]:
-    tasks, factors = [], []
-    for x in node.operands:
-        if node.kind == "complex" != x.kind:
-            tasks.append(copy_of(x, as_complex=True))
-            x = tasks[-1].node.value
-        factors.append(x)
-    return [*tasks, Task(node, tuple(factors))]

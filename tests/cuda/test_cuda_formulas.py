@@ -101,6 +101,20 @@ def test_tiles_and_pieces_of_every_size(dtype, count, n):
     assert_as_on_cpu(text, {"A": general((count, n, n), dtype)}, 30 * n)
 
 
+@pytest.mark.parametrize("length", [64, 70, 2048, 100_002])
+def test_a_long_product_takes_neighbours_together(length):
+    x = np.tile(np.float32([1 / 32, 32]), (3, length // 2))
+    assert on_gpu("x: vector; p = prod(x)", {"x": x})["p"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("at_once", [1 << 24, 5])
+def test_a_loop_of_large_steps_on_broadcast_items(monkeypatch, at_once):
+    monkeypatch.setattr(cuda, "MOST_AT_ONCE", at_once)
+    text = "x = B\nfor _ in range(3):\n    x = solve(W, (W @ W.T)[::-1] @ x) @ W.T"
+    w, b = positive((3, 40, 40), "float64"), general((4, 3, 40, 40), "complex128")
+    assert_as_on_cpu(text, {"W": w, "B": b}, 1e5)
+
+
 def test_inputs_of_other_dtypes_and_from_the_host():
     a, b = np.arange(36, dtype=np.int16).reshape(4, 3, 3), general((3, 3), "float64")
     found = lacli.evaluate(

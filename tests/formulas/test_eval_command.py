@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from formula_routes import along
 from kernel_cases import general, positive
+from simulated_gpu import simulated_gpu
 
 import lacli
 from lacli.backends import passes
@@ -313,3 +314,17 @@ def test_vectors_of_a_result_that_are_read_as_matrices_are_warned_of(cli):
     cli("eval", "w = svdvals(A)", "A=a.npy", "w.h5")
     assert "`w: vector`" in cli("eval", "m = max(w)", "w=w.h5", "m.h5").stderr
     assert "warning" not in cli("eval", "w: vector; m = max(w)", "w=w.h5", "m.h5").stderr
+
+
+@pytest.mark.parametrize("resident", [0, 1 << 20])
+def test_blocks_and_a_mask_on_a_simulated_gpu(cli, monkeypatch, resident):
+    monkeypatch.setattr(readers, "_RESIDENT_BYTES", resident)
+    monkeypatch.setattr(run, "plan_blocks", lambda *_: Plan(size=16, slots=2, alignment=1))
+    w, c = positive((5, 1, 3, 3), "float64"), general((20, 3, 2), "float64")
+    mask = general((5, 20), "float64") > 0
+    np.save("w.npy", w), np.save("c.npy", c), np.save("mask.npy", mask)
+    with simulated_gpu(stepwise=True):
+        words = "x = solve(W + W.T, W @ C)", "W=w.npy", "C=c.npy", "x.npy", "--mask", "mask.npy"
+        assert cli("eval", *words).code == 0
+    x = np.where(mask[..., None, None], np.linalg.solve(w + w.mT, w @ c), np.nan)
+    np.testing.assert_allclose(np.load("x.npy"), x)
