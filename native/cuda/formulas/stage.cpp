@@ -112,10 +112,9 @@ struct Stage::Run {
   template <class S>
   Batch<S> batch_of(const Operand& view, int rows, int cols) const {
     const Input& array = arrays[view.array];
-    char* data = const_cast<char*>(array.data);
-    // The kernels step evenly from one item to the next.
-    if (array.index)
-      move_items(array, data = session.allocate(session.count * array.item_bytes), nullptr);
+    // The kernels step evenly from one item to the next, so the plan copies a broadcast factor.
+    if (array.index) throw std::logic_error("a large product cannot take an index");
+    char* const data = const_cast<char*>(array.data);
     constexpr Stride real = sizeof(Real<S>);
     return {reinterpret_cast<S*>(data + view.offset * real),
             rows,
