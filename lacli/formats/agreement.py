@@ -17,7 +17,7 @@ FILE = "file"
 _GRID_TOLERANCE = 0.02
 
 
-class Misfit(Enum):
+class Mismatch(Enum):
     #: The same thing may only go by other names or units.
     DOUBTFUL = "doubtful"
     #: They lie at other places, as x[1:] and x[:-1] do.
@@ -30,7 +30,7 @@ class Misfit(Enum):
 
 class Disagreement(NamedTuple):
     text: str
-    misfit: Misfit
+    mismatch: Mismatch
 
 
 def disagreements(
@@ -41,7 +41,7 @@ def disagreements(
     yield from _of_renamed(first, second, paired)
     yield from _of_dimensions(first.dimensions, second.dimensions, shapes, paired)
     if first.grid and second.grid and (fault := grid_fault(first.grid, second.grid, *shapes)):
-        yield Disagreement(f"lie on different grids ({fault})", Misfit.ELSEWHERE)
+        yield Disagreement(f"lie on different grids ({fault})", Mismatch.ELSEWHERE)
     theirs = {(each.name, each.axes): each for each in second.coordinates}
     for own in first.coordinates:
         other = theirs.get((own.name, own.axes))
@@ -55,11 +55,11 @@ def item_disagreements(first: Labels, second: Labels) -> Iterator[Disagreement]:
     names = first.dimensions
     if len(names) == 2 and all(names) and names != second.dimensions == names[::-1]:
         text = f"have their rows along {names[0]} and along {names[1]}"
-        yield Disagreement(text, Misfit.DOUBTFUL)
+        yield Disagreement(text, Mismatch.DOUBTFUL)
     theirs = {each.name: each for each in second.coordinates if len(each.axes) == 1}
     for own in first.coordinates:
         other = theirs.get(own.name) if len(own.axes) == 1 else None
-        if other and (found := of_coordinates(own, other)) and found.misfit is Misfit.REORDERED:
+        if other and (found := of_coordinates(own, other)) and found.mismatch is Mismatch.REORDERED:
             yield found
 
 
@@ -72,7 +72,7 @@ def _of_renamed(first: Labels, second: Labels, paired: list[int]) -> Iterator[Di
         )
         if own and other and own.name != other.name and own.axes == other.axes == (axis,):
             found = of_coordinates(own, other)
-            if found and found.misfit is Misfit.REORDERED:
+            if found and found.mismatch is Mismatch.REORDERED:
                 yield found
 
 
@@ -93,8 +93,8 @@ def _of_dimensions(
     renamed = [pair for axis, pair in clashes.items() if axis in paired and FILE not in pair]
     if shown := crossed or renamed:
         text = ", and ".join(f"{x} with {y}" for x, y in shown)
-        misfit = Misfit.CROSSED if crossed else Misfit.DOUBTFUL
-        yield Disagreement(f"have different dimensions, which pairs {text}", misfit)
+        mismatch = Mismatch.CROSSED if crossed else Mismatch.DOUBTFUL
+        yield Disagreement(f"have different dimensions, which pairs {text}", mismatch)
 
 
 def of_coordinates(own: Coordinate, other: Coordinate) -> Disagreement | None:
@@ -109,7 +109,7 @@ def of_coordinates(own: Coordinate, other: Coordinate) -> Disagreement | None:
     if not is_comparable and are_times(own.attributes) and are_times(other.attributes):
         if not (counted := counted_alike([(x, own.attributes), (y, other.attributes)])):
             text = f"count the coordinate {own.name} in {' and in '.join(units)}"
-            return Disagreement(text, Misfit.DOUBTFUL)
+            return Disagreement(text, Mismatch.DOUBTFUL)
         dtype = float if "f" in (x.dtype.kind, y.dtype.kind) else int
         (x, y), is_comparable = (each.astype(dtype) for each in counted[0]), True
     if not (unlike := _unlike(x, y)).any():
@@ -120,16 +120,16 @@ def of_coordinates(own: Coordinate, other: Coordinate) -> Disagreement | None:
     is_meant = own.is_turned != other.is_turned and (own.axes[1:] or same_values(x, y[::-1]))
     if not is_meant and same_values(np.sort(x), np.sort(y)):
         text = f"have the coordinate {own.name} in different orders, as in {values}"
-        return Disagreement(text, Misfit.REORDERED)
+        return Disagreement(text, Mismatch.REORDERED)
     text = f"differ in the coordinate {own.name}, as in {values}"
-    return Disagreement(text, Misfit.ELSEWHERE if is_comparable else Misfit.DOUBTFUL)
+    return Disagreement(text, Mismatch.ELSEWHERE if is_comparable else Mismatch.DOUBTFUL)
 
 
 def _of_files(x: Array, y: Array) -> Disagreement | None:
     for k, (own, theirs) in enumerate(zip(_varying_parts(x), _varying_parts(y), strict=True)):
         if own != theirs:
             text = f"have files that are not named alike, as {x[k]} and {y[k]}"
-            return Disagreement(text, Misfit.DOUBTFUL)
+            return Disagreement(text, Mismatch.DOUBTFUL)
     return None
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from lacli.arrays import Shape
 from lacli.errors import InputError
-from lacli.formats.agreement import FILE, Misfit, grid_fault, of_coordinates, same_values
+from lacli.formats.agreement import FILE, Mismatch, grid_fault, of_coordinates, same_values
 from lacli.formats.candidates import open_entry
 from lacli.formats.faults import reading
 from lacli.formats.labels import Coordinate, Labels
@@ -236,7 +236,7 @@ class _CommonLabels:
             # Its file is closed next.
             seen.append(replace(other, read=partial(np.asarray, np.asarray(other.read()))))
         elif found := of_coordinates(seen[0], other):
-            if found.misfit is Misfit.REORDERED:
+            if found.mismatch is Mismatch.REORDERED:
                 raise InputError(
                     f"{both} {found.text}; sort them alike, or read them in separate runs"
                 )

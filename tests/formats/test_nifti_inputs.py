@@ -268,3 +268,9 @@ def test_a_new_process_reads_a_large_gzipped_image(cli_process):
     words = ["eval", "v: vector; w = v + 0", f"v={save('a.nii.gz', values)}", "out.npy"]
     assert cli_process(*words).code == 0
     np.testing.assert_array_equal(load("out.npy"), values)
+
+
+@pytest.mark.parametrize("name", ["image.nii", "image.nii.gz"])
+def test_an_image_on_a_pipe_is_told_to_come_as_a_file(cli, name):
+    done = cli("eigh", "-", "out.h5", stdin=Path(save(name, TENSOR)).read_bytes())
+    assert done.code == 2 and "to a file and give its path" in done.stderr

@@ -243,7 +243,7 @@ def _open_stream(label: str, path: Path | None, stream: IO[bytes], layout: Layou
     if not head.startswith((b"MATLAB", b"HDF5-based Julia")):
         _refuse_mistakes(label, head)
     if re.search(_BINARY, head):
-        if is_compressed:
+        if is_compressed and not re.match(_NIFTI, head):
             raise InputError(
                 f"{label} is a compressed file of neither text nor NPY; unpack it first"
             )
