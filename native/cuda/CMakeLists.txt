@@ -1,7 +1,7 @@
-#_lacli.cuda.It needs nvcc and the static CUDA runtime; cuSOLVER and cuBLAS are found at run time.
+# _lacli.cuda. It needs nvcc and the static CUDA runtime; cuSOLVER and cuBLAS are found at run time.
 cmake_minimum_required(VERSION 3.26)  # For C++20 in nvcc.
 
-#NVIDIA 's wheel of the compiler, if the build environment has it, comes before the system' s.
+# NVIDIA's wheel of the compiler, if the build environment has it, comes before the system's.
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
@@ -9,15 +9,14 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   find_program(wheel_nvcc nvcc PATHS ${wheel_folders} PATH_SUFFIXES cu13/bin NO_DEFAULT_PATH)
   if(wheel_nvcc)
     set(CMAKE_CUDA_COMPILER ${wheel_nvcc} CACHE FILEPATH "The CUDA compiler")
-#It looks for its runtime in lib64, and the wheel has that in lib.
+    # It looks for its runtime in lib64, and the wheel has that in lib.
     get_filename_component(wheel_libraries ${wheel_nvcc}/../../lib ABSOLUTE)
-    set(ENV{
-  CUDAFLAGS} "$ENV{CUDAFLAGS} -L${wheel_libraries}")
+    set(ENV{CUDAFLAGS} "$ENV{CUDAFLAGS} -L${wheel_libraries}")
     link_directories(${wheel_libraries})
   endif()
 endif()
 
-#Code for 8.0 runs on 8.x as well, and the driver compiles that of 9.0 for whatever comes later.
+# Code for 8.0 runs on 8.x as well, and the driver compiles that of 9.0 for whatever comes later.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
 endif()
@@ -27,7 +26,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
 endif()
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
-#The host only launches kernels, so optimizing its code would only make the build longer.
+# The host only launches kernels, so optimizing its code would only make the build longer.
 set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
