@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lacli.arrays import Shape
 from lacli.formulas import views
 from lacli.formulas.graph import Assembly, Call, Fold, Map, Node, Outcome, Product, Value
-from lacli.formulas.loops import Axis, arranged, merged
+from lacli.formulas.loops import Axis, arranged, kernel_name, maps_of, merged
 from lacli.formulas.stages import Stage
 from lacli.operations import Operation
 from lacli.operations.products import Matmul
@@ -213,7 +213,7 @@ class Listing:
             case Map(function=function, operands=operands):
                 return [self._map(function, node.value, *operands)]
             case Assembly():
-                return self._assembly(node)
+                return [self._map(*each) for each in maps_of(node)]
             case Fold():
                 return [self._fold(node)]
             case Product() if node is self._lone:
@@ -234,33 +234,20 @@ class Listing:
 
     def _loops(self, kind: str, name: str, values: Sequence[Value], axes: list[Axis]) -> Loops:
         unit, axes = self.width * self.real_bytes, axes[::-1]
-        parts = [1 + (x.kind == "complex") for x in values]
         found = tuple(
             View(
                 (0 if x.node in self.direct else self._offset(x.node)) + x.offset * unit,
                 tuple(axis.strides[k] * unit for axis in axes),
-                parts[k],
+                1 + (x.kind == "complex"),
                 self._sources[x.node] if x.node in self.direct else -1,
             )
             for k, x in enumerate(values)
         )
-        kernel = f"{name} {''.join(' rc'[count] for count in parts[1:])}"
-        return Loops(kind, kernel, tuple(axis.extent for axis in axes), found)
+        return Loops(kind, kernel_name(name, *values), tuple(axis.extent for axis in axes), found)
 
     def _map(self, function: str, *values: Value) -> Loops:
-        if function == "copy" and values[0].kind == "complex" != values[1].kind:
-            function = "complex"
         axes = arranged(merged(self._axes(values, values[0].shape)))
         return self._loops("map", function, values, axes)
-
-    def _assembly(self, node: Assembly) -> list[Step]:
-        steps: list[Step] = []
-        if sum(prod(x.shape) for x in node.operands) < prod(node.shape):
-            numbers = Value(node, 0, (node.reals,), (1,), "real")
-            steps.append(self._map("zero", numbers, numbers))
-        for x, (offset, strides) in zip(node.operands, node.places, strict=True):
-            steps.append(self._map("copy", Value(node, offset, x.shape, strides, node.kind), x))
-        return steps
 
     def _fold(self, node: Fold) -> Loops:
         (x,), kept = node.operands, len(node.shape)

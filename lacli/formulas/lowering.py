@@ -1,13 +1,12 @@
 """The steps of a stage as *tasks* for a GPU, where each entry of a result is one thread's work."""
 
 from collections.abc import Collection
-from math import prod
 from typing import NamedTuple
 
 from lacli.arrays import Shape
 from lacli.formulas import views
 from lacli.formulas.graph import MOST_ENTRIES, Assembly, Call, Fold, Map, Node, Product, Value
-from lacli.formulas.loops import Axis, merged
+from lacli.formulas.loops import Axis, kernel_name, maps_of, merged
 
 #: A thread folds at most so many terms. Longer folds go in rounds, which also bounds their error.
 _MOST_TERMS = 32
@@ -18,7 +17,7 @@ FIRST_TERM = Node((), "real", ())
 class EntryLoop(NamedTuple):
     """Computes each entry of a result from views that have its shape."""
 
-    #: With the kinds of its operands, as in "multiply cr".
+    #: A `kernel_name`.
     function: str
     result: Value
     operands: tuple[Value, ...]
@@ -43,7 +42,7 @@ def tasks_of(node: Node, large_products: Collection[Node], indexed: Collection[N
         case Map():
             return [_task(_map(node.function, node.value, *node.operands))]
         case Assembly():
-            return [_assembly(node)]
+            return [Task(node, node.operands, tuple(_map(*each) for each in maps_of(node)))]
         case Fold():
             copies, (x,) = _in_reach(node)
             return copies + _fold(node, x)
@@ -84,25 +83,8 @@ def _task(loop: EntryLoop) -> Task:
     return Task(loop.result.node, operands, (loop,))
 
 
-def _named(function: str, *operands: Value) -> str:
-    return f"{function} {''.join('c' if x.kind == 'complex' else 'r' for x in operands)}"
-
-
 def _map(function: str, result: Value, *operands: Value) -> EntryLoop:
-    if function == "copy" and result.kind == "complex" != operands[0].kind:
-        function = "complex"
-    return EntryLoop(_named(function, *operands), result, operands)
-
-
-def _assembly(node: Assembly) -> Task:
-    loops = []
-    if sum(prod(x.shape) for x in node.operands) < prod(node.shape):
-        for start in range(0, node.reals, MOST_ENTRIES):
-            numbers = Value(node, start, (min(node.reals - start, MOST_ENTRIES),), (1,), "real")
-            loops.append(_map("zero", numbers, numbers))
-    for x, (offset, strides) in zip(node.operands, node.places, strict=True):
-        loops.append(_map("copy", Value(node, offset, x.shape, strides, node.kind), x))
-    return Task(node, node.operands, tuple(loops))
+    return EntryLoop(kernel_name(function, result, *operands), result, operands)
 
 
 def _fold(node: Fold, x: Value) -> list[Task]:
@@ -116,7 +98,7 @@ def _fold(node: Fold, x: Value) -> list[Task]:
     )
     tasks: list[Task] = []
     while x.node is not node:
-        terms, stride, name = x.shape[-1], x.strides[-1], _named(node.function, x)
+        terms, stride = x.shape[-1], x.strides[-1]
         if terms <= _MOST_TERMS or node.function == "prod":
             result = node if len(x.shape) == kept + 1 else Node(x.shape[:-1], node.kind, ())
             tasks += _in_runs(node.function, x, result)
@@ -129,6 +111,7 @@ def _fold(node: Fold, x: Value) -> list[Task]:
         order = sorted(range(last + 1), key=lambda axis: -abs(starts.strides[axis]))
         starts, first = views.permuted(starts, order), views.permuted(first, order)
         partial = Node(starts.shape, node.kind, ()).value
+        name = kernel_name(node.function, partial, x)
         loop = EntryLoop(name, partial, (starts, first), terms, (stride * spread,), spread)
         tasks.append(_task(loop))
         x = views.permuted(partial, [order.index(axis) for axis in range(last + 1)])
@@ -141,7 +124,8 @@ def _in_runs(function: str, x: Value, result: Node) -> list[Task]:
     terms, stride = x.shape[-1], x.strides[-1]
     if terms <= _MOST_TERMS:
         starts = x._replace(shape=x.shape[:-1], strides=x.strides[:-1])
-        return [_task(EntryLoop(_named(function, x), result.value, (starts,), terms, (stride,)))]
+        name = kernel_name(function, result.value, x)
+        return [_task(EntryLoop(name, result.value, (starts,), terms, (stride,)))]
     runs, left = divmod(terms, _MOST_TERMS)
     partial = Node((*result.shape, runs), result.kind, ())
     strides = (*x.strides[:-1], stride * _MOST_TERMS, stride)
@@ -161,4 +145,5 @@ def _small_product(node: Product, a: Value, b: Value) -> Task:
     factors, strides = (rows, columns), (a.strides[1], b.strides[0])
     if a.kind == "complex" != b.kind:  # Only the first factor may be real.
         factors, strides = (columns, rows), strides[::-1]
-    return _task(EntryLoop(_named("product", *factors), node.value, factors, a.shape[1], strides))
+    name = kernel_name("product", node.value, *factors)
+    return _task(EntryLoop(name, node.value, factors, a.shape[1], strides))
