@@ -41,6 +41,11 @@ def open_runner(problem: Problem, route: Route, gpu: int) -> Any:
     return runner
 
 
+def granule_of(item_bytes: int) -> int:
+    """A block of threads per matrix needs hundreds of them to fill the GPU."""
+    return max(1, min(256, (64 << 20) // item_bytes))
+
+
 def pinned(gpu: int, shape: Shape, dtype: np.dtype[Any]) -> Array:
     with cuda_errors():
         memory: Array = native().pinned(gpu, prod(shape) * dtype.itemsize)
@@ -63,8 +68,7 @@ class CudaSolver(Solver):
             return
         operation, size = problem.operation, problem.entries * problem.dtype.itemsize
         self.workspace_bytes = 0
-        # A block of threads per matrix needs hundreds of them to fill the GPU.
-        self.granule = max(1, min(256, (64 << 20) // size)) if route.name == "batch" else 1
+        self.granule = granule_of(size) if route.name == "batch" else 1
         self._runner = open_runner(problem, route, gpu)
         shapes = tuple(operand.shape for operand in problem.operands)
         self._kind = (operation, problem.dtype, shapes, tuple(problem.arrays))

@@ -9,7 +9,7 @@ import numpy as np
 from lacli.arrays import Array
 from lacli.backends import cuda
 from lacli.backends.base import Block
-from lacli.backends.cuda import CudaSolver, gpu_frame, open_runner
+from lacli.backends.cuda import CudaSolver, gpu_frame, granule_of, open_runner
 from lacli.backends.cuda_devices import cuda_errors, native, start_gpu
 from lacli.backends.cuda_items import GpuItems
 from lacli.backends.routes import Machine, choose_route
@@ -90,7 +90,7 @@ class CudaStageSolver(StageSolver):
         }
         self._workers = [*self._factorizers.values()]
         largest = max((x.reals for x in stage.sources), default=1) * precision.itemsize
-        self.granule = max(1, min(256, (64 << 20) // largest))
+        self.granule = granule_of(largest)
         parts = len(own.fusion.steps)
         self.description = f"on cuda:{gpu}, in {parts} part{'s' * (parts != 1)}"
 
