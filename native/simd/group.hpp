@@ -1,0 +1,141 @@
+// The group of the lane route: consecutive matrices, interleaved so that each has a SIMD lane.
+#pragma once
+
+#include "algorithms/kernels.hpp"
+#include "core/worker.hpp"
+#include "frame/reuse.hpp"
+#include "simd/interleave.hpp"
+
+namespace lacli::simd {
+namespace {
+
+template <class S>
+class LaneGroup : public GroupBase<S> {
+ public:
+  using T = Element<S>;
+  using R = Real<S>;
+  static constexpr int width = lane_count<S>;
+
+  OwnKernels<S> kernels;
+
+  LaneGroup(const Job& job, Arena& arena, std::int64_t first, int count)
+      : GroupBase<S>(job, arena, 0), kernels{arena}, first_(first), count_(count) {}
+
+  template <class Entry>
+  LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
+    return this->arena.template row_major<Entry>(rows, cols);
+  }
+  LACLI_INLINE Matrix<S> result(int, int rows, int cols) { return matrix<S>(rows, cols); }
+
+  template <class Entry>
+  void load(int position, Matrix<Entry> a) {
+    const Input& input = this->job.inputs[position];
+    if (input.in_lanes) {
+      const Stride next = input.shared ? 0 : native_width<S> * input.item_bytes;
+      copy_from_tile(input.item(first_), next, a);
+      if (count_ < width) repeat_lane(a, count_ - 1);
+      return;
+    }
+    const T* sources[width];
+    const bool consecutive = !input.index && !input.shared;
+    locate(input, consecutive, sources);
+    interleave(sources, Lookahead::of(width * input.item_bytes, consecutive), a);
+  }
+
+  template <class Entry>
+  void store(int slot, Matrix<Entry> a) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.wanted) return;
+    if (output.in_lanes) {
+      const Stride next = native_width<S> * output.item_bytes;
+      this->poison = this->poison + copy_to_tile(a, output.item(first_), next);
+      return;
+    }
+    T* targets[width];
+    locate(output, true, targets);
+    const Lookahead ahead = Lookahead::of(width * output.item_bytes, true);
+    this->poison = this->poison + deinterleave(a, targets, ahead);
+  }
+
+  void store_indices(int slot, Vector<R> x) {
+    const Output& output = this->job.outputs[slot];
+    if (!output.integer) return store(slot, as_row(x));
+    auto* target = reinterpret_cast<std::int32_t*>(output.item(first_));
+    const int size = x.size;
+    for (int i = 0; i < size; ++i) {
+      std::int32_t values[width];
+      LACLI_UNROLL
+      for (int l = 0; l < width; l += native_width<S>) {
+        reinterpret_cast<Pack<T>&>(lane(x[i], l)).store_integers(values + l);
+      }
+      if (count_ == width) {
+        LACLI_UNROLL
+        for (int l = 0; l < width; ++l) target[l * size + i] = values[l];
+      } else {
+        for (int l = 0; l < count_; ++l) target[l * size + i] = values[l];
+      }
+    }
+  }
+
+  template <class Entry>
+  void save(Stride offset, Matrix<Entry> a) {
+    Output records = this->job.outputs[Job::saved_factors];
+    records.data += offset;
+    T* targets[width];
+    locate(records, true, targets);
+    deinterleave(a, targets, {});
+  }
+
+  template <class Entry>
+  void recall(Stride offset, Matrix<Entry> a) {
+    Input records = this->job.inputs[Job::recalled_factors];
+    records.data += offset;
+    const T* sources[width];
+    locate(records, false, sources);
+    interleave(sources, {}, a);
+  }
+
+  template <class Operation>
+  LACLI_INLINE void finish(Worker& worker) {
+    const R codes = this->template final_info<Operation>();
+    std::int32_t* const info = this->job.info + first_;
+    if (count_ == width && !any_lane(codes != R(0) || this->contradicted)) {
+      memset(info, 0, width * sizeof *info);
+      return;
+    }
+    const R contradicted = select(this->contradicted, R(1), R(0));
+    for (int l = 0; l < count_; ++l) {
+      info[l] = std::int32_t(lane(codes, l));
+      if (info[l] == info::retry) {
+        ++worker.tally.retries;
+        continue;
+      }
+      if (lane(contradicted, l) != 0) worker.note_contradiction(first_ + l);
+      worker.tally.doubts += info[l] == info::doubtful;
+      if (is_failure<Operation>(info[l])) fill_failure<T>(this->job, first_ + l);
+    }
+  }
+
+ private:
+  // Spare lanes repeat the last matrix, and write the same bits to the same place.
+  LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
+
+  template <class Array, class Pointer>
+  LACLI_INLINE void locate(const Array& array, bool consecutive, Pointer (&items)[width]) const {
+    if (consecutive && count_ == width) {
+      auto* item = array.item(first_);
+      LACLI_UNROLL
+      for (int l = 0; l < width; ++l, item += array.item_bytes)
+        items[l] = reinterpret_cast<Pointer>(item);
+    } else {
+      for (int l = 0; l < width; ++l)
+        items[l] = reinterpret_cast<Pointer>(array.item(matrix_of(l)));
+    }
+  }
+
+  std::int64_t first_;
+  int count_;
+};
+
+}  // namespace
+}  // namespace lacli::simd
