@@ -55,13 +55,17 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def instruction_set() -> str:
+    isas, cap = cpu.supported_isas(), os.environ.get("LACLI_ISA")
+    return cap if cap in isas else isas[0]
+
+
 def describe_machine(modules: Iterable[str] = ()) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    isas, cap = cpu.supported_isas(), os.environ.get("LACLI_ISA")
     packages = dict.fromkeys(["numpy", "scipy", *modules])
     return (
         f"{model[1] if model else platform.machine()}, {usable_cores()} cores, "
-        f"{cap if cap in isas else isas[0]}; Python {platform.python_version()}, "
+        f"{instruction_set()}; Python {platform.python_version()}, "
         f"lacli {lacli.__version__}, {', '.join(f'{name} {version(name)}' for name in packages)}"
     )
