@@ -1,17 +1,20 @@
 """The factorizations as functions over arrays. Each is one block through a back end."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from types import SimpleNamespace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from types import NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lacli.arrays import Array
-from lacli.backends import adopt, open_formula_solver, open_solver
+from lacli.arrays import CODE_ARRAYS, Array, Item
+from lacli.backends import adopt, chosen_device, machine_for, open_formula_solver, open_solver
+from lacli.backends.calls import MOST_PREPARED, Call, circumstances
+from lacli.backends.routes import choose_route
 from lacli.errors import HostStepWarning, InputError
-from lacli.operations import OPERATIONS, bind
+from lacli.operations import OPERATIONS, Problem, bind
 from lacli.operations.functions import Structure
 from lacli.operations.options import Declared, Side, Trans, Uplo
 from lacli.operations.spectral import EigSort, SchurSort
@@ -20,14 +23,24 @@ from lacli.wording import reduced_values, with_keywords
 
 Only = str | Iterable[str] | None
 
+#: Values of these types never change, so they can be part of a key.
+_PLAIN_TYPES = frozenset({NoneType, bool, int, float, complex, str})
+
 
 class Result(SimpleNamespace):
-    """The arrays of a factorization, and `info`, as attributes."""
+    """The arrays of a factorization, and `info`, as attributes. It unpacks into the arrays."""
 
     # A slot keeps it out of `vars`, which holds just the arrays.
     __slots__ = ("_problem",)
 
     info: Array
+
+    def __iter__(self) -> Iterator[Any]:
+        return (array for name, array in vars(self).items() if name not in CODE_ARRAYS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy can still be verified."""
+        return type(self), (), (vars(self), {"_problem": getattr(self, "_problem", None)})
 
     def __getattr__(self, name: str) -> Any:
         arrays = [key for key in vars(self) if key != "info"]
@@ -431,33 +444,70 @@ def evaluate(
 
 def _compute(name: str, given: dict[str, Any]) -> Result:
     """`given` holds the arguments of the function for that operation."""
-    kind = OPERATIONS[name]
-    inputs, options = kind.sort_arguments(given)
-    arrays = [adopt(each) for each in inputs]
-    gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
+    inputs, options = OPERATIONS[name].sort_arguments(given)
+    arrays: tuple[Any, ...] = tuple(map(adopt, inputs))
+    on_host, layouts = True, []
+    for array in arrays:
+        on_host &= isinstance(array, np.ndarray)
+        layouts.append((array.shape, array.dtype))
+    settings, prepare = [given["device"], given["threads"], *options.values()], _prepare
+    if not _PLAIN_TYPES.issuperset(map(type, settings)):
+        settings = [*map(_plain, settings)]
+        if not _PLAIN_TYPES.issuperset(map(type, settings)):
+            prepare = _prepare.__wrapped__  # type: ignore[assignment]
+    device, threads = settings[:2]
     try:
-        own = kind.declared_options()
-        operation = kind(**{key: _option(key, own[key], value) for key, value in options.items()})
-        problem = bind(operation, arrays, _names(given["only"]))
-        solver = open_solver(problem, given["device"], _plain(given["threads"]), gpus)
+        only = _names(given["only"])
+        problem, call, names = prepare(circumstances(), name, (*layouts,), on_host, only, *settings)
+        if call:
+            outputs, caveats = call.compute(arrays, threads)
+            result = Result(**dict(zip(names, outputs, strict=False)))
+        else:
+            gpus = [array.gpu for array in arrays if not isinstance(array, np.ndarray)]
+            solver = open_solver(problem, device, threads, gpus)
     except InputError as error:
         raise InputError(_as_keywords(str(error))) from None
-    outputs, caveats = solver.solve_whole(arrays)
-    for notice in solver.notices():
-        warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=3)
-    for text in caveats.warnings(operation, problem.batch):
+    if not call:
+        found, caveats = solver.solve_whole(arrays)
+        result = Result(**found)
+        for notice in solver.notices():
+            warnings.warn(_as_keywords(notice), HostStepWarning, stacklevel=3)
+    for text in caveats.warnings(problem.operation, problem.batch) if caveats else ():
         warnings.warn(_as_keywords(text), stacklevel=3)
-    result = Result(**outputs)
     result._problem = problem
     return result
 
 
-def _names(only: Only) -> list[str] | None:
+@lru_cache(MOST_PREPARED, typed=True)
+def _prepare(
+    circumstances: Hashable,
+    name: str,
+    layouts: Sequence[tuple[Any, Any]],
+    on_host: bool,
+    only: Sequence[str] | None,
+    device: str | None,
+    threads: int | None,
+    *values: Any,
+) -> tuple[Problem, Call | None, tuple[str, ...]]:
+    """The problem, a call if it goes in lanes, and the names of its outputs. `values` are those of
+    the operation's options, among which True, 1 and 1.0 differ."""
+    kind = OPERATIONS[name]
+    own = kind.declared_options()
+    operation = kind(**{key: _option(key, own[key], x) for key, x in zip(own, values, strict=True)})
+    problem, call = bind(operation, [Item(*layout) for layout in layouts], only), None
+    if on_host and chosen_device(device, ()) == "cpu" and Call.suits(problem):
+        route = choose_route(problem, machine_for(threads))
+        if route.name == "lanes":
+            call = Call(problem, route, [dtype for _, dtype in layouts])
+    return problem, call, tuple(problem.outputs)
+
+
+def _names(only: Only) -> tuple[str, ...] | None:
     if only is None:
         return None
     if isinstance(only, str):
-        return only.split(",")
-    names = list(only) if np.iterable(only) else [only]
+        return tuple(only.split(","))
+    names = tuple(only) if np.iterable(only) else (only,)
     if not all(isinstance(name, str) for name in names):
         raise InputError(f'--only takes names of arrays, as in ("u", "s") or "u,s", not {only!r}')
     return names
@@ -465,7 +515,6 @@ def _names(only: Only) -> list[str] | None:
 
 def _option(name: str, declared: Declared, value: Any) -> Any:
     """Any text is true to Python, "no" as well, so a flag takes only truth values."""
-    value = _plain(value)
     if declared.kind is bool and not (
         value is None or (isinstance(value, int) and value in (0, 1))
     ):

@@ -22,6 +22,7 @@ __all__ = [
     "BlockSolver",
     "Solver",
     "adopt",
+    "chosen_device",
     "machine_for",
     "open_formula_solver",
     "open_solver",
@@ -42,7 +43,7 @@ def machine_for(threads: int | None) -> Machine:
     return Machine(chosen_isa(), threads)
 
 
-def _chosen_device(device: str | None, inputs_on: Collection[int]) -> str:
+def chosen_device(device: str | None, inputs_on: Collection[int]) -> str:
     origin = "LACLI_DEVICE" if device is None else "--device"
     if inputs_on and device in (None, "auto", "cuda"):
         device = f"cuda:{min(inputs_on)}"
@@ -60,7 +61,7 @@ def open_formula_solver(
     from lacli.backends.formula import FormulaSolver
     from lacli.backends.processor import Processor
 
-    device, machine = _chosen_device(device, inputs_on), machine_for(threads)
+    device, machine = chosen_device(device, inputs_on), machine_for(threads)
     if device == "cpu":
         return FormulaSolver(bound, Processor(machine))
 
@@ -79,7 +80,7 @@ def open_solver(
 
     `inputs_on` names the GPUs that hold inputs, which are computed where they lie.
     """
-    device, machine = _chosen_device(device, inputs_on), machine_for(threads)
+    device, machine = chosen_device(device, inputs_on), machine_for(threads)
     threads = machine.threads
     if device == "cpu":
         return CpuSolver(problem, choose_route(problem, machine), threads)

@@ -26,12 +26,13 @@ class Tally(NamedTuple):
     retries: int
     doubts: int
 
-    def caveats(self, info: Array) -> Caveats:
-        """Gives the doubtful matrices their info 0."""
+    def caveats(self, info: Array, keep_code: bool = False) -> Caveats:
+        """Gives the doubtful matrices their info 0, unless they keep the internal code."""
         if not self.doubts:
             return Caveats(self.contradictions)
         places = np.flatnonzero(info == host.INFO_DOUBTFUL)
-        info[places] = 0
+        if not keep_code:
+            info[places] = 0
         return Caveats(self.contradictions, places.size, int(places[0]) if places.size else 0)
 
 
@@ -95,6 +96,8 @@ class Solver(BlockSolver):
     #: The native runner; none if the fallback does all the work.
     _runner: Any = None
     _saved: SavedFactors | None = None
+    #: Whether info shows the doubtful matrices by their internal code, in the place of 0.
+    marks_doubts = False
 
     def __init__(self, problem: Problem, route: Route, threads: int) -> None:
         self.problem, self.route, self.threads = problem, route, threads
@@ -115,18 +118,11 @@ class Solver(BlockSolver):
         tally = self._solve([Block(cast(items, dtype), index) for items, index in inputs], outputs)
         if any(x.dtype != dtype and not np.can_cast(x.dtype, dtype) for x, _ in inputs):
             self._mark_overflow(inputs, outputs["info"])
-        return tally.caveats(outputs["info"])
+        return tally.caveats(outputs["info"], self.marks_doubts)
 
     def solve_whole(self, stacks: Sequence[Any]) -> tuple[dict[str, Any], Caveats]:
         """`solve` on whole inputs. Returns new arrays with the batch's axes, and its caveats."""
-        problem = self.problem
-        blocks = [
-            Block(
-                np.asarray(stack).reshape(prod(operand.batch), *operand.shape),
-                problem.broadcast_index(position, 0, problem.count),
-            )
-            for position, (stack, operand) in enumerate(zip(stacks, problem.operands, strict=True))
-        ]
+        problem, blocks = self.problem, self._whole_blocks(stacks)
         outputs = problem.empty_outputs(problem.count)
         caveats = self.solve(blocks, outputs)
         shaped = {key: out.reshape(problem.batch + out.shape[1:]) for key, out in outputs.items()}
@@ -137,6 +133,16 @@ class Solver(BlockSolver):
         for worker in (self._runner, self._fallback):
             if worker:
                 worker.cancel()
+
+    def _whole_blocks(self, stacks: Sequence[Any]) -> list[Block]:
+        problem = self.problem
+        return [
+            Block(
+                np.asarray(stack).reshape(prod(operand.batch), *operand.shape),
+                problem.broadcast_index(position, 0, problem.count),
+            )
+            for position, (stack, operand) in enumerate(zip(stacks, problem.operands, strict=True))
+        ]
 
     def _solve(self, inputs: Sequence[Block], outputs: Mapping[str, Any]) -> Tally:
         """`solve` on C-contiguous inputs of the problem's dtype. It leaves the code of doubt."""
@@ -163,7 +169,10 @@ class Solver(BlockSolver):
         self, inputs: Sequence[Block], outputs: Mapping[str, Any], recalled: Block | None = None
     ) -> Tally:
         """Takes the route, and gives the fallback the matrices that it leaves over."""
-        contradictions, retries, doubts = self._launch(inputs, outputs, recalled, None)
+        return self._retry(inputs, outputs, self._launch(inputs, outputs, recalled, None))
+
+    def _retry(self, inputs: Sequence[Block], outputs: Mapping[str, Any], first: Tally) -> Tally:
+        contradictions, retries, doubts = first
         if not retries:
             return Tally(contradictions, 0, doubts)
         left = np.flatnonzero(np.asarray(outputs["info"]) == host.INFO_RETRY)

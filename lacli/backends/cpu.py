@@ -74,10 +74,21 @@ def workspace_errors(size: int) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise MachineError(
-            f"out of memory for about {size:,} bytes of workspace; "
-            "free some memory, or give fewer --threads"
-        ) from None
+        raise no_workspace(size) from None
+
+
+def no_workspace(size: int) -> MachineError:
+    return MachineError(
+        f"out of memory for about {size:,} bytes of workspace; "
+        "free some memory, or give fewer --threads"
+    )
+
+
+def lane_count(problem: Problem, route: Route) -> int:
+    """How many matrices the route computes at once on one thread."""
+    if route.name != "lanes":
+        return 1
+    return VECTOR_BYTES[route.isa] * (1 + route.wide) // problem.real_dtype.itemsize
 
 
 def open_fallback(problem: Problem, route: Route, threads: int) -> Solver:
@@ -87,16 +98,16 @@ def open_fallback(problem: Problem, route: Route, threads: int) -> Solver:
 
 class CpuSolver(Solver):
     device = "cpu"
+    _runner_kind = host.Runner
 
     def __init__(self, problem: Problem, route: Route, threads: int) -> None:
         super().__init__(problem, route, threads)
-        operation, isa, in_lanes = problem.operation, route.isa, route.name == "lanes"
-        module = f"lanes_{isa}" if in_lanes else "lapack"
+        operation, in_lanes = problem.operation, route.name == "lanes"
+        module = f"lanes_{route.isa}" if in_lanes else "lapack"
         frame = load_frame(operation, module, partial(host.Frame, module))
-        lanes = VECTOR_BYTES[isa] * (1 + route.wide) // problem.real_dtype.itemsize
-        width = lanes if in_lanes else 1
+        width, options = lane_count(problem, route), operation.framed.frame_options()
 
-        self._runner = host.Runner(frame, operation.framed.frame_options(), problem.dtype.char)
+        self._runner = self._runner_kind(frame, options, problem.dtype.char)
         self._runner.wide, self._runner.in_place = route.wide, route.name == "threaded"
         self._runner.threads = 1 if route.name == "threaded" else min(threads, MOST_THREADS)
         self._runner.chunk = width * max(1, CHUNK_WORK // problem.work)

@@ -113,7 +113,7 @@ class CudaSolver(Solver):
         caveats = Caveats(tally.contradictions)
         if tally.doubts:
             info = np.array(outputs["info"])
-            caveats = tally.caveats(info)
+            caveats = tally.caveats(info, self.marks_doubts)
             outputs["info"].write(0, info)
         if len(problem.batch) != 1:
             outputs = {key: x.reshape(problem.batch + x.shape[1:]) for key, x in outputs.items()}

@@ -18,8 +18,10 @@ _CUDA_MEMORY = (2, 13)
 
 def adopt(array: Any) -> "Array | CudaArray":
     """A view of it on the NVIDIA GPU where it lies, or else a NumPy array of the same values."""
+    if type(array) is np.ndarray and array.dtype.isbuiltin != 2:
+        return array
     with host.DefaultFloatMode():
-        if not isinstance(array, np.ndarray):
+        if not isinstance(array, (np.ndarray, list, tuple)):
             array = _gathered(_resolved(array))
             if (gpu := _gpu_holding(array)) is not None:
                 return _borrow(array, gpu)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from _lacli import host
 
 from lacli import headroom
+from lacli.backends.cores import usable_cores
 from lacli.backends.openblas import OpenBlas
 from lacli.backends.scipy_symbols import cython_modules, lapack_pointers
 
@@ -69,6 +70,20 @@ def blas_threads(count: int) -> Iterator[None]:
         openblas = _openblas()
         with openblas.threads(count) if openblas else _other_blas_threads(count):
             yield
+
+
+def thread_count() -> Any:
+    """With this a native call keeps SciPy's OpenBLAS to one thread. Any other BLAS has none."""
+    openblas = _openblas()
+    return openblas.thread_count if openblas else None
+
+
+def threads_allowed() -> int:
+    """The limit that the user has given SciPy's BLAS, by the environment or by threadpoolctl."""
+    if openblas := _openblas():
+        return int(openblas.thread_count.of_user())
+    limits = (blas.num_threads for blas in controller().lib_controllers)
+    return int(max(limits, default=usable_cores()))
 
 
 def _other_blas_threads(count: int) -> Any:

@@ -37,7 +37,9 @@ class OpenBlas:
         # The wheels prefix the public names since SciPy 1.14.
         self._prefix = "scipy_" if hasattr(library, "scipy_openblas_get_parallel") else ""
         self._get_threads = self._public("openblas_get_num_threads")
-        self._set_threads = self._public("openblas_set_num_threads")
+        set_threads = self._public("openblas_set_num_threads")
+        #: Sets the number of threads, and puts the user's back.
+        self.thread_count = host.BlasThreads(_address(self._get_threads), _address(set_threads))
         #: How many threads it has started, counting the caller as one.
         self._started = ctypes.c_int.in_dll(library, "blas_num_threads")
         self._take_buffer = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
@@ -59,7 +61,9 @@ class OpenBlas:
         except (AttributeError, ValueError):
             return None
         # A fork ends the threads, and their successors inherit the mode of the next caller.
-        os.register_at_fork(before=found._forget_float_modes)
+        os.register_at_fork(
+            before=found._forget_float_modes, after_in_child=found.thread_count.release_all
+        )
         return found if found._public("openblas_get_parallel")() == _OWN_THREADS else None
 
     def copy(self) -> Self:
@@ -93,11 +97,10 @@ class OpenBlas:
     @contextmanager
     def threads(self, count: int) -> Iterator[None]:
         """Gives each call so many threads, or as many as can be had, in the default float mode."""
-        before = self._get_threads()
         count = self._grant(count)
         changed = False
         try:
-            self._set_threads(count)
+            self.thread_count.hold(count)
             # A call may use any of the threads, and waking all of them is too slow for each call.
             if count > 1 and self._threads_in_default_mode != (started := self._started.value):
                 changed = self._float_modes.set_default(started)
@@ -106,7 +109,7 @@ class OpenBlas:
         finally:
             if changed:
                 self._float_modes.restore(self._started.value)
-            self._set_threads(before)
+            self.thread_count.release()
 
     def _grant(self, count: int) -> int:
         """How many of so many threads exist, or can be started. Maps the buffers of new ones."""

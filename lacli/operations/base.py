@@ -109,13 +109,20 @@ class Operation:
     @classmethod
     def sort_arguments(cls, given: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The inputs and the own options among the arguments of a command or a function."""
-        inputs, options = [given[each.name.lower()] for each in cls.arguments], {}
-        for name, declared in cls.declared_options().items():
-            options[name] = given[name]
-            if declared.option.role == "input":
-                options[name] = given[name] is not None
-                inputs += [given[name]] * options[name]
+        positional, own, further = cls._argument_names()
+        inputs, options = [given[name] for name in positional], {name: given[name] for name in own}
+        for name in further:
+            options[name] = given[name] is not None
+            inputs += [given[name]] * options[name]
         return inputs, options
+
+    @classmethod
+    @cache
+    def _argument_names(cls) -> tuple[list[str], list[str], list[str]]:
+        """Those of the inputs, of the options, and of the options that name a further input."""
+        own = cls.declared_options()
+        further = [name for name in own if own[name].option.role == "input"]
+        return [each.name.lower() for each in cls.arguments], [*own], further
 
     @classmethod
     def recorded(cls, options: Mapping[str, Any]) -> Self:

@@ -100,9 +100,10 @@ class FormulaRunner : public Crew {
     Stage stage = steps.stage;
     stage.steps = steps.steps.data(), stage.step_count = steps.steps.size();
     stage.sources = sources.data(), stage.targets = targets.data();
-    const Findings found = spread(count, [&](std::int64_t begin, std::int64_t end, Worker& worker) {
+    const auto compute = [&](std::int64_t begin, std::int64_t end, Worker& worker) {
       steps.kernels.run(stage, begin, end, worker);
-    });
+    };
+    const Findings found = spread(count, compute, threads);
     return nb::bytes(found.incidents.data(), found.incidents.size() * sizeof(Incident));
   }
 
@@ -118,9 +119,10 @@ class FormulaRunner : public Crew {
                         extent(2),     values.itemsize() == 4};
     const std::int64_t pieces = kernels.count_pieces(sum);
     chunk = 1 + pieces * 50'000 / (values.size() + 1);
-    spread(pieces, [&](std::int64_t begin, std::int64_t end, Worker&) {
+    const auto add = [&](std::int64_t begin, std::int64_t end, Worker&) {
       kernels.add_pieces(sum, begin, end);
-    });
+    };
+    spread(pieces, add, threads);
   }
 };
 

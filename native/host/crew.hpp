@@ -35,7 +35,10 @@ class ThreadWorker final : public Worker {
  public:
   ThreadWorker(const RoutineTable* library, const Addresses& own_routines)
       : library_(library), own_routines_(own_routines) {}
-  ~ThreadWorker() { memory_.workspace.trim(), memory_.tiles.trim(); }
+  ~ThreadWorker() {
+    memory_.workspace.trim();
+    if (tile_) memory_.tiles.trim();
+  }
 
   std::vector<Incident> incidents;
 
@@ -81,12 +84,13 @@ class Crew {
   void cancel() { cancelled_ = true; }
 
  protected:
-  // Calls compute(begin, end, worker) until 0..count is covered.
+  // Calls compute(begin, end, worker) until 0..count is covered, `among` so many threads.
   Findings spread(std::int64_t count,
-                  const std::function<void(std::int64_t, std::int64_t, Worker&)>& compute) {
+                  const std::function<void(std::int64_t, std::int64_t, Worker&)>& compute,
+                  int among) {
     Pool& pool = Pool::instance();
     const std::int64_t chunks = (count + chunk - 1) / chunk;
-    const int crew = std::clamp<std::int64_t>(chunks, 1, threads);
+    const int crew = std::clamp<std::int64_t>(chunks, 1, among);
     Shares shares(chunks, crew);
     std::vector<Findings> found(crew);
     std::atomic<bool> failed = false;

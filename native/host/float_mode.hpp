@@ -16,10 +16,25 @@ namespace lacli::host {
 class DefaultFloatMode {
  public:
   DefaultFloatMode() {
+#if defined(__x86_64__)
+    // The whole environment is slow to save, and as a rule only the flags have to be put back.
+    if (is_set()) {
+      flags_ = __builtin_ia32_stmxcsr();
+      return;
+    }
+#endif
     fegetenv(&before_);
     fesetenv(FE_DFL_ENV);
   }
-  ~DefaultFloatMode() { fesetenv(&before_); }
+  ~DefaultFloatMode() {
+#if defined(__x86_64__)
+    if (flags_) {
+      __builtin_ia32_ldmxcsr(*flags_);
+      return;
+    }
+#endif
+    fesetenv(&before_);
+  }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
 
   // fenv.h cannot compare two modes. Where this cannot tell, it says no, which only costs time.
@@ -40,6 +55,7 @@ class DefaultFloatMode {
 
  private:
   fenv_t before_;
+  std::optional<unsigned> flags_;
 };
 
 // The modes of OpenBLAS's own threads, to which it does not pass on that of its caller.

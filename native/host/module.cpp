@@ -8,7 +8,8 @@
 
 #include "host/bind_job.hpp"
 #include "host/bind_stage.hpp"
-#include "host/crew.hpp"
+#include "host/call.hpp"
+#include "host/environment.hpp"
 #include "host/float_mode.hpp"
 #include "host/headroom.hpp"
 
@@ -40,30 +41,6 @@ std::uintptr_t exported(const std::string& module, const std::string& name) {
   if (!kernel) throw std::runtime_error(dlerror());
   return reinterpret_cast<std::uintptr_t>(kernel);
 }
-
-// One operation, with its options, on one route.
-class Runner : public Crew {
- public:
-  Runner(const CpuFrame& frame, nb::dict options, char dtype)
-      : driver_(frame.driver), job_(make_job(frame.description, options, dtype)) {}
-
-  bool wide = false, in_place = false;
-
-  nb::tuple run(nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
-                nb::handle saved) {
-    Job job = job_;
-    bind_arrays<HostArray>(job, inputs, outputs, info, recalled, saved);
-    const auto compute = [&](std::int64_t begin, std::int64_t end, Worker& worker) {
-      worker.wide = wide, worker.in_place = in_place;
-      driver_(job, begin, end, worker);
-    };
-    return as_tuple(spread(job.count, compute).tally);
-  }
-
- private:
-  Driver driver_;
-  Job job_;
-};
 
 // For Python's `with`.
 struct FloatModeBlock {
@@ -118,5 +95,9 @@ NB_MODULE(host, module) {
       .def_rw("in_place", &Runner::in_place)
       .def("run", &Runner::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none());
+  nb::class_<EnvironmentWatch>(module, "EnvironmentWatch")
+      .def(nb::init<const std::vector<std::string>&>())
+      .def("version", &EnvironmentWatch::version);
+  bind_calls(module);
   bind_formulas(module);
 }
