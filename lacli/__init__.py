@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from lacli.version import __version__
 
 if TYPE_CHECKING:
+    from lacli import linalg
     from lacli.api import *
+    from lacli.checks.in_memory import verify
 
 __all__ = [
     "Result",
@@ -21,6 +23,7 @@ __all__ = [
     "hessenberg",
     "householder_product",
     "inv",
+    "linalg",
     "logdet",
     "logm",
     "lstsq",
@@ -39,6 +42,7 @@ __all__ = [
     "tridiagonal",
     "tridiagonal_solve",
     "trsm",
+    "verify",
 ]
 
 
@@ -52,4 +56,8 @@ if not TYPE_CHECKING:
         """Imports NumPy only on first use, so that the command can set up its signals before."""
         if name not in __all__:
             raise AttributeError(f"module 'lacli' has no attribute {name!r}")
-        return getattr(import_module("lacli.api"), name)
+        if name == "linalg":
+            return import_module("lacli.linalg")
+        home = "lacli.checks.in_memory" if name == "verify" else "lacli.api"
+        globals()[name] = getattr(import_module(home), name)
+        return globals()[name]

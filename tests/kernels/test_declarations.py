@@ -25,7 +25,7 @@ from lacli.operations.spectral import Svd
 
 def test_the_exports_are_the_operations():
     functions = {name.replace("-", "_") for name in OPERATIONS}
-    assert {*lacli.__all__} == functions | {"Result", "__version__", "evaluate"}
+    assert {*lacli.__all__} == functions | {"Result", "__version__", "evaluate", "linalg", "verify"}
 
 
 @pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)
@@ -153,7 +153,9 @@ def names_in(path):
 
 
 def test_an_operation_is_named_in_at_most_six_files():
-    names = {path: names_in(path) for path in Path(lacli.__file__).parent.rglob("*.py")}
+    """lacli.linalg has NumPy's names, whichever operations there are."""
+    paths = Path(lacli.__file__).parent.rglob("*.py")
+    names = {path: names_in(path) for path in paths if path.parent.name != "linalg"}
     for name, kind in OPERATIONS.items():
         spellings = {name, name.replace("-", "_"), kind.__name__}
         files = [path.name for path in names if names[path] & spellings]

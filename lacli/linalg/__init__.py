@@ -1,0 +1,72 @@
+"""Stands in for `numpy.linalg`, and adds SciPy's matrix functions. See docs/linalg.md."""
+
+from numpy.linalg import (
+    LinAlgError,
+    cross,
+    diagonal,
+    matmul,
+    matrix_transpose,
+    multi_dot,
+    outer,
+    tensordot,
+    trace,
+    vecdot,
+    vector_norm,
+)
+
+from lacli.linalg.factorizations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
+from lacli.linalg.functions import (
+    expm,
+    fractional_matrix_power,
+    logm,
+    polar,
+    solve_continuous_lyapunov,
+    solve_discrete_lyapunov,
+    solve_sylvester,
+    sqrtm,
+)
+from lacli.linalg.measures import cond, det, matrix_norm, matrix_rank, norm, slogdet
+from lacli.linalg.solvers import inv, lstsq, matrix_power, pinv, solve, tensorinv, tensorsolve
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "expm",
+    "fractional_matrix_power",
+    "inv",
+    "logm",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "polar",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_continuous_lyapunov",
+    "solve_discrete_lyapunov",
+    "solve_sylvester",
+    "sqrtm",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "tensorinv",
+    "tensorsolve",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
