@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from types import NoneType, SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,16 +21,30 @@ from lacli.operations.spectral import EigSort, SchurSort
 from lacli.operations.systems import Assume
 from lacli.wording import reduced_values, with_keywords
 
+if TYPE_CHECKING:
+    from lacli.formulas import Formula
+
 Only = str | Iterable[str] | None
 
 #: Values of these types never change, so they can be part of a key.
 _PLAIN_TYPES = frozenset({NoneType, bool, int, float, complex, str})
 
 
+class Evaluated(NamedTuple):
+    """What `verify` has to know of a formula's result."""
+
+    formula: "Formula"
+    inputs: tuple[Item, ...]
+    only: tuple[str, ...] | None
+    #: The statement, the info and the count of each step on reduced values that has failed.
+    failures: tuple[tuple[int, int, int], ...]
+
+
 class Result(SimpleNamespace):
     """The arrays of a factorization, and `info`, as attributes. It unpacks into the arrays."""
 
-    # A slot keeps it out of `vars`, which holds just the arrays.
+    # Its Problem, or for a formula an Evaluated. A slot keeps that out of `vars`, which holds just
+    # the arrays.
     __slots__ = ("_problem",)
 
     info: Array
@@ -46,7 +60,7 @@ class Result(SimpleNamespace):
         arrays = [key for key in vars(self) if key != "info"]
         message = f"this result has no {name!r}; it holds {', '.join([*arrays, 'info'])}"
         problem = None if name == "_problem" else getattr(self, "_problem", None)
-        if problem and name in problem.operation.array_names:
+        if isinstance(problem, Problem) and name in problem.operation.array_names:
             operation = problem.operation
             if name in operation.outputs(*(operand.shape for operand in problem.operands)):
                 message += f"; ask for it with only={(*arrays, name)!r}"
@@ -426,7 +440,8 @@ def evaluate(
     arrays = {name: adopt(x) for name, x in given.items() if name not in numbers}
     gpus = [array.gpu for array in arrays.values() if not isinstance(array, np.ndarray)]
     try:
-        bound = Formula.of(formula, arrays, numbers).bind([*arrays.values()], _names(only))
+        only = _names(only)
+        bound = Formula.of(formula, arrays, numbers).bind([*arrays.values()], only)
         solver = open_formula_solver(bound, device, _plain(threads), gpus)
         outputs, ledger = evaluate_whole(solver, [*arrays.values()])
     except InputError as error:
@@ -439,7 +454,9 @@ def evaluate(
         warnings.warn(f"{cause}: {bound.explain(info, statement)}", stacklevel=2)
     for text in ledger.warnings:
         warnings.warn(text, stacklevel=2)
-    return Result(**outputs)
+    result, items = Result(**outputs), (Item(x.shape, x.dtype) for x in arrays.values())
+    result._problem = Evaluated(bound.formula, (*items,), only, (*ledger.failures,))
+    return result
 
 
 def _compute(name: str, given: dict[str, Any]) -> Result:

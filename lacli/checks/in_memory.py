@@ -1,15 +1,15 @@
 """`lacli.verify`: the command's check, on the result of a Python function."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import inf, prod
 from typing import Any, Literal
 
 import numpy as np
 
-from lacli.api import Result
-from lacli.arrays import Array
+from lacli.api import Evaluated, Result
+from lacli.arrays import Array, Item
 from lacli.backends import adopt, usable_cores
 from lacli.blocks import map_blocks
 from lacli.checks.evidence import THRESHOLD
@@ -20,43 +20,97 @@ from lacli.errors import InputError
 from lacli.operations import Problem
 from lacli.operations.caveats import first_place
 from lacli.operations.problem import common_dtype
-from lacli.wording import index_text, matrices
+from lacli.wording import index_text, matrices, with_keywords
 
 
 def verify(
-    result: Result, *inputs: Any, threshold: float = THRESHOLD, strict: bool = False
+    result: Result,
+    *inputs: Any,
+    threshold: float = THRESHOLD,
+    rtol: float | None = None,
+    strict: bool = False,
 ) -> Literal[True]:
     """Tests every matrix's arrays against the inputs, by LAPACK's test ratios and their structure.
+    The result of `evaluate` takes its dictionary, and has to be within `rtol` of NumPy's.
 
     Raises AssertionError if one is wrong. What could not be checked, such as a matrix whose info is
     not 0, gives a warning or, if `strict`, an AssertionError too.
     """
     __tracebackhide__ = True
-    problem = getattr(result, "_problem", None) if isinstance(result, Result) else None
-    if problem is None:
+    record = getattr(result, "_problem", None) if isinstance(result, Result) else None
+    if isinstance(record, Problem):
+        if rtol is not None:
+            raise InputError("`rtol` is for a formula; this result is judged with `threshold`")
+        name, score = record.operation.name, "ratio"
+        tally, wholes, gaps = _of_operation(record, result, inputs, threshold)
+    elif isinstance(record, Evaluated):
+        if threshold != THRESHOLD:
+            raise InputError("a formula has no test ratios; give `rtol` in place of `threshold`")
+        name, score = "evaluate", "distance"
+        tally, wholes, gaps = _of_formula(record, result, inputs, rtol)
+    else:
         raise InputError(
-            "verify takes the result of one of lacli's operations and then its inputs, as in "
-            "lacli.verify(lacli.svd(a), a); for a formula or another program's arrays, use the "
-            "command `lacli verify`"
+            "verify takes a lacli.Result and then its inputs, as in lacli.verify(lacli.svd(a), a); "
+            "for other arrays, use the command `lacli verify`"
         )
+
+    if failed := [each for each in (tally, *wholes.values()) if each.failed]:
+        lines = [f"{name}: {tally.failed:,} of {matrices(tally.matrices)} failed"]
+        for each in failed:
+            for worst in each.worst[: each.failed]:
+                place = f"{index_text(each.index(worst))}: " if each.batch else ""
+                how = "is violated" if worst.value == inf else f"has the {score} {worst.value:.3g}"
+                lines.append(f"{place}the test '{worst.test}' {how}")
+        raise AssertionError("\n".join([*lines, f"A {score} below {tally.limit:.3g} passes."]))
+    gaps += _gaps_in(tally) + [text for each in wholes.values() for text in each.objections]
+    if gaps and strict:
+        raise AssertionError(f"{name}: {'; '.join(gaps)}")
+    if gaps:
+        warnings.warn(f"{name}: {'; '.join(gaps)}; with strict=True that fails", stacklevel=2)
+    return True
+
+
+def _of_operation(
+    problem: Problem, result: Result, inputs: Sequence[Any], threshold: float
+) -> tuple[Tally, dict[str, Tally], list[str]]:
     if isinstance(threshold, bool) or not 0 < threshold < inf:
         raise InputError(f"`threshold` is a finite number above 0, not {threshold!r}")
-    stacks = [np.asarray(adopt(x)) for x in inputs]
+    stacks = [*map(_on_host, inputs)]
     _check_fit(problem, stacks)
-    tally = _measure(problem, stacks, _arrays_of(result, problem), threshold)
+    others = [name for name in vars(result) if name not in problem.outputs]
+    gaps = [f"the result holds {name}, which was not looked at" for name in others]
+    return _measure(problem, stacks, _arrays_of(result, problem), threshold), {}, gaps
 
-    name = problem.operation.name
-    if tally.failed:
-        lines = [f"{name}: {tally.failed:,} of {matrices(tally.matrices)} failed"]
-        for worst in tally.worst[: tally.failed]:
-            how = "is violated" if worst.value == inf else f"has the ratio {worst.value:.3g}"
-            lines.append(f"{index_text(tally.index(worst))}: the test '{worst.test}' {how}")
-        raise AssertionError("\n".join([*lines, f"Ratios below {threshold:g} pass."]))
-    if gaps := _gaps(tally, result, problem):
-        if strict:
-            raise AssertionError(f"{name}: {gaps}")
-        warnings.warn(f"{name}: {gaps}; with strict=True that fails", stacklevel=2)
-    return True
+
+def _of_formula(
+    record: Evaluated, result: Result, inputs: Sequence[Any], rtol: float | None
+) -> tuple[Tally, dict[str, Tally], list[str]]:
+    from lacli.checks.formulas.staging import verify_in_folder
+
+    formula, given = record.formula, inputs[0] if len(inputs) == 1 else None
+    if not isinstance(given, Mapping) or given.keys() != {*formula.names, *dict(formula.numbers)}:
+        raise InputError(
+            "this is the result of a formula, so the call is lacli.verify(result, inputs), with "
+            "the dictionary that evaluate was given"
+        )
+    stacks = {name: _on_host(given[name]) for name in formula.names}
+    unfit = [x for x, item in zip(stacks, record.inputs, strict=True) if _item(stacks[x]) != item]
+    unfit += [x for x, text in formula.numbers if np.any(given[x] != complex(text))]
+    if unfit:
+        raise InputError(f"the result was computed from another {unfit[0]}; give that input")
+    arrays = {name: _on_host(array) for name, array in vars(result).items()}
+    try:
+        return verify_in_folder(record, stacks, arrays, rtol)
+    except InputError as error:
+        raise InputError(with_keywords(str(error))) from None
+
+
+def _on_host(array: Any) -> Array:
+    return np.asarray(adopt(array))
+
+
+def _item(array: Array) -> Item:
+    return Item(array.shape, array.dtype)
 
 
 def _check_fit(problem: Problem, stacks: Sequence[Array]) -> None:
@@ -82,7 +136,7 @@ def _arrays_of(result: Result, problem: Problem) -> dict[str, Array]:
     for name, item in problem.outputs.items():
         if name not in vars(result):
             raise AssertionError(f"{problem.operation.name}: the result has lost {name}")
-        array, shape = np.asarray(adopt(vars(result)[name])), problem.batch + item.shape
+        array, shape = _on_host(vars(result)[name]), problem.batch + item.shape
         if array.shape != shape or array.dtype.kind != item.dtype.kind:
             raise AssertionError(
                 f"{problem.operation.name}: {name} is {array.shape} {array.dtype}, "
@@ -114,12 +168,10 @@ def _measure(
     return tally
 
 
-def _gaps(tally: Tally, result: Result, problem: Problem) -> str:
+def _gaps_in(tally: Tally) -> list[str]:
     """What the command's --strict fails."""
     gaps = [] if tally.matrices else ["there are no matrices"]
-    if others := [name for name in vars(result) if name not in problem.outputs]:
-        gaps.append(f"the result also holds {', '.join(others)}, which was not looked at")
     for reason, count in tally.objections.items():
         place = first_place(tally.first_objected[reason], count, tally.batch)
         gaps.append(f"{matrices(count)}{place and ', '}{place}: {reason}")
-    return "; ".join(gaps)
+    return gaps

@@ -52,6 +52,23 @@ def test_what_is_not_checked_never_passes_in_silence(a, words):
         lacli.verify(lacli.cholesky(a), a, strict=True)
 
 
+def test_the_result_of_a_formula():
+    formula = "b: vector; x = solve(A + h * eye(4), b); total = batch_sum(x); big = x[0] > 0"
+    inputs = {"A": A, "b": A[0, :, 0].tolist(), "h": np.float64(0.5)}
+    assert lacli.verify(lacli.evaluate(formula, inputs, only="x"), inputs, strict=True)
+    result = lacli.evaluate(formula, inputs)
+    assert lacli.verify(copy.deepcopy(result), inputs, strict=True)
+    for other in {"h": 1}, {"A": A[0]}, {"c": 1}:
+        with pytest.raises(ValueError, match=r"another|dictionary"):
+            lacli.verify(result, inputs | other)
+    result.total[0] += 1e-3
+    with pytest.raises(AssertionError, match="the test 'total"):
+        lacli.verify(result, inputs)
+    result.x[2, 4] *= 2
+    with pytest.raises(AssertionError, match=r"\[2,4\]: the test 'x"):
+        lacli.verify(result, inputs)
+
+
 def test_copies_are_verified_and_damage_is_found():
     for result in copy.copy(lacli.qr(A)), pickle.loads(pickle.dumps(lacli.qr(A))):
         assert lacli.verify(result, A)
