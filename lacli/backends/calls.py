@@ -13,7 +13,7 @@ from _lacli import host
 from lacli.arrays import Array
 from lacli.backends.base import Block, Tally, cast
 from lacli.backends.cores import usable_cores
-from lacli.backends.cpu import MOST_THREADS, CpuSolver, no_workspace
+from lacli.backends.cpu import MOST_THREADS, CpuSolver, lapack_turn, no_workspace
 from lacli.backends.routes import Route
 from lacli.operations import Caveats, Problem
 from lacli.operations.tuning import Tuning
@@ -37,8 +37,8 @@ def circumstances() -> Hashable:
 class Call(CpuSolver):
     """It keeps nothing from one `compute` to the next, so threads may share it.
 
-    In lanes it gives a solver's bits. On the per-matrix route it stays on the calling thread and
-    takes no turn at LAPACK, whose threads another caller may thus lend it.
+    In lanes it gives a solver's bits. With one thread it takes no turn at LAPACK, so another caller
+    may lend it threads, which change the last bits.
     """
 
     _runner_kind = host.Call
@@ -49,18 +49,20 @@ class Call(CpuSolver):
         route: Route,
         dtypes: Sequence[np.dtype[Any]],
         chunk: int | None = None,
+        lapack_threads: int = 1,
     ) -> None:
         """`dtypes` are those of the inputs. A thread takes `chunk` matrices at a time."""
-        super().__init__(problem, route, 1)
+        super().__init__(problem, route, lapack_threads)
         call, count = self._runner, problem.count
-        if route.name != "lanes":
+        call.chunk = chunk or call.chunk
+        #: Whether it is one step on the calling thread.
+        self.is_brief: bool = count <= call.chunk and lapack_threads == 1
+        self._shares_lanes = route.name == "lanes" and not self.is_brief
+        self._run_whole = call.run_whole if lapack_threads == 1 else self._run_in_turn
+        if route.name != "lanes" and lapack_threads == 1:
             from lacli.backends import lapack
 
-            call.chunk, call.blas_threads = count, lapack.thread_count()
-        elif chunk:
-            call.chunk = chunk
-        #: Whether more than one thread has anything to do.
-        self.is_shared: bool = count > call.chunk
+            call.blas_threads = lapack.thread_count()
         for position, (batch, shape) in enumerate(problem.operands):
             index = problem.broadcast_index(position, 0, count) if prod(batch) > 1 else None
             rows, columns = (*shape, 1)[:2]
@@ -69,7 +71,6 @@ class Call(CpuSolver):
             slot = problem.operation.array_names.index(name)
             call.add_output(slot, problem.batch + item.shape, item.dtype, item.nbytes)
         call.set_batch(problem.batch, problem.outputs["info"].dtype)
-        self._run_whole = call.run_whole
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -89,10 +90,10 @@ class Call(CpuSolver):
     ) -> tuple[list[Array], Caveats | None]:
         """The problem's outputs in their order, and caveats unless all is well with every matrix.
 
-        Without a number of threads, it takes all cores.
+        `threads` is for lanes and second attempts. Without it, they take all cores.
         """
         try:
-            among = min(threads or usable_cores(), MOST_THREADS) if self.is_shared else 1
+            among = min(threads or usable_cores(), MOST_THREADS) if self._shares_lanes else 1
             outputs = self._run_whole(arrays, among)
         except MemoryError as error:
             if type(error) is not MemoryError:
@@ -100,6 +101,10 @@ class Call(CpuSolver):
             raise no_workspace(self.workspace_bytes * among) from None
         tally = outputs.pop()
         return outputs, tally and self._settle(arrays, outputs, Tally(*tally), threads)
+
+    def _run_in_turn(self, arrays: tuple[Array, ...], _: int) -> Any:
+        with lapack_turn(self.route, self.threads):
+            return self._runner.run_whole(arrays, self._runner.threads)
 
     def _settle(
         self, arrays: Sequence[Array], outputs: list[Array], tally: Tally, threads: int | None

@@ -8,6 +8,7 @@ import inspect
 from typing import Any, NamedTuple
 
 import numpy as np
+from _lacli import host
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
@@ -31,6 +32,8 @@ _DET = Task(Logdet(), "sign logabsdet", Verdict(), "double")
 _SINGULAR_VALUES = Task(Svd(), "s", OF_SVD, "double")
 _EIGENVALUES = Task(Eigh("lower"), "eigenvalues", OF_EIGH, "double")
 _INVERSE = Task(Inv(min_rcond=0), "inverse", Verdict(), "double")
+#: Beyond so many numbers, NumPy's vectorized exp makes up for its slow start.
+_FEW = 64
 _SPECTRAL_NORMS = (2, -2, "nuc")
 _EPS = {False: float(np.finfo(np.float64).eps), True: float(np.finfo(np.float32).eps)}
 
@@ -50,11 +53,11 @@ def det(a: Any) -> Any:
     (sign, logarithm), _ = _DET.attempt((a,))
     if type(sign) is not np.ndarray:
         sign, logarithm = np.asarray(sign), np.asarray(logarithm)
-    if sign.ndim:
+    if sign.size > _FEW or not host.multiply_by_exp(sign, logarithm):
         sign *= np.exp(logarithm, logarithm)
-    else:
-        sign = sign[()] * np.exp(logarithm)
-    return _rounded(sign) if is_single(a) else sign
+    if a.dtype.char in "fF":
+        sign = sign.astype(in_single(sign.dtype))
+    return sign if sign.ndim else sign[()]
 
 
 @any_arrays()

@@ -58,8 +58,16 @@ def _nanoseconds_of_group(problem: Problem) -> float:
 
 
 def _break_even(problem: Problem) -> float:
-    counts = BREAK_EVEN[problem.operation.framed.frame][problem.dtype.kind == "c"]
-    return float(np.interp(log2(problem.span), _OCTAVES, counts))
+    frame = problem.operation.framed.frame
+    counts = BREAK_EVEN[frame][problem.dtype.kind == "c"]
+    by_span = float(np.interp(log2(problem.span), _OCTAVES, counts))
+    if frame != "svd":
+        return by_span
+    # The singular vectors of a long, thin matrix cost LAPACK more than its span suggests.
+    between = float(
+        np.interp(log2(problem.span * max(1, min(problem.shape))) / 2, _OCTAVES, counts)
+    )
+    return max(between, min(by_span, 2))
 
 
 _OCTAVES = np.log2(SPANS)

@@ -119,7 +119,7 @@ class _Plan:
         self.brief: Call | None = None
         if device in ("cpu", "auto"):
             way = self._way(2)
-            if isinstance(way, Call) and not way.is_shared:
+            if isinstance(way, Call) and way.is_brief:
                 self.brief = way
 
     def solve(self, arrays: tuple[Any, ...]) -> tuple[list[Any], object, Any]:
@@ -143,18 +143,26 @@ class _Plan:
     def _way(self, threads: int) -> Call | Route:
         """A call, or else the route for a solver."""
         if threads not in self._ways:
-            problem, machine = self.problem, self._machine._replace(threads=threads)
-            route = routes.fastest_route(problem, machine, self._lanes)
-            in_lanes = route.name == "lanes"
-            brief = route.name == "per-matrix" and routes.is_brief_in_lapack(problem)
-            if (in_lanes or brief) and Call.suits(problem):
-                chunk = routes.chunk_in_lanes(problem, route) if in_lanes else None
-                call = Call(problem, route, self._dtypes, chunk)
-                call.report_only_trouble()
-                self._ways[threads] = call
-            else:
-                self._ways[threads] = route
+            machine = self._machine._replace(threads=threads)
+            route = routes.fastest_route(self.problem, machine, self._lanes)
+            self._ways[threads] = self._call(route, threads) or route
         return self._ways[threads]
+
+    def _call(self, route: Route, threads: int) -> Call | None:
+        problem, dtypes = self.problem, self._dtypes
+        if not Call.suits(problem):
+            return None
+        if route.name == "lanes":
+            call = Call(problem, route, dtypes, routes.chunk_in_lanes(problem, route))
+        elif route.name == "per-matrix" and routes.is_brief_in_lapack(problem):
+            call = Call(problem, route, dtypes, problem.count)
+        elif route.name == "threaded" or min(threads, problem.count) <= 2:
+            call = Call(problem, route, dtypes, lapack_threads=threads)
+        else:
+            # More threads get copies of OpenBLAS once a solver finds that those pay.
+            return None
+        call.report_only_trouble()
+        return call
 
 
 @lru_cache(MOST_PREPARED)

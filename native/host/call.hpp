@@ -35,7 +35,7 @@ class Call : public Runner {
     dtype_ = numpy.attr("dtype")(nb::str(&dtype, 1));
   }
 
-  // If set, a job on the calling thread asks it for a single thread.
+  // If set, a job asks it for a single thread.
   BlasThreads* blas_threads = nullptr;
   // Without it, info may be None where all codes are 0.
   bool needs_info = true;
@@ -93,6 +93,7 @@ class Call : public Runner {
     };
     job.info = needs_info || job.count > std::ssize(few_codes) ? make_info() : few_codes;
 
+    const BlasThreads::PreferOne single(blas_threads);
     const Tally tally = job.count <= chunk ? run_here(job) : share_out(job, among);
     std::int32_t any_code = 0;
     for (std::int64_t i = 0; i < job.count; ++i) any_code |= job.info[i];
@@ -122,7 +123,6 @@ class Call : public Runner {
   }
 
   Tally run_here(const Job& job) const {
-    const BlasThreads::PreferOne single(blas_threads);
     std::optional<nb::gil_scoped_release> released;
     if (input_bytes_ > brief_bytes) released.emplace();
     const DefaultFloatMode mode;

@@ -114,7 +114,9 @@ class Crew {
     };
     {
       nb::gil_scoped_release released;
-      std::lock_guard turn(pool.turn);
+      // A caller that keeps to its own thread has no need to wait for the others.
+      std::unique_lock turn(pool.turn, std::defer_lock);
+      if (among > 1) turn.lock();
       pool.run(crew, task);
     }
     if (failure) std::rethrow_exception(failure);

@@ -9,6 +9,7 @@
 #include "host/bind_job.hpp"
 #include "host/bind_stage.hpp"
 #include "host/call.hpp"
+#include "host/determinants.hpp"
 #include "host/environment.hpp"
 #include "host/float_mode.hpp"
 #include "host/headroom.hpp"
@@ -98,6 +99,7 @@ NB_MODULE(host, module) {
   nb::class_<EnvironmentWatch>(module, "EnvironmentWatch")
       .def(nb::init<const std::vector<std::string>&>())
       .def("version", &EnvironmentWatch::version);
+  module.def("multiply_by_exp", &multiply_by_exp);
   bind_calls(module);
   bind_formulas(module);
 }

@@ -230,6 +230,13 @@ def test_nan_stays_in_its_matrix(name, dtype):
     assert np.isnan(result[0]).all() and np.isfinite(result[1]).all()
 
 
+def test_determinants_at_the_ends_of_the_range():
+    assert_allclose(linalg.det([np.diag([1e-300, 1e-8]), np.diag([1e300, -1e8])]), [1e-308, -1e308])
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert linalg.det(np.diag([1e200, -1e200])) == -np.inf
+    assert_allclose(linalg.det([2j * np.eye(3)] * 100), -8j)
+
+
 def test_singular_matrices_have_their_numbers():
     assert linalg.det(SINGULAR) == 0
     assert linalg.slogdet(SINGULAR) == (0, -np.inf)
