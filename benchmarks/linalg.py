@@ -41,7 +41,6 @@ INPUTS = {
     "solve_discrete_lyapunov": ("shifted", "square"),
 }
 OPTIONS: dict[str, dict[str, Any]] = {
-    "svd": {"full_matrices": False},
     "norm": {"ord": 2, "axis": (-2, -1)},
     "matrix_power": {"n": -2},
     "fractional_matrix_power": {"t": 0.3},
@@ -177,9 +176,11 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--most-work", type=float, default=3e8, help="multiplications in a stack")
     parser.add_argument("--limit", type=float, default=1.5, help="cells above it are listed")
     parser.add_argument("--second-looks", type=int, default=2, help="at such a cell, on both sides")
+    parser.add_argument("--thin", action="store_true", help="svd without full_matrices")
     parser.add_argument("--break-even", action="store_true", help="measure that table instead")
     options = parser.parse_args(argv)
 
+    OPTIONS["svd"] = {"full_matrices": not options.thin}
     print(describe_machine())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -4,6 +4,7 @@ Binding a problem and opening its solver take as long as NumPy needs for twenty 
 """
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -24,7 +25,10 @@ MOST_PREPARED = 1024
 BROADCAST_WORK = 1_000_000
 #: The same above this count, if the call would have to keep an index of the items.
 MOST_INDEXED = 1024
+#: If one of so few matrices needs LAPACK, picking it out takes longer than giving it all of them.
+FEW = 4
 
+_NO_CAVEATS = Caveats()
 _environment_version = host.EnvironmentWatch(["LACLI_ISA", "LACLI_DEVICE"]).version
 
 
@@ -53,7 +57,7 @@ class Call(CpuSolver):
     ) -> None:
         """`dtypes` are those of the inputs. A thread takes `chunk` matrices at a time."""
         super().__init__(problem, route, lapack_threads)
-        call, count = self._runner, problem.count
+        call, count, self._dtypes = self._runner, problem.count, dtypes
         call.chunk = chunk or call.chunk
         #: Whether it is one step on the calling thread.
         self.is_brief: bool = count <= call.chunk and lapack_threads == 1
@@ -82,7 +86,8 @@ class Call(CpuSolver):
         return count <= MOST_INDEXED or all(each in (1, count) for each in items)
 
     def report_only_trouble(self) -> None:
-        """From now on, info marks the doubtful matrices, and may be None if it is all 0."""
+        """From now on, info marks the doubtful matrices, and may be None if it is all 0. A second
+        attempt may change the last bits of a matrix's neighbours."""
         self.marks_doubts, self._runner.needs_info = True, False
 
     def compute(
@@ -100,16 +105,29 @@ class Call(CpuSolver):
                 raise  # NumPy's, which names the array that it had no room for.
             raise no_workspace(self.workspace_bytes * among) from None
         tally = outputs.pop()
-        return outputs, tally and self._settle(arrays, outputs, Tally(*tally), threads)
+        if tally is None:
+            return outputs, None
+        return outputs, self._settle(arrays, outputs, Tally(*tally), threads) if any(
+            tally
+        ) else _NO_CAVEATS
 
     def _run_in_turn(self, arrays: tuple[Array, ...], _: int) -> Any:
         with lapack_turn(self.route, self.threads):
             return self._runner.run_whole(arrays, self._runner.threads)
 
+    @cached_property
+    def _in_lapack(self) -> "Call":
+        call = Call(self.problem, Route("per-matrix", self.route.isa), self._dtypes, FEW)
+        call.report_only_trouble()
+        return call
+
     def _settle(
-        self, arrays: Sequence[Array], outputs: list[Array], tally: Tally, threads: int | None
-    ) -> Caveats:
+        self, arrays: tuple[Array, ...], outputs: list[Array], tally: Tally, threads: int | None
+    ) -> Caveats | None:
         problem = self.problem
+        if tally.retries and self.marks_doubts and problem.count <= FEW:
+            outputs[:], caveats = self._in_lapack.compute(arrays, 1)
+            return caveats
         if tally.retries:
             flat = {
                 name: array.reshape(problem.count, *item.shape)

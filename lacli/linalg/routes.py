@@ -1,17 +1,15 @@
 """The fastest route for the count at hand. A few matrices would leave most lanes idle."""
 
-from math import ceil, log2
+from math import ceil, log2, prod
 
 import numpy as np
 
 from lacli.backends.cpu import lane_count
-from lacli.backends.routes import Machine, Route, choose_route
+from lacli.backends.routes import THREADED_FROM, Machine, Route, choose_route
 from lacli.linalg.break_even import BREAK_EVEN, SPANS
 from lacli.operations import Problem
 from lacli.operations.base import NO_CONVERGENCE
 
-#: From this span on, a lone matrix gains from LAPACK's threads.
-THREADED_FROM = 128
 #: Nanoseconds of work that pay for waking another thread: for lanes, and for LAPACK.
 LANES_SHARE, LAPACK_SHARE = 20_000, 250_000
 
@@ -28,9 +26,7 @@ def fastest_route(problem: Problem, machine: Machine, lanes: bool = True) -> Rou
         in_lanes = ceil(groups / lanes_threads) * _break_even(problem)
         if in_lanes <= ceil(count / lapack_threads):
             return narrow if groups % (2 * lanes_threads) else usual
-    few = 2 * count <= threads and problem.span >= THREADED_FROM
-    threaded = usual.name == "threaded" or (few and not is_brief_in_lapack(problem))
-    return Route("threaded" if threaded else "per-matrix", machine.isa)
+    return usual if usual.name == "threaded" else Route("per-matrix", machine.isa)
 
 
 def chunk_in_lanes(problem: Problem, route: Route) -> int:
@@ -67,7 +63,8 @@ def _break_even(problem: Problem) -> float:
     between = float(
         np.interp(log2(problem.span * max(1, min(problem.shape))) / 2, _OCTAVES, counts)
     )
-    return max(between, min(by_span, 2))
+    is_full = problem.entries > prod(problem.shape)
+    return max(between, min(by_span, 3.5 if is_full else 2))
 
 
 _OCTAVES = np.log2(SPANS)

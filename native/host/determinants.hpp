@@ -9,7 +9,7 @@
 namespace lacli::host {
 
 // signs *= exp(logarithms), for dense arrays in double precision; the signs may be complex. Returns
-// false, and changes nothing, if one would leave the range of normal numbers or is NaN.
+// false, and changes nothing, if one is NaN or might overflow.
 inline bool multiply_by_exp(nb::handle signs, nb::handle logarithms) {
   const Memory of_signs(signs), of_logarithms(logarithms);
   const std::ptrdiff_t count = of_logarithms.bytes / sizeof(double);
@@ -19,8 +19,7 @@ inline bool multiply_by_exp(nb::handle signs, nb::handle logarithms) {
   const auto* const logarithm = reinterpret_cast<const double*>(of_logarithms.data);
   auto* const number = reinterpret_cast<double*>(of_signs.data);
   const DefaultFloatMode mode;
-  if (!std::all_of(logarithm, logarithm + count, [](double x) { return std::abs(x) < 700; }))
-    return false;
+  if (!std::all_of(logarithm, logarithm + count, [](double x) { return x < 700; })) return false;
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     const double size = std::exp(logarithm[i]);
     for (int part = 0; part < parts; ++part) number[i * parts + part] *= size;

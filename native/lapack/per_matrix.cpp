@@ -5,6 +5,7 @@
 
 #include "frame/reuse.hpp"
 #include "lapack/kernels.hpp"
+#include "lapack/signs.hpp"
 
 namespace lacli::lapack {
 namespace {

@@ -93,8 +93,9 @@ def test_a_shared_matrix_is_not_remembered():
         assert [solve(factor * np.eye(2), b)[0, 0, 0] for factor in (1, 2)] == [1, 0.5]
 
 
-def test_second_attempts_are_made(routes_taken):
-    a = np.stack([np.eye(2), np.diag([1e-320, 1e308])] * 20)
+@pytest.mark.parametrize("pairs", [1, 20])
+def test_second_attempts_are_made(routes_taken, pairs):
+    a = np.stack([np.eye(2), np.diag([1e-320, 1e308])] * pairs)
     np.testing.assert_allclose(linalg.slogdet(a).logabsdet, np.log(a.diagonal(0, 1, 2)).sum(1))
     assert routes_taken[0].name == "lanes"
 
@@ -105,7 +106,8 @@ def test_second_attempts_are_made(routes_taken):
         ((3, 3), "lanes"),
         ((64, 64), "per-matrix"),
         ((1000, 32, 32), "lanes"),
-        ((200, 200), "threaded"),
+        ((200, 200), "per-matrix"),
+        ((300, 300), "threaded"),
         ((8, 300, 300), "per-matrix"),
     ],
     ids=str,
@@ -118,7 +120,7 @@ def test_no_lanes_idle(shape, expected):
 def test_linalg_keeps_to_the_limit_on_blas_threads(routes_taken):
     with threadpool_limits(1, "blas"):
         assert lapack.threads_allowed() == 1
-        linalg.svdvals(general((200, 200), "float64"))
+        linalg.svdvals(general((256, 256), "float64"))
     assert routes_taken[-1].name == "per-matrix"
 
 

@@ -143,7 +143,7 @@ def test_systems_broadcast_and_promote(batch, m, n, dtype, other, of_b):
         assert_like(linalg.lstsq(a, b), np.linalg.lstsq(a, b))
 
 
-@pytest.mark.parametrize("shape", [(70, 70), (2, 70, 70), (9, 40, 40), (140, 140)], ids=str)
+@pytest.mark.parametrize("shape", [(70, 70), (2, 70, 70), (9, 40, 40), (2, 140, 140)], ids=str)
 def test_sizes_beyond_the_lanes(shape):
     a, b = random(shape), random((3, *shape[:-1], 1))
     names = "cholesky", "inv", "slogdet", "qr", "svdvals", "eigvalsh", "pinv"
@@ -152,6 +152,11 @@ def test_sizes_beyond_the_lanes(shape):
     with threadpool_limits(1, "blas"):
         theirs = [*(getattr(np.linalg, name)(a) for name in names), np.linalg.solve(a, b)]
     assert_like(tuple(ours), tuple(theirs))
+
+
+def test_one_large_matrix():
+    a = random((256, 256), "float32")
+    assert_close(linalg.solve(a, a[:, 0]), np.eye(256)[0])
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (2, 0, 0), (0, 3), (3, 0)], ids=str)
