@@ -133,7 +133,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     name = "trsm"
     array_names = ("x",)
     failure = "diagonal entry {info} is zero, so the matrix is singular"
-    tuning = Tuning(
+    _tuning = Tuning(
         DIRECT,
         wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(6, 6, 3, 4)},
         lanes={"avx512": Spans(80, 112, 80, 80), "avx2": Spans(132, 96, 160, 96)},
@@ -148,6 +148,12 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
 
     def check_options(self) -> None:
         object.__setattr__(self, "alpha", finite_complex("--alpha", self.alpha))
+
+    @property
+    def tuning(self) -> Tuning:
+        """What is solved in the caller's rows never outgrows the lanes."""
+        in_rows = self.side == "left" and self.alpha == 1 and not self.vector
+        return self._tuning._replace(lanes={}) if in_rows else self._tuning
 
     def outputs(self, *shapes: Shape) -> dict[str, Output]:
         a, b = shapes

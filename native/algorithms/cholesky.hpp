@@ -7,8 +7,8 @@ namespace lacli {
 
 // Overwrites the lower triangle with L. Returns the order of the first leading minor that is not
 // positive definite, or 0.
-template <class S>
-LACLI_KERNEL Real<S> cholesky(Arena& arena, Matrix<S> a) {
+template <class S, class Meanwhile = Idle>
+LACLI_KERNEL Real<S> cholesky(Arena& arena, Matrix<S> a, Meanwhile meanwhile = {}) {
   using R = Real<S>;
   R* const inverse = arena.take<R>(a.rows);
   R failure(0);
@@ -17,7 +17,7 @@ LACLI_KERNEL Real<S> cholesky(Arena& arena, Matrix<S> a) {
     constexpr int size = decltype(width)::value;
     // The strip's part left of the diagonal is Xᵀ, with conj(L) X = Aᵀ.
     const Matrix<S> strip = a.from(top, 0);
-    substitute_strip<size>(a, top, strip.transposed(), divide, SubtractConjugate{});
+    substitute_strip<size>(a, top, strip.transposed(), divide, SubtractConjugate{}, meanwhile);
 
     // Its diagonal block, less what those columns explain, is factored in registers.
     Tile<S, size, size> block;
@@ -41,6 +41,7 @@ LACLI_KERNEL Real<S> cholesky(Arena& arena, Matrix<S> a) {
         entry = S(pivot);
       }
       a(top + i, top + j) = entry;
+      meanwhile(Size<1>{});
     });
   });
   return failure;

@@ -6,10 +6,18 @@
 
 namespace lacli {
 
+// A kernel calls its `meanwhile` with the Size of each few entries that it finishes. The lane route
+// fetches memory there.
+struct Idle {
+  template <int Entries>
+  LACLI_INLINE void operator()(Size<Entries>) const {}
+};
+
 // Solves L X = B in place for the first `Cols` columns of B and its first `order` rows.
 // finish(i, x) divides by L's diagonal; `step` subtracts a product.
-template <int Cols, class L, class S, class Finish, class Step>
-LACLI_INLINE void substitute_strip(Matrix<L> l, int order, Matrix<S> b, Finish finish, Step step) {
+template <int Cols, class L, class S, class Finish, class Step, class Meanwhile = Idle>
+LACLI_INLINE void substitute_strip(Matrix<L> l, int order, Matrix<S> b, Finish finish, Step step,
+                                   Meanwhile&& meanwhile = {}) {
   for_strips<tile_height<S>>(0, order, [&](auto height, int top) LACLI_LAMBDA {
     Tile<S, decltype(height)::value, Cols> tile;
     tile.load(b.from(top, 0));
@@ -18,6 +26,7 @@ LACLI_INLINE void substitute_strip(Matrix<L> l, int order, Matrix<S> b, Finish f
       LACLI_UNROLL
       for (int k = 0; k < i; ++k) entry = step(l(top + i, top + k), tile.x[k][j], entry);
       entry = finish(top + i, entry);
+      if (j == 0) meanwhile(Size<Cols>{});
     });
     tile.store(b.from(top, 0));
   });
@@ -35,9 +44,9 @@ LACLI_INLINE void subtract_strip(Matrix<S> a, Matrix<S> b, int depth, Matrix<S> 
 }
 
 // Solves T X = B in place, for lower or upper triangular T.
-template <class S>
+template <class S, class Meanwhile = Idle>
 LACLI_KERNEL void solve_triangular(Arena& arena, Matrix<S> t, bool lower, bool unit_diagonal,
-                                   Matrix<S> b) {
+                                   Matrix<S> b, Meanwhile meanwhile = {}) {
   if (!lower) t = t.reversed(), b = b.rows_reversed();
   Divisor<S>* const diagonal = arena.take<Divisor<S>>(t.rows);
   for (int i = 0; i < t.rows; ++i) {
@@ -45,7 +54,8 @@ LACLI_KERNEL void solve_triangular(Arena& arena, Matrix<S> t, bool lower, bool u
   }
   const auto divide = [&](int i, S x) LACLI_LAMBDA { return diagonal[i].divide(x); };
   for_strips<strip_width<S>>(0, b.cols, [&](auto width, int j) LACLI_LAMBDA {
-    substitute_strip<decltype(width)::value>(t, t.rows, b.from(0, j), divide, Subtract{});
+    substitute_strip<decltype(width)::value>(t, t.rows, b.from(0, j), divide, Subtract{},
+                                             meanwhile);
   });
 }
 

@@ -11,6 +11,9 @@ namespace lacli {
 // Attempts at one matrix count from 0. After this one, whatever went wrong is final.
 constexpr int last_attempt = 2;
 
+// The entries of a matrix that are read, or that are not zero. A triangle has its diagonal.
+enum class Part { all, lower, upper };
+
 template <class S>
 struct GroupBase {
   using Scalar = S;
@@ -86,6 +89,21 @@ concept InPlace = Group<G> && requires(G group, int input, int slot, int size) {
   { group.source(input) } -> std::same_as<Matrix<S>>;
   { group.target(slot, size, size) } -> std::same_as<Matrix<S>>;
 };
+
+// A group that finds the largest binade of a matrix while it loads it, and can leave out a triangle
+// of a real one. That may hold anything afterwards, and is stored as zeros.
+template <class G, class S = typename G::Scalar>
+concept LoadsParts = Group<G> && requires(G group, int input, int slot, Matrix<S> a, Part part) {
+  { group.can_load_part(input, a, part) } -> std::same_as<bool>;
+  { group.load_part(input, a, part) } -> std::same_as<Real<S>>;
+  group.store(slot, a, part);
+};
+
+// Says that the next kernel computes this array, for a group that can prepare its memory meanwhile.
+template <Group G>
+LACLI_INLINE void announce_result(G& group, int slot) {
+  if constexpr (requires { group.announce(slot); }) group.announce(slot);
+}
 
 // The group of one matrix, around LAPACK, to which all others leave what they cannot finish.
 template <class G>

@@ -100,6 +100,43 @@ LACLI_INLINE Scale<Real<S>> screen(G& group, Matrix<S> a, Scaling scaling) {
   return admit(group, a, largest_binade(a), scaling);
 }
 
+// Loads a matrix, and returns its largest binade.
+template <Group G, class S>
+LACLI_INLINE Real<S> load_and_measure(G& group, int input, Matrix<S> a) {
+  if constexpr (LoadsParts<G>) {
+    if (group.can_load_part(input, a, Part::all)) return group.load_part(input, a, Part::all);
+  }
+  group.load(input, a);
+  return largest_binade(a);
+}
+
+template <Group G, class S>
+LACLI_INLINE Scale<Real<S>> load_screened(G& group, int input, Matrix<S> a, Scaling scaling) {
+  return admit(group, a, load_and_measure(group, input, a), scaling);
+}
+
+// Loads, screens and lifts a triangle of the first input, and returns true, if the group can do
+// that. The other triangle may then hold anything.
+template <Group G, class S>
+LACLI_INLINE bool load_triangle(G& group, Matrix<S> a, Part part, Scale<Real<S>>& scaled) {
+  if constexpr (LoadsParts<G> && !is_complex<S>) {
+    if (!group.can_load_part(0, a, part)) return false;
+    scaled = admit(group, a, group.load_part(0, a, part), Scaling::lift);
+    return true;
+  }
+  return false;
+}
+
+// Stores a triangular matrix, whose zeros are missing if `load_triangle` has loaded it.
+template <Group G, class S>
+LACLI_INLINE void store_triangle(G& group, int slot, Matrix<S> a, Part part) {
+  if constexpr (LoadsParts<G> && !is_complex<S>) {
+    group.store(slot, a, part);
+  } else {
+    group.store(slot, a);
+  }
+}
+
 // Calls visit(i, j) for all j < i < n, tile by tile, so that (j, i) is in the cache as well.
 template <class Visit>
 LACLI_INLINE void for_pairs(int n, Visit visit) {
@@ -146,6 +183,13 @@ LACLI_FN Scale<Real<S>> screen_hermitian(G& group, Matrix<S> a, Scaling scaling,
       mismatch = larger(mismatch, magnitude(x.im + x.im));
       a(i, i).im = R(0);
     }
+  }
+  if (!checked) {
+    for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA {
+      largest = larger(largest, binade(a(i, j)));
+      a(j, i) = constant<S>(0);
+    });
+    return admit(group, a, largest, scaling);
   }
   for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA {
     const S x = a(i, j);

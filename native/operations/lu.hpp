@@ -16,8 +16,7 @@ struct lu : Frame<1> {
     const bool in_result = group.prefers_results() && !group.wants(u_slot);
     const Matrix<S> a = in_result ? group.result(lu_slot, m, n) : group.template matrix<S>(m, n);
     const Vector<R> pivots = group.template vector<R>(k);
-    group.load(0, a);
-    const Scale<R> scaled = screen(group, a, scaling_for_elimination(group));
+    const Scale<R> scaled = load_screened(group, 0, a, scaling_for_elimination(group));
     Condition<S> condition{.positive = false};
     if (group.wants(rcond_slot)) condition.measure(group.arena, a);
     group.fail(group.kernels.lu(a, pivots), info::retry);

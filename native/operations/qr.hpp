@@ -17,8 +17,7 @@ struct qr : Frame<1> {
     const int inner = options.full ? m : k;
     const Matrix<S> a = group.template matrix<S>(m, n);
     const Vector<S> tau = group.template vector<S>(k);
-    group.load(0, a);
-    const Scale<R> scaled = screen(group, a, Scaling::moderate);
+    const Scale<R> scaled = load_screened(group, 0, a, Scaling::moderate);
     if (!options.pivoting) {
       group.kernels.qr(a, tau);
     } else if constexpr (LastResort<G>) {

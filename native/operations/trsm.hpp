@@ -15,16 +15,25 @@ struct trsm : Frame<2> {
     LACLI_FIELDS(side, uplo, trans, unit_diagonal, alpha)
   };
 
+  // Whether simd/row_solve.hpp may try first.
+  static bool solves_by_rows(const Options& options) {
+    return options.side == Side::left && options.alpha.re == 1 && options.alpha.im == 0;
+  }
+
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options& options) {
     const int n = group.rows();
     const bool upper = options.uplo == Uplo::upper, right = options.side == Side::right;
     const Matrix<S> a = group.arena.template row_major<S>(n, n);
     const Matrix<S> b = group.result(x_slot, group.rows(1), group.cols(1));
-    group.load(0, a);
-    if (options.unit_diagonal) fill(a.diagonal(), 1);
-    const Scale<R> a_scale =
-        screen_triangular(group, upper ? a.transposed() : a, Scaling::lift, !options.uplo.given);
+    Scale<R> a_scale;
+    if (!options.uplo.given || options.unit_diagonal ||
+        !load_triangle(group, a, upper ? Part::upper : Part::lower, a_scale)) {
+      group.load(0, a);
+      if (options.unit_diagonal) fill(a.diagonal(), 1);
+      a_scale =
+          screen_triangular(group, upper ? a.transposed() : a, Scaling::lift, !options.uplo.given);
+    }
     if (options.trans == Trans::c) conjugate(a);
     group.load(1, b);
     const bool has_alpha = options.alpha.re != 1 || options.alpha.im != 0;
@@ -36,6 +45,7 @@ struct trsm : Frame<2> {
     const bool transpose = (options.trans != Trans::n) != right;
     const RightHandSide<S> scaled(group, columns, a_scale.factor);
     group.fail_with(first_zero(a.diagonal()));
+    announce_result(group, x_slot);
     group.kernels.solve_triangular(transpose ? a.transposed() : a, upper == transpose,
                                    options.unit_diagonal, columns);
     scaled.unscale(columns);

@@ -1,10 +1,10 @@
 // The group of the lane route: consecutive matrices, interleaved so that each has a SIMD lane.
 #pragma once
 
-#include "algorithms/kernels.hpp"
 #include "core/worker.hpp"
 #include "frame/reuse.hpp"
 #include "simd/interleave.hpp"
+#include "simd/kernels.hpp"
 
 namespace lacli::simd {
 namespace {
@@ -16,10 +16,10 @@ class LaneGroup : public GroupBase<S> {
   using R = Real<S>;
   static constexpr int width = lane_count<S>;
 
-  OwnKernels<S> kernels;
+  LaneKernels<S> kernels;
 
   LaneGroup(const Job& job, Arena& arena, std::int64_t first, int count)
-      : GroupBase<S>(job, arena, 0), kernels{arena}, first_(first), count_(count) {}
+      : GroupBase<S>(job, arena, 0), kernels{{arena}, {}}, first_(first), count_(count) {}
 
   template <class Entry>
   LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
@@ -37,15 +37,36 @@ class LaneGroup : public GroupBase<S> {
       return;
     }
     const T* sources[width];
-    const bool consecutive = !input.index && !input.shared;
-    locate(input, consecutive, sources);
-    interleave(sources, Lookahead::of(width * input.item_bytes, consecutive), a);
+    interleave(sources, locate(input, sources), a);
+  }
+
+  LACLI_INLINE bool can_load_part(int position, Matrix<S> a, Part part) const {
+    if (this->job.inputs[position].in_lanes) return false;
+    return part == Part::all ? moves_in_lines(a) : !is_complex<S> && a.cols >= least_triangle;
+  }
+
+  R load_part(int position, Matrix<S> a, Part part) {
+    const T* sources[width];
+    return interleave_part(sources, locate(this->job.inputs[position], sources), a, part);
+  }
+
+  LACLI_INLINE void announce(int slot) {
+    const Output& output = this->job.outputs[slot];
+    const Stride bytes = width * output.item_bytes;
+    if (!output.wanted || output.in_lanes || bytes > most_announced_bytes) return;
+    // The start was fetched with the group before, or it would come too late.
+    kernels.output = Prefetcher(output.item(first_), lead_bytes, bytes);
+    announced_ = slot;
   }
 
   template <class Entry>
-  void store(int slot, Matrix<Entry> a) {
+  void store(int slot, Matrix<Entry> a, Part part = Part::all) {
     const Output& output = this->job.outputs[slot];
     if (!output.wanted) return;
+    if (part != Part::all && (output.in_lanes || a.cols < least_stored_triangle)) {
+      zero_lower(part == Part::lower ? a.transposed() : a);
+      part = Part::all;
+    }
     if (output.in_lanes) {
       const Stride next = native_width<S> * output.item_bytes;
       this->poison = this->poison + copy_to_tile(a, output.item(first_), next);
@@ -53,8 +74,9 @@ class LaneGroup : public GroupBase<S> {
     }
     T* targets[width];
     locate(output, true, targets);
-    const Lookahead ahead = Lookahead::of(width * output.item_bytes, true);
-    this->poison = this->poison + deinterleave(a, targets, ahead);
+    const Lookahead ahead =
+        slot == announced_ ? Lookahead{} : Lookahead::of(width * output.item_bytes, true);
+    this->poison = this->poison + deinterleave(a, targets, ahead, part);
   }
 
   void store_indices(int slot, Vector<R> x) {
@@ -117,6 +139,11 @@ class LaneGroup : public GroupBase<S> {
   }
 
  private:
+  // Below these orders, rows are quicker to load and to store as one, zeros and all.
+  static constexpr int least_triangle = 12, least_stored_triangle = 20;
+  // More would push the workspace out of the cache.
+  static constexpr Stride most_announced_bytes = 1 << 18;
+
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
 
@@ -133,8 +160,14 @@ class LaneGroup : public GroupBase<S> {
     }
   }
 
+  LACLI_INLINE Lookahead locate(const Input& input, const T* (&items)[width]) const {
+    const bool consecutive = !input.index && !input.shared;
+    locate(input, consecutive, items);
+    return Lookahead::of(width * input.item_bytes, consecutive);
+  }
+
   std::int64_t first_;
-  int count_;
+  int count_, announced_ = -1;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/matrix.hpp"
-#include "simd/pack.hpp"
+#include "simd/lines.hpp"
 
 namespace lacli::simd {
 
@@ -12,6 +12,7 @@ struct DenseCursor {
   R* position;
 
   LACLI_INLINE R* next() { return position++; }
+  LACLI_INLINE void back(long count) { position -= count; }
 };
 
 // Walks the real numbers of any view, row by row.
@@ -56,20 +57,6 @@ LACLI_INLINE long real_count(Matrix<S> a) {
   return long(a.rows) * a.cols * (is_complex<S> ? 2 : 1);
 }
 
-// How to fetch what will be moved next. Memory is fastest in the order of its addresses.
-struct Lookahead {
-  Stride bytes = 0;
-  // Whether the lanes' matrices lie one after another.
-  bool in_order = false;
-
-  // While a small group is moved, a later one is fetched. A large one would push the workspace out
-  // of the cache, so it only looks a little further along each of its own matrices.
-  LACLI_INLINE static Lookahead of(Stride group_bytes, bool consecutive) {
-    if (group_bytes > 65536) return {1024};
-    return {consecutive ? group_bytes + 4096 : group_bytes, consecutive};
-  }
-};
-
 // Called for every piece, it fetches each cache line once.
 template <bool ForWriting, class T>
 LACLI_INLINE void prefetch(T* const* lanes, long k, Lookahead ahead) {
@@ -92,9 +79,25 @@ LACLI_INLINE void prefetch(T* const* lanes, long k, Lookahead ahead) {
   }
 }
 
-// Lane l of `a` becomes the matrix at sources[l].
+// Calls move(k) for the pieces of `count` numbers, and returns how many that has covered. In a
+// dense view the last piece overlaps the one before it, which is quicker than single numbers.
+template <int Piece, class Cursor, class Move>
+LACLI_INLINE long for_pieces(Cursor& cursor, long count, Move move) {
+  long k = 0;
+  for (; k + Piece <= count; k += Piece) move(k);
+  if constexpr (requires { cursor.back(k); }) {
+    if (k == count || k == 0) return k;
+    cursor.back(k + Piece - count);
+    move(count - Piece);
+    return count;
+  }
+  return k;
+}
+
+// Lane l of `a` becomes the matrix at sources[l], 16 bytes at a time.
 template <class S>
-LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, Matrix<S> a) {
+LACLI_INLINE void interleave_pieces(const Element<S>* const* sources, Lookahead ahead,
+                                    Matrix<S> a) {
   using T = Element<S>;
   using P = Pack<T>;
   const long count = real_count(a);
@@ -102,8 +105,7 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, 
     const T* from[P::width];
     LACLI_UNROLL
     for (int l = 0; l < P::width; ++l) from[l] = sources[first + l];
-    long k = 0;
-    for (; k + P::piece <= count; k += P::piece) {
+    long k = for_pieces<P::piece>(cursor, count, [&](long k) LACLI_LAMBDA {
       P x[P::piece];
       prefetch<false>(sources + first, k, ahead);
       P::load(from, k, x);
@@ -111,7 +113,7 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, 
       for (int p = 0; p < P::piece; ++p) {
         reinterpret_cast<P*>(cursor.next())[vector] = x[p];
       }
-    }
+    });
     for (; k < count; ++k) {
       P x(0);
       LACLI_UNROLL
@@ -121,10 +123,8 @@ LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, 
   });
 }
 
-// Writes lane l of `a` to targets[l]. Returns NaN in the lanes that hold NaN or infinity, else 0.
-// Adding zero turns -0 into 0: masked steps leave the sign of a zero to a lane's neighbours.
-template <class S, bool KeepsSigns = false>
-LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Lookahead ahead) {
+template <class S, bool KeepsSigns>
+LACLI_INLINE Real<S> deinterleave_pieces(Matrix<S> a, Element<S>* const* targets, Lookahead ahead) {
   using T = Element<S>;
   using P = Pack<T>;
   const long count = real_count(a);
@@ -135,8 +135,7 @@ LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Looka
     LACLI_UNROLL
     for (int l = 0; l < P::width; ++l) to[l] = targets[first + l];
     P sum = zero;
-    long k = 0;
-    for (; k + P::piece <= count; k += P::piece) {
+    long k = for_pieces<P::piece>(cursor, count, [&](long k) LACLI_LAMBDA {
       P x[P::piece], zeros = zero;
       LACLI_UNROLL
       for (int p = 0; p < P::piece; ++p) {
@@ -146,7 +145,7 @@ LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Looka
       sum = sum + zeros;
       prefetch<true>(targets + first, k, ahead);
       P::store(x, to, k);
-    }
+    });
     for (; k < count; ++k) {
       const P x = reinterpret_cast<P*>(cursor.next())[vector] + zero;
       sum = mul_add(x, zero, sum);
@@ -156,6 +155,53 @@ LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Looka
     reinterpret_cast<P*>(&poison)[vector] = sum;
   });
   return poison;
+}
+
+// Whether a view is large enough for simd/lines.hpp to be quicker than single pieces.
+template <class S>
+LACLI_INLINE bool moves_in_lines(Matrix<S> a) {
+  constexpr int entry_bytes = sizeof(S) / lane_count<S>;
+  return real_count(a) >= 256 && (a.cols >= line_bytes / entry_bytes || a.is_dense());
+}
+
+// Returns move(rows, first lane) of each native vector of the lane type.
+template <class S, class Move>
+LACLI_INLINE Real<S> for_rows(Matrix<S> a, Part part, Move move) {
+  using T = Element<S>;
+  Real<S> result;
+  for (int vector = 0; vector < lane_count<S> / native_width<S>; ++vector) {
+    reinterpret_cast<Pack<T>*>(&result)[vector] =
+        move(Rows<T>::of(a, vector, part), vector * native_width<S>);
+  }
+  return result;
+}
+
+// Lane l of `a` becomes the matrix at sources[l]. Returns the largest binade.
+template <class S>
+LACLI_INLINE Real<S> interleave_part(const Element<S>* const* sources, Lookahead ahead, Matrix<S> a,
+                                     Part part) {
+  return for_rows(a, part, [&](const auto& rows, int first) LACLI_LAMBDA {
+    return interleave_lines(sources + first, ahead, rows, part);
+  });
+}
+
+template <class S>
+LACLI_KERNEL void interleave(const Element<S>* const* sources, Lookahead ahead, Matrix<S> a) {
+  if (!moves_in_lines(a)) return interleave_pieces(sources, ahead, a);
+  interleave_part(sources, ahead, a, Part::all);
+}
+
+// Writes lane l of `a` to targets[l]. Returns NaN in the lanes that hold NaN or infinity, else 0.
+// Adding zero turns -0 into 0: masked steps leave the sign of a zero to a lane's neighbours.
+template <class S, bool KeepsSigns = false>
+LACLI_KERNEL Real<S> deinterleave(Matrix<S> a, Element<S>* const* targets, Lookahead ahead,
+                                  Part part = Part::all) {
+  if (part == Part::all && !moves_in_lines(a))
+    return deinterleave_pieces<S, KeepsSigns>(a, targets, ahead);
+  return for_rows(a, part, [&](const auto& rows, int first) LACLI_LAMBDA {
+    return deinterleave_lines(rows, part, Element<S>(KeepsSigns ? -0.0 : 0.0), targets + first,
+                              ahead);
+  });
 }
 
 // The same two for a value in a formula's tile, which is interleaved already. The numbers for a

@@ -2,36 +2,10 @@
 // of one B: nothing is interleaved across matrices, and a panel of B stays in the first-level cache
 // while T passes by. At medium sizes that is much faster than OpenBLAS's trsm.
 #include "algorithms/triangular.hpp"
-#include "simd/pack.hpp"
+#include "simd/columns.hpp"
 
 namespace lacli::simd {
 namespace {
-
-template <class T>
-LACLI_INLINE Pack<T> spread(T x) {
-  return Pack<T>(x);
-}
-template <class T>
-LACLI_INLINE Complex<Pack<T>> spread(Complex<T> z) {
-  return {Pack<T>(z.re), Pack<T>(z.im)};
-}
-
-// Moves consecutive entries into the lanes, or back. Which lane gets which does not matter.
-template <bool Into, class S, class Wide>
-LACLI_INLINE void move_vector(S* entries, Wide& lanes) {
-  using T = Real<S>;
-  using I = Instructions<T>;
-  typedef T Unaligned __attribute__((vector_size(vector_bytes), aligned(sizeof(T))));
-  Unaligned* const run = reinterpret_cast<Unaligned*>(entries);
-  if constexpr (!is_complex<S>) {
-    Into ? void(lanes.v = run[0]) : void(run[0] = lanes.v);
-  } else if constexpr (Into) {
-    typename I::V re = I::low_pairs(run[0], run[1]), im = I::high_pairs(run[0], run[1]);
-    lanes = sizeof(T) == 8 ? Wide(re, im) : Wide(I::low_pairs(re, im), I::high_pairs(re, im));
-  } else {
-    run[0] = I::low_pairs(lanes.re.v, lanes.im.v), run[1] = I::high_pairs(lanes.re.v, lanes.im.v);
-  }
-}
 
 // Moves the columns of B into the lanes of a panel, or back. Spare lanes hold zeros.
 template <bool Into, class S, class Wide>
@@ -40,7 +14,10 @@ LACLI_KERNEL void move_panel(Matrix<S> b, Matrix<Wide> panel) {
   constexpr int width = lane_count<Wide>, parts = is_complex<S> ? 2 : 1;
   if (b.cols == panel.cols * width && b.right == Stride(sizeof(S))) {
     for (int i = 0; i < b.rows; ++i) {
-      for (int v = 0; v < panel.cols; ++v) move_vector<Into>(b.at(i, v * width), panel(i, v));
+      for (int v = 0; v < panel.cols; ++v) {
+        S* const entries = b.at(i, v * width);
+        Into ? void(panel(i, v) = load_columns(entries)) : store_columns(panel(i, v), entries);
+      }
     }
     return;
   }
@@ -62,7 +39,7 @@ LACLI_KERNEL void move_panel(Matrix<S> b, Matrix<Wide> panel) {
 
 template <class S>
 void solve_by_panels(Arena& arena, Matrix<S> t, bool lower, bool unit_diagonal, Matrix<S> b) {
-  using Wide = decltype(spread(S()));
+  using Wide = Columns<S>;
   constexpr int width = lane_count<Wide>;
   // A row of a panel has at most 256 bytes, or the panel would outgrow the cache.
   constexpr int most_vectors = is_complex<S> ? 2 : 4;

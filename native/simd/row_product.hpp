@@ -12,9 +12,8 @@
 
 namespace lacli::simd {
 
-// With an `Order`, both factors are square and as they lie, and all loops unroll. Large ones are
-// worth fetching ahead and packing.
-template <class T, int Bytes, bool IsComplex, int Order = 0, bool IsLarge = false>
+// With an `Order`, both factors are square and as they lie, and all loops unroll.
+template <class T, int Bytes, bool IsComplex, int Order = 0>
 class RowProduct {
  public:
   static constexpr int parts = IsComplex ? 2 : 1, width = Bytes / sizeof(T);
@@ -34,26 +33,16 @@ class RowProduct {
 
   // Returns whether all products are finite. NaN or infinity in a factor always shows in them.
   LACLI_INLINE bool run(const Job& job, std::int64_t first, int count) const {
-    // Long rows of B compete for the same few cache sets, and straddle cache lines.
-    const bool packs = IsLarge && rows_ >= 48 && depth_ <= panel_rows;
-    Sum panel[IsLarge ? panel_rows * most_vectors : 1];
-    const Stride steps =
-        Stride((length_ - 1) / (most_vectors * width) + 1) * ((rows_ + 3) / 4) * depth_;
-    const Stride pace =
-        Stride(depth_) * least(rows_ * parts, length_) * sizeof(T) / (steps + 1) + 1;
     V poison{};
     for (std::int64_t matrix = first; matrix < first + count; ++matrix) {
       const T* const a = reinterpret_cast<const T*>(job.inputs[0].item(matrix));
       const T* const b = reinterpret_cast<const T*>(job.inputs[1].item(matrix));
       T* const c = reinterpret_cast<T*>(job.outputs[0].item(matrix));
-      const std::int64_t next = matrix + 1 < job.count ? matrix + 1 : matrix;
-      Lookahead ahead{job.inputs[0].item(next), job.inputs[1].item(next), pace};
       for_strips<most_vectors>(
           0, (length_ + width - 1) / width, [&](auto vectors, int v) LACLI_LAMBDA {
             Strip<vectors.value> strip(b, length_, v * width);
-            if (packs) strip.pack(depth_, panel);
             for_strips<4>(0, rows_, [&](auto height, int i) LACLI_LAMBDA {
-              poison += tile<height.value>(a + i * down_, strip, c + i * length_, ahead);
+              poison += tile<height.value>(a + i * down_, strip, c + i * length_);
             });
           });
     }
@@ -69,43 +58,21 @@ class RowProduct {
     V v;
   };
   typedef T Unaligned __attribute__((vector_size(Bytes), aligned(sizeof(T))));
-  static constexpr int most_vectors = Bytes == 64 && !IsComplex ? 4 : 2, panel_rows = 160;
-
-  // Fetches the next factors a little at each step, so that the memory works while the sums do.
-  struct Lookahead {
-    const char *a, *b;
-    Stride pace;
-
-    LACLI_INLINE void advance() {
-      __builtin_prefetch(a, 0, 2), __builtin_prefetch(b, 0, 2);
-      a += pace, b += pace;
-    }
-  };
+  static constexpr int most_vectors = Bytes == 64 && !IsComplex ? 4 : 2;
 
   // Some vectors of each row of B. The last one of a row overlaps the one before it.
   template <int Vectors>
   struct Strip {
     const T* row;
-    // The step to the next row, where each vector lies in a row, and where it belongs in C.
-    Stride down, sources[Vectors], places[Vectors];
+    // The step to the next row, and where each vector lies in a row.
+    Stride down, places[Vectors];
 
     LACLI_INLINE Strip(const T* b, Stride length, int start) : row(b), down(length) {
       LACLI_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        sources[v] = places[v] = least(start + v * width, length - width);
+      for (int v = 0; v < Vectors; ++v) places[v] = least(start + v * width, length - width);
     }
     LACLI_INLINE V vector(int v) const {
-      return *reinterpret_cast<const Unaligned*>(row + sources[v]);
-    }
-
-    LACLI_INLINE void pack(int rows, Sum* panel) {
-      for (int k = 0; k < rows; ++k, row += down) {
-        LACLI_UNROLL
-        for (int v = 0; v < Vectors; ++v) panel[k * Vectors + v].v = vector(v);
-      }
-      row = reinterpret_cast<const T*>(panel), down = Vectors * width;
-      LACLI_UNROLL
-      for (int v = 0; v < Vectors; ++v) sources[v] = v * width;
+      return *reinterpret_cast<const Unaligned*>(row + places[v]);
     }
   };
 
@@ -132,7 +99,7 @@ class RowProduct {
 
   // Returns zeros, or NaN.
   template <int Rows, int Vectors>
-  LACLI_INLINE V tile(const T* a, Strip<Vectors> b, T* c, Lookahead& ahead) const {
+  LACLI_INLINE V tile(const T* a, Strip<Vectors> b, T* c) const {
     Tile<Sum, Rows, Vectors> sums{};
     const auto step = [&]() LACLI_LAMBDA {
       sums.each([&](Sum& sum, int i, int v) LACLI_LAMBDA {
@@ -143,7 +110,6 @@ class RowProduct {
           sum.v = fused(splat(a[i * down_ + 1]), turned, sum.v);
         }
       });
-      if constexpr (IsLarge) ahead.advance();
       a += right_, b.row += b.down;
     };
     LACLI_UNROLL
@@ -171,7 +137,6 @@ LACLI_KERNEL bool multiply_rows(const Job& job, Trans trans_a, std::int64_t firs
   using T = Element<S>;
   constexpr int entry_bytes = sizeof(T) * (is_complex<S> ? 2 : 1);
   const Input &a = job.inputs[0], &b = job.inputs[1];
-  if (!job.outputs[0].wanted || job.outputs[0].in_lanes || a.in_lanes || b.in_lanes) return false;
   if (b.cols < Bytes / entry_bytes) {
     if constexpr (Bytes > 16) return multiply_rows<S, Bytes / 2>(job, trans_a, first, count);
     return false;
@@ -183,10 +148,6 @@ LACLI_KERNEL bool multiply_rows(const Job& job, Trans trans_a, std::int64_t firs
       return RowProduct<T, Bytes, is_complex<S>, 2>(job, Trans::n).run(job, first, count);
     if (order == 3)
       return RowProduct<T, Bytes, is_complex<S>, 3>(job, Trans::n).run(job, first, count);
-  }
-  if constexpr (Bytes == vector_bytes) {
-    if (b.rows >= 24)
-      return RowProduct<T, Bytes, is_complex<S>, 0, true>(job, trans_a).run(job, first, count);
   }
   return RowProduct<T, Bytes, is_complex<S>>(job, trans_a).run(job, first, count);
 }
