@@ -63,6 +63,38 @@ LACLI_FN Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
   return found;
 }
 
+// In these lanes, scales the rows by powers of two to one size, and then the columns to a mean of
+// about 1. Returns the exponent by which that has raised the determinant. The rows are made large,
+// so what underflows on the way is below eps in the end.
+template <class S>
+LACLI_KERNEL Real<S> equilibrate(Arena& arena, Matrix<S> a, Mask<S> lanes) {
+  using R = Real<S>;
+  using L = LimitsOf<S>;
+  const Vector<R> columns = arena.vector<R>(a.cols);
+  fill(columns, 0);
+  R exponent(0);
+  for (int i = 0; i < a.rows; ++i) {
+    R largest(0);
+    for (int j = 0; j < a.cols; ++j) largest = larger(largest, binade(a(i, j)));
+    // The product of the two factors may be out of range.
+    const R unit = unit_scale(largest), first = select(lanes, larger(unit, R(1)), R(1));
+    const R second = select(lanes, smaller(unit, R(1)) * R(L::large), R(1));
+    exponent = exponent + exponent_of(first) + exponent_of(second);
+    for (int j = 0; j < a.cols; ++j) {
+      a(i, j) = a(i, j) * first * second;
+      columns[j] = columns[j] + abs1(a(i, j));
+    }
+  }
+  for (int j = 0; j < a.cols; ++j) {
+    columns[j] = select(lanes, unit_scale(binade(columns[j] / R(a.rows))), R(1));
+    exponent = exponent + exponent_of(columns[j]);
+  }
+  for (int i = 0; i < a.rows; ++i) {
+    for (int j = 0; j < a.cols; ++j) a(i, j) = a(i, j) * columns[j];
+  }
+  return exponent;
+}
+
 // The same elimination with an exponent for every entry, so that nothing overflows or underflows.
 // It is slow, and for one matrix. Overwrites A; returns the place of the first zero pivot, or 0.
 template <class S>
@@ -70,7 +102,9 @@ LACLI_RARE int unbounded_determinant(Arena& arena, Matrix<S> a, Unbounded<S>& pr
   using R = Real<S>;
   const int n = a.rows;
   const Matrix<int> exponents = arena.column_major<int>(n, n);
+  using L = LimitsOf<S>;
   const auto shifted = [](S x, int by) {
+    if (by > -L::largest_exponent && by < L::largest_exponent) return x * power_of_two(R(by));
     if constexpr (is_complex<S>) {
       return S(R(::ldexp(x.re, by)), R(::ldexp(x.im, by)));
     } else {
@@ -79,7 +113,11 @@ LACLI_RARE int unbounded_determinant(Arena& arena, Matrix<S> a, Unbounded<S>& pr
   };
   const auto set = [&](int i, int j, S x, int exponent) {
     constexpr int of_zero = -(1 << 29);
-    const int own = is_zero(x) ? 0 : ::ilogb(larger(magnitude(real(x)), magnitude(imag(x))));
+    const R size = larger(magnitude(real(x)), magnitude(imag(x)));
+    typename L::Bits bits;
+    memcpy(&bits, &size, sizeof size);
+    const int of_normal = int(bits >> (sizeof(R) == 8 ? 52 : 23)) - L::largest_exponent;
+    const int own = size >= L::min ? of_normal : size == 0 ? 0 : ::ilogb(size);
     a(i, j) = shifted(x, -own), exponents(i, j) = is_zero(x) ? of_zero : exponent + own;
   };
   for (int j = 0; j < n; ++j) {

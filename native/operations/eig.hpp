@@ -1,6 +1,8 @@
 #pragma once
 
 #include "algorithms/balance.hpp"
+#include "algorithms/combine.hpp"
+#include "algorithms/inverse_iteration.hpp"
 #include "frame/eigenvectors.hpp"
 #include "frame/screen.hpp"
 
@@ -66,7 +68,9 @@ struct eig : Frame<1> {
     // The conjugates of left eigenvectors are right eigenvectors of Aᵀ.
     if (left) a = a.transposed(), conjugate(v);
     Mask<S> right = !balanced || has_small_residuals(group, a, norm, v, w, excess);
-    if constexpr (LastResort<G>) {
+    if constexpr (lane_count<S> > 1) {
+      if (any_lane(!right)) right = right || repair(group, a, norm, !right, w, v, excess);
+    } else if constexpr (LastResort<G>) {
       if (!right) {
         group.kernels.refine_eigenvectors(a, w, v, excess);
         normalize_eigenvectors<!is_complex<S>>(v, w);
@@ -75,6 +79,19 @@ struct eig : Frame<1> {
     }
     if (left) conjugate(v);
     return right;
+  }
+
+  // Returns which of the `spoiled` lanes are right now. The others keep their bits, which
+  // normalizing once more would change.
+  template <Group G, class S, class C>
+  LACLI_KERNEL static Mask<S> repair(G& group, Matrix<S> a, Real<S> norm, Mask<S> spoiled,
+                                     Vector<C> w, Matrix<C> v, Vector<Real<S>> excess) {
+    const Matrix<C> repaired = group.template matrix<C>(v.rows, v.cols);
+    copy(v, repaired);
+    inverse_iteration(group.arena, a, unit_scale(largest_binade(a)), w, repaired, excess);
+    normalize_eigenvectors<!is_complex<S>>(repaired, w);
+    copy_lanes(repaired, spoiled, v);
+    return has_small_residuals(group, a, norm, v, w, excess);
   }
 
   template <Group G, class C>

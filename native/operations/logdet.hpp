@@ -5,8 +5,8 @@
 
 namespace lacli::operations {
 
-// The first attempt is an ordinary LU. Where that may have left the range of the floats, a later
-// one eliminates with unbounded exponents.
+// The first attempt is an ordinary LU. Where that may leave the range of the floats, the CPU scales
+// the rows and columns first. If that does not do, a later attempt has unbounded exponents.
 struct logdet : Frame<1> {
   LACLI_SLOTS(sign_slot, logabsdet_slot)
   static constexpr bool valid_when_singular = true;
@@ -14,12 +14,10 @@ struct logdet : Frame<1> {
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options&) {
     const Matrix<S> a = group.template matrix<S>(group.rows(), group.rows());
-    group.load(0, a);
-    const R largest = largest_binade(a);
-    const Scale<R> scaled = admit(group, a, largest, Scaling::lift);
+    const Scale<R> scaled = load_screened(group, 0, a, Scaling::lift);
     Unbounded<S> product{constant<S>(1), R(0)};
     if (group.attempt == 0) {
-      product = by_lu(group, a, larger(largest, R(1)));
+      product = in_range(group, a, larger(scaled.largest, R(1)));
     } else if constexpr (lane_count<S> == 1) {
       group.fail_with(R(unbounded_determinant(group.arena, a, product)));
     }
@@ -33,32 +31,86 @@ struct logdet : Frame<1> {
   }
 
  private:
+  template <class S>
+  struct Elimination {
+    Unbounded<S> product;
+    // The binade of the least pivot, and the place of the first that is zero.
+    Real<S> least_pivot, singular;
+    // Whether it may have left the range.
+    Mask<S> unsafe;
+  };
+
+  template <Group G, class S>
+  LACLI_INLINE static Unbounded<S> in_range(G& group, Matrix<S> a, Real<S> reach) {
+    Elimination<S> outcome;
+    if constexpr (lane_count<S> > 1 || LastResort<G>) {
+      // A lane that fails the way that was foretold tries the other one.
+      Mask<S> uneven = foretells_underflow(a, reach);
+      for (bool first = true;; first = false) {
+        outcome = any_lane(uneven) ? evened_out(group, a, reach, uneven) : by_lu(group, a, reach);
+        if (!first || !any_lane(outcome.unsafe)) break;
+        uneven = (uneven && !outcome.unsafe) || (!uneven && outcome.unsafe);
+        load_screened(group, 0, a, Scaling::lift);
+      }
+    } else {
+      outcome = by_lu(group, a, reach);
+    }
+    group.fail(outcome.unsafe, info::retry);
+    group.fail_with(outcome.singular);
+    return outcome.product;
+  }
+
+  // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too.
+  template <class S>
+  LACLI_INLINE static Mask<S> foretells_underflow(Matrix<S> a, Real<S> reach) {
+    using R = Real<S>;
+    Mask<S> found = no_lanes<S>();
+    for (int k = a.rows - 1; k >= 0; --k) {
+      const Mask<S> faint = binade(a(k, k)) < reach * R(1024 * LimitsOf<S>::small_square);
+      if (!any_lane(faint && !found)) continue;
+      const R size = smaller(largest_binade(a.row(k)), largest_binade(a.col(k)));
+      found = found || (faint && size > R(0) && size < reach * R(1024 * LimitsOf<S>::small));
+    }
+    return found;
+  }
+
+  // Scaling the rows changes the pivots. So it is trusted only if it leaves none of them small.
+  template <Group G, class S>
+  LACLI_KERNEL static Elimination<S> evened_out(G& group, Matrix<S> a, Real<S> reach,
+                                                Mask<S> uneven) {
+    using R = Real<S>;
+    const R raised = equilibrate(group.arena, a, uneven);
+    Elimination<S> outcome = by_lu(group, a, select(uneven, R(1), reach));
+    outcome.product.exponent = outcome.product.exponent - raised;
+    outcome.unsafe = outcome.unsafe || (uneven && outcome.least_pivot < root(R(LimitsOf<S>::eps)));
+    return outcome;
+  }
+
   // An underflow changes an entry by less than the smallest number times `reach`.
   template <Group G, class S>
-  LACLI_INLINE static Unbounded<S> by_lu(G& group, Matrix<S> a, Real<S> reach) {
+  LACLI_INLINE static Elimination<S> by_lu(G& group, Matrix<S> a, Real<S> reach) {
     using R = Real<S>;
     using L = LimitsOf<S>;
     const Vector<R> pivots = group.template vector<R>(a.rows);
-    group.fail(group.kernels.lu(a, pivots), info::retry);
+    Mask<S> unsafe = group.kernels.lu(a, pivots);
     const Unbounded<S> product = determinant(a.diagonal(), pivots);
-    R least_pivot(L::max), greatest_pivot(0);
+    R least_pivot(L::max), greatest_pivot(0), singular(0);
     for (int k = 0; k < a.rows; ++k) {
       least_pivot = smaller(least_pivot, binade(a.entry(k, k)));
       greatest_pivot = larger(greatest_pivot, binade(a.entry(k, k)));
     }
-    group.fail(greatest_pivot > R(L::max / 16), info::retry);
+    unsafe = unsafe || greatest_pivot > R(L::max / 16);
 
     const Mask<S> doubtful = least_pivot < reach * R(L::small_square);
     if (any_lane(doubtful)) [[unlikely]] {
       // A zero pivot is an honest one unless some entry is small enough to underflow in a product.
-      const R singular = first_zero(a.diagonal());
+      singular = first_zero(a.diagonal());
       Mask<S> underflowed = singular == R(0) || has_entry_below(a, reach * R(L::small));
       group.load(0, a);
       underflowed = underflowed || has_entry_below(a, reach * R(L::small));
-      group.fail(doubtful && underflowed, info::retry);
-      group.fail_with(singular);
+      unsafe = unsafe || (doubtful && underflowed);
     }
-    return product;
+    return {product, least_pivot, singular, unsafe};
   }
 };
 
