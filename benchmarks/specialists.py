@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import lacli
 from benchmarks import programs
@@ -213,6 +214,8 @@ def main(argv: list[str]) -> int:
 
     machine, rows, complete = describe_machine(), [], True
     print(machine)
+    # The threads of NumPy's BLAS spin after a call, which would count as CPU time.
+    threadpool_limits(1)
     print(f"speed-up, and µs per matrix on {options.megabytes:g} MiB; ! marks an inaccurate result")
     for suite, dtype in product(options.suites, options.dtypes):
         root = getattr(options, suite)
