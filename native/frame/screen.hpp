@@ -75,7 +75,7 @@ LACLI_INLINE void clear_lanes(Matrix<S> a, Mask<S> lanes) {
 
 // Fails and empties the lanes whose `largest` binade is infinite, and scales the others.
 template <Group G, class S>
-LACLI_FN Scale<Real<S>> admit(G& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
+LACLI_FN Scale<Real<S>> admit_with_care(G& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
   using R = Real<S>;
   using L = LimitsOf<S>;
   const Mask<S> bad = largest > R(L::max);
@@ -93,6 +93,18 @@ LACLI_FN Scale<Real<S>> admit(G& group, Matrix<S> a, Real<S> largest, Scaling sc
   const bool applied = any_lane(factor != R(1));
   if (applied) scale(a, factor);
   return {factor, applied, largest};
+}
+
+// The same. On the lanes it spares ordinary matrices the call, which the smallest would notice.
+template <Group G, class S>
+LACLI_INLINE Scale<Real<S>> admit(G& group, Matrix<S> a, Real<S> largest, Scaling scaling) {
+  using R = Real<S>;
+  using L = LimitsOf<S>;
+  if constexpr (lane_count<S> > 1) {
+    if (scaling != Scaling::unit && !any_lane(largest < R(L::faint) || largest > R(L::towering)))
+      return {R(1), false, largest};
+  }
+  return admit_with_care(group, a, largest, scaling);
 }
 
 template <Group G, class S>
@@ -168,11 +180,25 @@ LACLI_INLINE void note_contradiction(G& group, Mask<R> differs, R largest) {
 // How far the triangles of a Hermitian matrix may differ, relative to its largest entry.
 constexpr double hermitian_tolerance = 1e-4;
 
+// Zeroes the upper triangle and the imaginary part of the diagonal. Returns the largest binade.
+template <class S>
+LACLI_INLINE Real<S> keep_hermitian_lower(Matrix<S> a) {
+  Real<S> largest(0);
+  for (int i = 0; i < a.rows; ++i) {
+    Real<S> of_row = diagonal_binade(a(i, i));
+    if constexpr (is_complex<S>) a(i, i).im = Real<S>(0);
+    for (int j = 0; j < i; ++j) of_row = larger(of_row, binade(a(i, j))), a(j, i) = constant<S>(0);
+    largest = larger(largest, of_row);
+  }
+  return largest;
+}
+
 // Screens a Hermitian matrix that is given by its lower triangle, and zeroes the upper one. If
 // `checked`, that is compared with the lower first.
 template <Group G, class S>
 LACLI_FN Scale<Real<S>> screen_hermitian(G& group, Matrix<S> a, Scaling scaling, bool checked) {
   using R = Real<S>;
+  if (lane_count<S> > 1 && !checked) return admit(group, a, keep_hermitian_lower(a), scaling);
   // `larger` drops NaN; `poison` catches it in the ignored triangle, and `binade` in the other.
   R largest(0), peak(0), mismatch(0), poison(0);
   for (int i = 0; i < a.rows; ++i) {
@@ -183,13 +209,6 @@ LACLI_FN Scale<Real<S>> screen_hermitian(G& group, Matrix<S> a, Scaling scaling,
       mismatch = larger(mismatch, magnitude(x.im + x.im));
       a(i, i).im = R(0);
     }
-  }
-  if (!checked) {
-    for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA {
-      largest = larger(largest, binade(a(i, j)));
-      a(j, i) = constant<S>(0);
-    });
-    return admit(group, a, largest, scaling);
   }
   for_pairs(a.rows, [&](int i, int j) LACLI_LAMBDA {
     const S x = a(i, j);
