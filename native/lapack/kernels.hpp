@@ -73,9 +73,32 @@ struct LapackKernels : DirectKernels<S> {
     const bool probed = job != 'N' && (k >= 32 || greatest(a.rows, a.cols) <= 1024);
     Probe<S> probe(*this);
     if (probed) probe.remember(a);
-    const R info = svd_driver(job, a, u, s, vh);
+    const bool is_long = u.cols >= 32 && u.cols >= 4 * k && k <= this->reflector_block;
+    const R info = job == 'A' && is_long && attempt == 0 ? full_svd_of_long(a, u, s, vh)
+                                                         : svd_driver(job, a, u, s, vh);
     for (int i = 0; i < k; ++i) s[i] = magnitude(s[i]);  // LAPACK can leave a -0.
     return probed && info == 0 ? R(!probe.confirms_svd(u, s, vh)) : info;
+  }
+
+  // From A = Q R, as gesdd does. But that passes over all of U three times for each reflector, and
+  // Q = I - V T Vᴴ takes one product.
+  R full_svd_of_long(Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+    const int m = a.rows, k = a.cols;
+    const Matrix<S> t = arena.template column_major<S>(k, k), top = a.block(0, 0, k, k);
+    this->blocked_qr(a, t);
+    const Matrix<S> r = copy_of(top), u_of_r = arena.template column_major<S>(k, k);
+    zero_lower(r), zero_lower(t), zero_lower(top.transposed());
+    fill(top.diagonal(), 1);
+    const R info = svd_driver('S', r, u_of_r, s, vh);
+
+    const Matrix<S> thin = arena.template column_major<S>(m, k);
+    this->gemm(a, t, thin);
+    this->blas({"gemm"}, 'N', 'C', m, m, k, constant<S>(-1), thin, leading(thin), a, leading(a),
+               constant<S>(0), u, leading(u));
+    for (int i = 0; i < m; ++i) u(i, i) = u(i, i) + constant<S>(1);
+    copy(u.columns(0, k), thin);
+    this->gemm(thin, u_of_r, u.columns(0, k));
+    return info;
   }
 
   R svd_driver(char job, Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
