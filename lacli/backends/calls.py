@@ -86,8 +86,8 @@ class Call(CpuSolver):
         return count <= MOST_INDEXED or all(each in (1, count) for each in items)
 
     def report_only_trouble(self) -> None:
-        """From now on, info marks the doubtful matrices, and may be None if it is all 0. A second
-        attempt may change the last bits of a matrix's neighbours."""
+        """From now on, info marks the doubtful matrices, and may be None if it is all 0; caveats
+        count nothing. A second attempt may change the last bits of a matrix's neighbours."""
         self.marks_doubts, self._runner.needs_info = True, False
 
     def compute(
@@ -107,9 +107,10 @@ class Call(CpuSolver):
         tally = outputs.pop()
         if tally is None:
             return outputs, None
-        return outputs, self._settle(arrays, outputs, Tally(*tally), threads) if any(
-            tally
-        ) else _NO_CAVEATS
+        contradictions, retries, doubts = tally
+        if retries or (not self.marks_doubts and (contradictions or doubts)):
+            return outputs, self._settle(arrays, outputs, Tally(*tally), threads)
+        return outputs, _NO_CAVEATS
 
     def _run_in_turn(self, arrays: tuple[Array, ...], _: int) -> Any:
         with lapack_turn(self.route, self.threads):

@@ -2,7 +2,9 @@
 
 import inspect
 import warnings
-from typing import NamedTuple
+from functools import cache
+from math import isnan
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from _lacli import host
@@ -15,6 +17,7 @@ from lacli.wording import matrices
 
 NOT_FINITE = "the input holds NaN or infinity"
 OVERFLOW = "the result, or a number on the way to it, is too large for the dtype; scale the input"
+NAN_TOLERANCE = "the tolerance is NaN; give a number such as 1e-15"
 NEARLY_SINGULAR = "singular to working precision, so the result may be meaningless"
 
 
@@ -28,27 +31,51 @@ class Verdict(NamedTuple):
     doubt: str = NEARLY_SINGULAR
 
     def pronounce(self, info: Array) -> None:
-        if self.not_finite:
-            refuse(info == INFO_NOT_FINITE, self.not_finite, NOT_FINITE)
-            refuse(info == INFO_OVERFLOW, "Overflow", OVERFLOW)
-        if self.failure:
-            refuse(info > 0, self.failure)
-        caution(info == INFO_OVERFLOW, f"given NaN, since {OVERFLOW}")
-        caution(info == host.INFO_DOUBTFUL, self.doubt)
+        codes = codes_in(info)
+        if self.not_finite and INFO_NOT_FINITE in codes:
+            _refuse(info == INFO_NOT_FINITE, self.not_finite, NOT_FINITE)
+        if self.not_finite and INFO_OVERFLOW in codes:
+            _refuse(info == INFO_OVERFLOW, "Overflow", OVERFLOW)
+        if self.failure and max(codes, default=0) > 0:
+            _refuse(info > 0, self.failure)
+        if INFO_OVERFLOW in codes:
+            caution(info, INFO_OVERFLOW, f"given NaN, since {OVERFLOW}")
+        if host.INFO_DOUBTFUL in codes:
+            caution(info, host.INFO_DOUBTFUL, self.doubt)
 
 
-def refuse(where: Array, headline: str, cause: str = "") -> None:
-    if where.any():
-        place = f" ({_which(where)})" if where.ndim else ""
-        raise LinAlgError(headline + place + (cause and f": {cause}"))
+def tolerances(given: Any) -> Array:
+    """No singular value exceeds NaN, so that would pass for rank 0."""
+    array = np.asarray(given)
+    if isnan(given) if isinstance(given, float) else np.count_nonzero(array != array):
+        raise ValueError(NAN_TOLERANCE)
+    return array
 
 
-def caution(where: Array, predicate: str) -> None:
-    if where.any():
-        from scipy.linalg import LinAlgWarning
+def codes_in(info: Array) -> set[int]:
+    """Those but 0. One comparison of arrays takes as long as a small factorization."""
+    codes = set((info.ravel() if info.size <= 64 else info[info != 0]).tolist())
+    codes.discard(0)
+    return codes
 
-        subject = f"{_which(where)}:" if where.ndim else "the matrix is"
-        warn(f"{subject} {predicate}", LinAlgWarning)
+
+def _refuse(where: Array, headline: str, cause: str = "") -> NoReturn:
+    place = f" ({_which(where)})" if where.ndim else ""
+    raise LinAlgError(headline + place + (cause and f": {cause}"))
+
+
+def caution(info: Array, code: int, predicate: str) -> None:
+    subject = f"{_which(info == code)}:" if info.ndim else "the matrix is"
+    warn(f"{subject} {predicate}", _linalg_warning())
+
+
+@cache
+def _linalg_warning() -> type[Warning]:
+    """Most programs never need it, and scipy.linalg is slow to import."""
+    from scipy.linalg import LinAlgWarning
+
+    category: type[Warning] = LinAlgWarning
+    return category
 
 
 def warn(text: str, category: type[Warning]) -> None:

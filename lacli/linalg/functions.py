@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lacli.backends.calls import MOST_PREPARED
-from lacli.linalg.failures import Verdict, caution
+from lacli.linalg.failures import Verdict, caution, codes_in
 from lacli.linalg.kinds import any_arrays
 from lacli.linalg.tasks import Task
 from lacli.operations.equations import Lyapunov, Sylvester
@@ -22,6 +22,7 @@ from lacli.operations.functions import (
 from lacli.operations.products import Polar
 
 _NOT_FINITE = "array must not contain infs or NaNs"
+_ABSENT = "singular, and there is no such function of it, so the result is NaN"
 _OF_EXPM = Verdict(
     "The Schur form did not converge",
     doubt="so large that rounding the entries may change the exponential entirely",
@@ -87,13 +88,14 @@ def _power_task(power: float) -> Task:
 def _principal(task: Task, a: Any) -> Any:
     a = _as_matrices(a)
     (result,), info = task.attempt((a,))
-    if info is not None and (info == INFO_NEGATIVE_EIGENVALUE).any():
+    if info is not None and INFO_NEGATIVE_EIGENVALUE in codes_in(info):
         a = np.asarray(a, np.promote_types(result.dtype, np.complex64))
         (result,), info = task.attempt((a,))
     if info is not None:
-        absent = info == INFO_ZERO_EIGENVALUE
-        caution(absent, "singular, and there is no such function of it, so the result is NaN")
-        task.verdict.pronounce(np.where(absent, 0, info))
+        if INFO_ZERO_EIGENVALUE in codes_in(info):
+            caution(info, INFO_ZERO_EIGENVALUE, _ABSENT)
+            info = np.where(info == INFO_ZERO_EIGENVALUE, 0, info)
+        task.verdict.pronounce(info)
     return result
 
 

@@ -14,10 +14,9 @@ from numpy.linalg import LinAlgError
 
 from lacli.arrays import Array
 from lacli.linalg.factorizations import OF_EIGH, OF_SVD, descending_sizes, svdvals
-from lacli.linalg.failures import Verdict
+from lacli.linalg.failures import Verdict, tolerances
 from lacli.linalg.kinds import any_arrays
 from lacli.linalg.tasks import Task, in_single, is_single
-from lacli.operations.base import INFO_NOT_FINITE
 from lacli.operations.spectral import Eigh, Svd
 from lacli.operations.systems import Inv, Logdet
 
@@ -35,6 +34,7 @@ _INVERSE = Task(Inv(min_rcond=0), "inverse", Verdict(), "double")
 #: Beyond so many numbers, NumPy's vectorized exp makes up for its slow start.
 _FEW = 64
 _SPECTRAL_NORMS = (2, -2, "nuc")
+_MATRIX_NORMS = (*_SPECTRAL_NORMS, 1, -1, np.inf, -np.inf, "fro")
 _EPS = {False: float(np.finfo(np.float64).eps), True: float(np.finfo(np.float32).eps)}
 
 
@@ -70,9 +70,9 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
         return int(np.asarray(A).any())
     s = descending_sizes(*_EIGENVALUES.run(A)) if hermitian else _singular_values(A)
     if tol is not None:
-        bound = np.asarray(tol)[..., None]
+        bound = tolerances(tol)[..., None]
     elif rtol is not None:
-        bound = s[..., :1] * np.asarray(rtol)[..., None]
+        bound = s[..., :1] * tolerances(rtol)[..., None]
     else:
         bound = s[..., :1] * (max(A.shape[-2:]) * _EPS[is_single(A)])
     return (s > bound).sum(-1)
@@ -84,24 +84,59 @@ def cond(x: Any, p: Any = None) -> Any:
     if 0 in x.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")
     if p is None or p in (2, -2):
-        s = _singular_values(x)
+        (s,), info = _SINGULAR_VALUES.attempt((x,))
+        s = np.asarray(s) if info is None else _singular_values(_near_one(np.asarray(x)))
         above, below = (s[..., -1], s[..., 0]) if p == -2 else (s[..., 0], s[..., -1])
         with np.errstate(all="ignore"):
             ratio = np.where(below == 0, np.inf, above / below)
             return (_rounded(ratio) if is_single(x) else ratio)[()]
     (inverse,), info = _INVERSE.attempt((x,))
-    a, inverse = np.asarray(x), np.asarray(inverse)
-    if info is not None:
-        failed = (info != 0)[..., None, None]
-        a, inverse = np.where(failed, 1, a), np.where(failed, 1, inverse)
     with np.errstate(all="ignore"):
-        ratio = _norm(a.astype(inverse.dtype, copy=False), p, (-2, -1)) * _norm(
-            inverse, p, (-2, -1)
-        )
-        if info is not None:
-            unknown = (info == INFO_NOT_FINITE) & np.isnan(np.asarray(x)).any((-2, -1))
-            ratio = np.where(unknown, np.nan, np.where(info == 0, ratio, np.inf))[()]
+        ratio = _product_of_norms(np.asarray(x, inverse.dtype), np.asarray(inverse), info, p)
         return _rounded(ratio) if is_single(x) else ratio
+
+
+def _product_of_norms(a: Array, inverse: Array, info: Array | None, p: Any) -> Any:
+    if info is None and p != "nuc":
+        size = _norm(a, p, (-2, -1))
+        if _are_moderate(size):
+            return size * _norm(inverse, p, (-2, -1))
+    elif info is not None and not info.ndim and info.item() > 0 and p in _MATRIX_NORMS:
+        return np.float64(np.inf)
+
+    # The norms, their squares or the inverse may be out of range where the product is not.
+    peak = _peaks(a)
+    if not _are_moderate(peak) and p not in (-1, -np.inf):
+        a = _near_one(a)
+        (inverse,), info = _INVERSE.attempt((a,))
+    if info is None:
+        return _norm(a, p, (-2, -1)) * _norm(inverse, p, (-2, -1))
+    failed = info != 0
+    if p in _SPECTRAL_NORMS:
+        a, inverse = (np.where(failed[..., None, None], 1, x) for x in (a, inverse))
+    ratio = _norm(a, p, (-2, -1)) * _norm(inverse, p, (-2, -1))
+    # The peak of a matrix that holds NaN is NaN.
+    return np.where(failed, peak + np.inf, ratio)[()]
+
+
+def _parts(a: Array) -> Array:
+    return np.ascontiguousarray(a, np.promote_types(a.dtype, np.float64)).view(np.float64)
+
+
+def _peaks(a: Array) -> Any:
+    return np.abs(_parts(a)).max((-2, -1), initial=0)
+
+
+def _near_one(a: Array) -> Array:
+    """Each matrix times a power of two, in double precision."""
+    scaled: Array = np.ldexp(_parts(a), -np.frexp(_peaks(a))[1][..., None, None])
+    return scaled.view(np.promote_types(a.dtype, np.float64))
+
+
+def _are_moderate(sizes: Any) -> bool:
+    if not sizes.ndim:
+        return bool(1e-50 < sizes < 1e50)
+    return not np.count_nonzero((sizes < 1e-50) | (sizes > 1e50))
 
 
 @any_arrays()

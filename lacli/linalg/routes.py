@@ -1,5 +1,6 @@
 """The fastest route for the count at hand. A few matrices would leave most lanes idle."""
 
+from functools import lru_cache
 from math import ceil, log2, prod
 
 import numpy as np
@@ -56,15 +57,18 @@ def _nanoseconds_of_group(problem: Problem) -> float:
 def _break_even(problem: Problem) -> float:
     frame = problem.operation.framed.frame
     counts = BREAK_EVEN[frame][problem.dtype.kind == "c"]
-    by_span = float(np.interp(log2(problem.span), _OCTAVES, counts))
+    by_span = _at_octave(counts, log2(problem.span))
     if frame != "svd":
         return by_span
     # The singular vectors of a long, thin matrix cost LAPACK more than its span suggests.
-    between = float(
-        np.interp(log2(problem.span * max(1, min(problem.shape))) / 2, _OCTAVES, counts)
-    )
+    between = _at_octave(counts, log2(problem.span * max(1, min(problem.shape))) / 2)
     is_full = problem.entries > prod(problem.shape)
     return max(between, min(by_span, 3.5 if is_full else 2))
+
+
+@lru_cache(1024)
+def _at_octave(counts: tuple[float, ...], octave: float) -> float:
+    return float(np.interp(octave, _OCTAVES, counts))
 
 
 _OCTAVES = np.log2(SPANS)

@@ -2,20 +2,22 @@
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from math import isnan, prod
+from math import isfinite, isnan, prod
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from lacli.arrays import Array
-from lacli.backends.calls import MOST_PREPARED
+from lacli.arrays import Array, Shape
+from lacli.backends import chosen_device
+from lacli.backends.calls import MOST_PREPARED, circumstances
 from lacli.linalg.factorizations import OF_SVD, eigh, svd
-from lacli.linalg.failures import Verdict
+from lacli.linalg.failures import NAN_TOLERANCE, Verdict, tolerances
 from lacli.linalg.kinds import all_like_a, any_arrays, matrices_like_a, solution_like_b
-from lacli.linalg.tasks import Precision, Task, in_single, is_single
+from lacli.linalg.tasks import Precision, Task, are_few, in_single, is_single
+from lacli.operations.orthogonal import Qr
 from lacli.operations.products import Pinv
 from lacli.operations.systems import Inv, Lstsq, Solve
 
@@ -25,6 +27,9 @@ _NO_VALUE: Any = inspect.signature(np.linalg.pinv).parameters["rtol"].default
 
 _INV = Task(Inv(), "inverse", Verdict("Singular matrix"))
 _SOLVE = Task(Solve(), "x", Verdict("Singular matrix"))
+_TRIANGLE = Task(Qr(), "r", Verdict(), "double")
+#: From these orders on, a look at the rank costs little beside what it may save.
+_LSTSQ_SCREENED_FROM, _PINV_SCREENED_FROM = 14, 12
 _OF_LSTSQ = Verdict(*["SVD did not converge in Linear Least Squares"] * 2)
 
 
@@ -53,6 +58,17 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     if m != b.shape[0]:
         raise LinAlgError(f"Incompatible dimensions: A has {m} rows, and B has {b.shape[0]}")
     rtol = _EPS * max(m, n) if rcond is None else _number(rcond)
+    if (
+        min(m, n) >= _LSTSQ_SCREENED_FROM
+        and _EPS * max(m, n) <= rtol < 1
+        and _seems_deficient(a, rtol)
+        and isinstance(b, np.ndarray)
+        and _is_finite(b)
+    ):
+        # LAPACK's gelsd does without the singular vectors, which would take most of our time.
+        x, residuals, rank, s = np.linalg.lstsq(a, b, rtol)
+        if isfinite(s[0]) and _is_finite(x):
+            return x, residuals, rank, s
     # LAPACK's rule for a number out of range, on which the customary rcond=-1 relies.
     x, rank, s = _lstsq_task(rtol if 0 < rtol < 1 else _EPS / 2).run(a, b)
     rank = np.asarray(rank)[()]
@@ -62,9 +78,29 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     return x, residuals, rank, s
 
 
+def _seems_deficient(a: Any, rtol: float) -> bool:
+    """A guess at one matrix on the host, which only chooses a route. Our kernels are fastest at
+    full rank, and take two SVDs without it."""
+    if not isinstance(a, np.ndarray) or not _is_screened(a.shape, circumstances()):
+        return False
+    (r,), info = _TRIANGLE.attempt((a if len(a) >= a.shape[1] else a.T,))
+    pivots = [*map(abs, r.diagonal().tolist())]
+    return info is None and min(pivots) <= max(rtol, 1e-10) * max(pivots)
+
+
+@lru_cache(MOST_PREPARED)
+def _is_screened(shape: Shape, circumstances: Hashable) -> bool:
+    """In a longer matrix the QR takes most of the time, so a second one would not pay."""
+    return max(shape) <= 16 * min(shape) and chosen_device(None, ()) == "cpu"
+
+
+def _is_finite(array: Array) -> bool:
+    return int(np.count_nonzero(np.isfinite(array))) == array.size
+
+
 def _number(tolerance: Any) -> float:
     if isnan(tolerance):
-        raise ValueError("the tolerance is NaN; give a fraction such as 1e-15")
+        raise ValueError(NAN_TOLERANCE)
     return float(tolerance)
 
 
@@ -92,9 +128,18 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
         rtol = np.asarray(rtol, np.float64)
         rtol = rtol if rtol.ndim else float(rtol)
     if hermitian or not isinstance(rtol, float):
-        return _pinv_from_factors(np.asarray(a), np.asarray(rtol), hermitian)
-    rtol, noise = min(max(_number(rtol), 0.0), 1.0), 4 * max(a.shape[-2:], default=0) * _SINGLE_EPS
-    if not is_single(a) or len(a.shape) <= 2 or rtol >= noise:
+        return _pinv_from_factors(np.asarray(a), tolerances(rtol), hermitian)[0]
+    rtol, longer = min(max(_number(rtol), 0.0), 1.0), max(a.shape[-2:], default=0)
+    is_oblong = len(a.shape) == 2 and _PINV_SCREENED_FROM <= min(a.shape) < longer
+    if is_oblong and rtol < longer * _EPS and _seems_deficient(a, rtol):
+        with np.errstate(all="ignore"):
+            inverse, s = _pinv_from_factors(a, np.asarray(rtol), False)
+        # The second SVD is for a value that counts, and may be only rounding.
+        smallest = s[np.count_nonzero(s > rtol * s[0]) - 1]
+        if smallest > longer * _EPS * s[0] and _is_finite(inverse):
+            return inverse
+    noise = 4 * longer * _SINGLE_EPS
+    if not is_single(a) or rtol >= noise or (isinstance(a, np.ndarray) and are_few(a.shape)):
         return _pinv_task(rtol, "inverse").run(a)[0]
     # Single precision cannot tell on which side of so small a tolerance a value lies.
     inverse, rank = _pinv_task(noise, "inverse rank").run(a)
@@ -109,8 +154,9 @@ def _pinv_task(rtol: float, only: str, precision: Precision = "numpy") -> Task:
     return Task(Pinv(rtol), only, OF_SVD, precision)
 
 
-def _pinv_from_factors(a: Array, rtol: Array, hermitian: bool) -> Array:
-    """U diag(s) Vh has the pseudo-inverse Vhᴴ diag(s)⁺ Uᴴ, whatever the signs of s."""
+def _pinv_from_factors(a: Array, rtol: Array, hermitian: bool) -> tuple[Array, Array]:
+    """U diag(s) Vh has the pseudo-inverse Vhᴴ diag(s)⁺ Uᴴ, whatever the signs of s. Returns that,
+    and s."""
     wide = a.astype(np.promote_types(a.dtype, np.float64)) if is_single(a) else a
     if hermitian:
         s, u = eigh(wide)
@@ -121,7 +167,7 @@ def _pinv_from_factors(a: Array, rtol: Array, hermitian: bool) -> Array:
     counts = sizes > np.maximum(rtol[..., None] * sizes.max(-1, keepdims=True, initial=0), 0)
     weights = counts / np.where(counts, s, 1)
     inverse: Array = (u * weights[..., None, :] @ vh).conj().mT
-    return inverse if wide is a else inverse.astype(in_single(inverse.dtype))
+    return inverse if wide is a else inverse.astype(in_single(inverse.dtype)), s
 
 
 @any_arrays(heirs=matrices_like_a)

@@ -3,28 +3,32 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import zip_longest
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from lacli.arrays import Array, Item
+from lacli.arrays import Array, Item, Shape
 from lacli.backends import chosen_device, lapack, machine_for, open_solver, usable_cores
 from lacli.backends.calls import MOST_PREPARED, Call, circumstances
 from lacli.backends.cpu import CpuSolver
 from lacli.backends.routes import Route
 from lacli.errors import HostStepWarning, InputError
 from lacli.linalg import routes
-from lacli.linalg.failures import Verdict, warn
+from lacli.linalg.failures import Verdict, codes_in, warn
 from lacli.operations import Operation, bind
 from lacli.operations.base import INFO_NOT_FINITE, NOT_POSITIVE, ZERO_PIVOT
 from lacli.operations.problem import common_dtype
 from lacli.wording import with_keywords
 
-#: NumPy computes single precision in double, and rounds. So do we for one matrix, and for those of
-#: a stack that single precision fails on: "numpy". SciPy does not: "given". With "double", the
+#: NumPy computes single precision in double, and rounds. So do we for a few matrices, and for those
+#: of a stack that single precision fails on: "numpy". SciPy does not: "given". With "double", the
 #: results are left in double precision too.
 Precision = Literal["numpy", "given", "double"]
+#: So many matrices fit in one vector of doubles, so single precision would gain them little.
+FEW_IN_DOUBLE = 8
 
 # threadpoolctl limits only the libraries that are loaded.
 lapack.thread_count()
@@ -65,13 +69,21 @@ class Task:
             outputs = [*map(np.ndarray.astype, outputs, plan.rounded_to)]
         if trouble is None:
             return outputs, None
-        if plan.asks_again and (where := (info != 0) & (info != INFO_NOT_FINITE)).any():
-            outputs = [*map(np.asarray, outputs)]
-            better, codes = self._as_numpy.attempt(tuple(_widened(x, where) for x in arrays))
-            info[where] = 0 if codes is None else codes
-            for output, items in zip(outputs, better, strict=True):
-                output[where] = items
+        if not plan.asks_again or codes_in(info) <= {INFO_NOT_FINITE}:
+            return outputs, info
+        if plan.is_few and plan.brief:
+            # Picking some out would take longer than doing all of them again.
+            return self._in_lapack.attempt(arrays)
+        outputs, where = [*map(np.asarray, outputs)], (info != 0) & (info != INFO_NOT_FINITE)
+        better, codes = self._as_numpy.attempt(tuple(_widened(x, where) for x in arrays))
+        info[where] = 0 if codes is None else codes
+        for output, items in zip(outputs, better, strict=True):
+            output[where] = items
         return outputs, info
+
+    @cached_property
+    def _in_lapack(self) -> "Task":
+        return replace(self, needs_lapack=True)
 
     @cached_property
     def _as_numpy(self) -> "Task":
@@ -94,7 +106,8 @@ class _Plan:
         wide = np.promote_types(given, np.float64)
         is_alone = on_host and all(len(x.shape) <= 2 for x in inputs)
         like_numpy = task.precision == "numpy"
-        dtype = wide if task.precision == "double" or (like_numpy and is_alone) else given
+        self.is_few = is_alone or (on_host and are_few(*(x.shape for x in inputs)))
+        dtype = wide if task.precision == "double" or (like_numpy and self.is_few) else given
         try:
             self.problem = problem = bind(task.operation, inputs, task.only.split(), dtype)
         except InputError as error:
@@ -107,7 +120,7 @@ class _Plan:
         # Programs rely on NumPy's answer, so LAPACK has the last word on it.
         has_pivots = task.operation.failure in (ZERO_PIVOT, NOT_POSITIVE)
         self._lanes = not (task.needs_lapack or (has_pivots and is_alone))
-        may_raise = has_pivots and not task.operation.valid_when_singular and not is_alone
+        may_raise = has_pivots and not task.operation.valid_when_singular and self._lanes
         #: Whether matrices that fail or are in doubt go to LAPACK in double precision.
         self.asks_again = like_numpy and (dtype != wide or may_raise)
 
@@ -121,6 +134,7 @@ class _Plan:
             way = self._way(2)
             if isinstance(way, Call) and way.is_brief:
                 self.brief = way
+                self.asks_again &= dtype != wide or way.route.name == "lanes"
 
     def solve(self, arrays: tuple[Any, ...]) -> tuple[list[Any], object, Any]:
         """The arrays; None if all is well with them; and info."""
@@ -182,6 +196,12 @@ def _dtype_of(inputs: Sequence[Item], precision: Precision) -> np.dtype[Any]:
                 "convert it to float32, float64, complex64 or complex128"
             )
     return common_dtype([x.dtype for x in inputs], None)
+
+
+def are_few(*shapes: Shape) -> bool:
+    """Whether the batch that these stacks broadcast to is always computed in double precision."""
+    extents = zip_longest(*(shape[-3::-1] for shape in shapes), fillvalue=1)
+    return prod(map(max, extents)) <= FEW_IN_DOUBLE
 
 
 def in_single(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -37,7 +37,7 @@ class Call : public Runner {
 
   // If set, a job asks it for a single thread.
   BlasThreads* blas_threads = nullptr;
-  // Without it, info may be None where all codes are 0.
+  // Without it, info and the tally may be None where all codes are 0.
   bool needs_info = true;
 
   // `index` is as in a block. An input that is `cast` comes in another dtype.
@@ -97,7 +97,7 @@ class Call : public Runner {
     const Tally tally = job.count <= chunk ? run_here(job) : share_out(job, among);
     std::int32_t any_code = 0;
     for (std::int64_t i = 0; i < job.count; ++i) any_code |= job.info[i];
-    const bool eventful = any_code || tally.contradictions;
+    const bool eventful = any_code || (needs_info && tally.contradictions);
     if (eventful && info.is_none()) std::copy_n(few_codes, job.count, make_info());
     results.append(info);
     results.append(eventful ? nb::object(as_tuple(tally)) : nb::none());

@@ -209,6 +209,13 @@ def test_tolerances_choose_the_rank():
         (lambda: linalg.lstsq(np.ones((2, 2, 2)), [1, 1]), linalg.LinAlgError, "lacli.lstsq"),
         (lambda: linalg.lstsq(np.eye(2), [1]), linalg.LinAlgError, "Incompatible"),
         (lambda: linalg.lstsq(np.eye(2), [1, 1], np.nan), ValueError, "NaN"),
+        (lambda: linalg.pinv(np.eye(2), np.nan, hermitian=True), ValueError, "NaN"),
+        (lambda: linalg.pinv([np.eye(2)] * 2, [0.1, np.nan]), ValueError, "NaN"),
+        (lambda: linalg.matrix_rank(np.eye(2), np.nan), ValueError, "NaN"),
+        (lambda: linalg.matrix_rank(np.eye(2), rtol=[np.nan]), ValueError, "NaN"),
+        (lambda: linalg.lstsq(np.ones((20, 20)), [np.nan] * 20), linalg.LinAlgError, "NaN"),
+        (lambda: linalg.pinv(np.full((20, 30), np.inf)), linalg.LinAlgError, "infinity"),
+        (lambda: linalg.cond(SINGULAR, 3), ValueError, "norm order"),
         (lambda: linalg.tensorsolve(np.ones((2, 3)), [1, 1]), linalg.LinAlgError, "square"),
         (lambda: linalg.cond(np.ones((0, 0))), linalg.LinAlgError, "empty"),
         (lambda: linalg.inv(np.eye(2, dtype=np.float16)), TypeError, "float16"),
@@ -229,10 +236,11 @@ def test_errors(call, kind, words):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", ["inv", "cholesky", "det", "expm", "sqrtm"])
-def test_nan_stays_in_its_matrix(name, dtype):
-    a = np.array([[[1, 0], [np.nan, 1]], [[1, 0], [0, 1]]], dtype)
+@pytest.mark.parametrize("others", [1, 100])
+def test_nan_stays_in_its_matrix(name, dtype, others):
+    a = np.array([[[1, 0], [np.nan, 1]], *[np.eye(2)] * others], dtype)
     result = getattr(linalg, name)(a)
-    assert np.isnan(result[0]).all() and np.isfinite(result[1]).all()
+    assert np.isnan(result[0]).all() and np.isfinite(result[1:]).all()
 
 
 def test_determinants_at_the_ends_of_the_range():
@@ -250,7 +258,56 @@ def test_singular_matrices_have_their_numbers():
     assert_array_equal(linalg.cond(a[1:3]), [np.inf, 1])
 
 
-@pytest.mark.parametrize("batch", [(), (50,)], ids=str)
+@pytest.mark.parametrize("p", [1, np.inf, "fro", "nuc"])
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_a_condition_number_does_not_depend_on_the_scale(p, unit):
+    a = unit * np.array([[3, 1], [2, 3]])
+    scaled = [a * 2.0**exponent for exponent in (-1060, -600, -530, 0, 530, 1022)]
+    expected = np.linalg.cond(a, p)
+    assert_allclose([linalg.cond(x, p) for x in scaled], expected, rtol=1e-14)
+    others = [SINGULAR, np.full((2, 2), np.inf), np.full((2, 2), np.nan)]
+    found = linalg.cond(scaled + others, p)
+    assert_allclose(found, [expected] * 6 + [np.inf, np.inf, np.nan], rtol=1e-14)
+
+
+def test_a_condition_number_may_fit_where_a_singular_value_does_not():
+    assert_allclose(linalg.cond(np.array([[3, 2], [2, 3]]) * 2.0**1022), 5, rtol=1e-14)
+    with pytest.raises(linalg.LinAlgError, match="NaN"):
+        linalg.cond([[np.nan]])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(16, 16), (30, 20), (20, 30)], ids=str)
+def test_one_matrix_of_low_rank(shape, dtype):
+    """The pseudo-inverse of [C C] is that of C twice, halved."""
+    c = random((shape[0], shape[1] // 2), dtype)
+    a, b = np.hstack([c, c]), random(shape[:1], dtype, 1)
+    half = np.linalg.pinv(c) / 2
+    assert_like(linalg.pinv(a), np.vstack([half, half]))
+    assert_like(linalg.lstsq(a, b), np.linalg.lstsq(a, b))
+    assert_close(linalg.lstsq(a, b)[0], np.tile(half @ b, 2))
+    assert_array_equal(linalg.pinv(0 * a), 0)
+
+
+def test_a_matrix_of_low_rank_may_overflow():
+    a = np.full((20, 30), 1e-320)
+    for call in lambda: linalg.pinv(a), lambda: linalg.lstsq(a, np.ones(20)):
+        with pytest.raises(linalg.LinAlgError, match="Overflow"):
+            call()
+
+
+@pytest.mark.parametrize("dtype", DTYPES[:4])
+@pytest.mark.parametrize("shape", [(32, 1), (40, 3), (3, 300), (2, 70, 16)], ids=str)
+def test_all_singular_vectors_of_a_long_matrix(shape, dtype):
+    for a in random(shape, dtype), np.ones(shape, dtype), np.zeros(shape, dtype):
+        for result in linalg.svd(a), lacli.svd(a, full=True):
+            (u, s, vh), k = result, min(shape[-2:])
+            assert_close(u[..., :k] * s[..., None, :] @ vh[..., :k, :], a)
+            for q in u, vh:
+                assert_close(q @ q.conj().mT, np.broadcast_to(np.eye(q.shape[-1]), q.shape))
+
+
+@pytest.mark.parametrize("batch", [(), (3,), (50,)], ids=str)
 def test_a_pivot_is_zero_where_it_is_in_lapack(batch):
     """In lanes, fused multiply-adds leave a rounding error in its place."""
     for seed in range(20):
@@ -280,16 +337,17 @@ def test_warnings_name_the_matrix_and_the_callers_line():
 def test_single_precision_fails_only_where_numpy_does():
     hilbert = scipy.linalg.hilbert(5).astype(np.float32)
     assert_like(linalg.inv(hilbert), np.linalg.inv(hilbert))
-    a = np.stack([np.eye(2, dtype=np.float32), np.float32([[4097, 4096], [4096, 4095]])])
+    assert_like(linalg.inv([hilbert] * 8), np.linalg.inv([hilbert] * 8))
+    a = np.float32([np.eye(2), [[4097, 4096], [4096, 4095]]] * 5)
     assert_like(linalg.inv(a), np.linalg.inv(a))
     assert_like(linalg.solve(a, a[0, 0]), np.linalg.solve(a, a[0, 0]))
     barely = np.float32([[[k, 1], [1, np.nextafter(np.float32(1 / k), 1)]] for k in range(2, 500)])
     lost = lacli.cholesky(barely).info != 0
     assert lost.any()
     assert_allclose(linalg.cholesky(barely)[lost], np.linalg.cholesky(barely)[lost], rtol=1e-6)
-    deficient = np.float32([[[1, 2, 3], [4, 5, 6], [7, 8, 9]], np.eye(3)])
+    deficient = np.float32([[[1, 2, 3], [4, 5, 6], [7, 8, 9]], np.eye(3)] * 5)
     assert_like(linalg.pinv(deficient), np.linalg.pinv(deficient))
-    assert linalg.matrix_rank(deficient).tolist() == [2, 3]
+    assert linalg.matrix_rank(deficient).tolist() == [2, 3] * 5
 
 
 @pytest.mark.parametrize("dtype", DTYPES[:4])
