@@ -118,7 +118,8 @@ class CpuSolver(Solver):
         self._saved = SavedFactors(problem, frame)
         self.granule = 1 if route.name == "threaded" else width * threads
         at_once = self.granule if in_lanes else min(self.granule, problem.count)
-        each = operation.tuning.cost.workspace[0] * problem.entries * problem.dtype.itemsize
+        arrays = operation.tuning.cost.cpu_workspace(in_lanes)
+        each = arrays * problem.entries * problem.dtype.itemsize
         self.workspace_bytes = at_once * each + self._saved.record_bytes
 
     def _open_fallback(self) -> Solver:

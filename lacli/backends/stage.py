@@ -222,7 +222,9 @@ class CpuStageSolver(StageSolver):
             self.description = f"on the lanes of {route.isa}, {listing.tile_items} items to a tile"
         self.granule = 1 if route.name == "threaded" else listing.tile_items * machine.threads
         of_kernels = (
-            x.operation.tuning.cost.workspace[0] * x.entries * x.dtype.itemsize
+            x.operation.tuning.cost.cpu_workspace(route.name == "lanes")
+            * x.entries
+            * x.dtype.itemsize
             for x in own.problems.values()
         )
         lanes = listing.width * (1 + any(x.wide for x in own.routes.values()))

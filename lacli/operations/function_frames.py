@@ -68,7 +68,7 @@ class HermitianFunction(Operation):
     frame = "hermitian_function"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_share=1 / 2),
+        Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_share=1 / 2, recorded=3),
         wide={"avx512": Spans(33, 12, 16, 12), "avx2": Spans(40, 48, 12, 24)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
     )

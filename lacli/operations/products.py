@@ -71,7 +71,7 @@ class Polar(Operation):
     array_names = ("u", "p")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_share=1 / 2),
+        Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_share=1 / 2, recorded=4),
         wide={"avx512": Spans(16, 12, 24, 12), "avx2": Spans(40, 48, 8, 24)},
         lanes={"avx512": Spans(d=160), "baseline": Spans(112, 96, 112, 96)},
     )

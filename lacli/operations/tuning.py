@@ -33,6 +33,11 @@ class Cost(NamedTuple):
     workspace: tuple[int, int]
     #: How much of the usual limit in bytes a GPU thread may take. Iterations hold more arrays.
     thread_share: float = 1
+    #: The further workspace of the lanes, for the rotations that they record and for their vectors.
+    recorded: int = 0
+
+    def cpu_workspace(self, in_lanes: bool) -> int:
+        return self.workspace[0] + self.recorded * in_lanes
 
 
 #: That of an elimination, or of anything as cheap.

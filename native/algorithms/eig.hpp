@@ -35,18 +35,26 @@ LACLI_KERNEL void triangular_eigenvectors(Matrix<Complex<R>> t, Matrix<Complex<R
   for (int j = 0; j < t.rows; ++j) triangular_eigenvector(t, j, x.col(j));
 }
 
-// T = G T Gᴴ makes a real Schur form, held as complex, triangular; G turns each 2×2 block.
+// Turns rows 0 and 1 of A by G = [c is; is c], which is symmetric, and whose inverse has -s.
 template <class R>
-LACLI_KERNEL void split_blocks(Matrix<Complex<R>> t, Vector<Complex<R>> w,
-                               Rotation<Complex<R>>* turns) {
-  using C = Complex<R>;
+LACLI_INLINE void turn_by_imaginary(Rotation<R> g, Matrix<Complex<R>> a) {
+  for (int j = 0; j < a.cols; ++j) {
+    Complex<R> x = a(0, j), y = a(1, j);
+    g.apply(y.im, x.re), g.apply(x.im, y.re);
+    a(0, j) = x, a(1, j) = y;
+  }
+}
+
+// T = G T Gᴴ makes a real Schur form, held as complex, triangular; such a G turns each 2×2 block.
+template <class R>
+LACLI_KERNEL void split_blocks(Matrix<Complex<R>> t, Vector<Complex<R>> w, Rotation<R>* turns) {
   for (int k = 0; k + 1 < t.rows; ++k) {
-    // (i ω, c) is the eigenvector of a + i ω in the block [a b; c a].
-    C unused;
-    turns[k] = make_rotation(w[k].im > R(0), C{R(0), w[k].im}, t(k + 1, k), unused);
     if (!any_lane(w[k].im > R(0))) continue;
-    turns[k].apply_to_rows(t.from(k, k));
-    turns[k].apply_to_columns(t.block(0, k, k + 2, 2));
+    // (i ω, c) is the eigenvector of a + i ω in the block [a b; c a].
+    R unused;
+    turns[k] = make_rotation(w[k].im > R(0), w[k].im, t(k + 1, k).re, unused);
+    turn_by_imaginary(turns[k], t.from(k, k));
+    turn_by_imaginary(turns[k].inverse(), t.block(0, k, k + 1, 2).transposed());
   }
   for (int k = 0; k < t.rows; ++k) t(k, k) = w[k];
 }
@@ -66,13 +74,15 @@ LACLI_FN Real<S> eig(Arena& arena, Matrix<S> a, Vector<Complex<Real<S>>> w,
   if (!vectors) return stuck;
 
   Matrix<C> t;
-  [[maybe_unused]] Rotation<C>* turns = nullptr;
+  [[maybe_unused]] Rotation<R>* turns = nullptr;
   if constexpr (is_complex<S>) {
     t = a;
   } else {
+    // Nothing reads below its subdiagonal.
     t = arena.column_major<C>(n, n);
-    copy(a, t);
-    split_blocks(t, w, turns = arena.take<Rotation<C>>(n));
+    for (int j = 0; j < n; ++j)
+      copy(a.block(0, j, least(j + 2, n), 1), t.block(0, j, least(j + 2, n), 1));
+    split_blocks(t, w, turns = arena.take<Rotation<R>>(n));
   }
   const Matrix<C> x = arena.column_major<C>(n, n);
   for (int side = 0; side < 2; ++side) {
@@ -84,7 +94,7 @@ LACLI_FN Real<S> eig(Arena& arena, Matrix<S> a, Vector<Complex<Real<S>>> w,
     if constexpr (!is_complex<S>) {
       for (int k = 0; k + 1 < n; ++k) {
         if (!any_lane(w[k].im > R(0))) continue;
-        turns[k].inverse().apply_to_rows(side == 0 ? x.from(k, k) : x.block(k, 0, 2, k + 2));
+        turn_by_imaginary(turns[k].inverse(), side == 0 ? x.from(k, k) : x.block(k, 0, 2, k + 2));
       }
     }
     multiply(side == 0 ? z : z.cols_reversed(), side == 0 ? x : x.reversed(),

@@ -2,9 +2,10 @@
 // shift.
 #pragma once
 
-#include "algorithms/givens.hpp"
 #include "algorithms/permute.hpp"
+#include "algorithms/rotation_log.hpp"
 #include "algorithms/tridiagonal.hpp"
+#include "algorithms/twisted.hpp"
 #include "algorithms/window.hpp"
 
 namespace lacli {
@@ -17,12 +18,15 @@ LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R sh
   // (f, g) is the subdiagonal entry above the step, and the bulge below it.
   R f(0), g(0), diagonal = d[first], coupling = e[first], row(first);
   for (int k = first; k < last; ++k, row = row + R(1)) {
-    const Mask<R> active = window.covers(row), starts = row == window.low;
+    // Each step waits for the one before, so all that can be is ready before f and g are.
+    const Mask<R> active = window.covers(row), starts = active && row == window.low;
+    const Mask<R> continues = active && !starts;
+    const R x = select(continues, f, select(starts, diagonal - shift, R(1)));
+    const R y = select(continues, g, select(starts, coupling, R(0)));
     R r;
-    const Rotation<R> turn =
-        make_rotation(active, select(starts, diagonal - shift, f), select(starts, coupling, g), r);
+    const Rotation<R> turn = make_rotation(x, y, r);
     log.add(turn);
-    if (k > first) e[k - 1] = select(active && !starts, r, f);
+    if (k > first) e[k - 1] = select(continues, r, f);
     const R next = d[k + 1], below = e[k + 1];
     const R t = mul_add(turn.s, next - diagonal, turn.c * (coupling + coupling));
     d[k] = mul_add(turn.s, t, diagonal);
@@ -37,7 +41,7 @@ LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R sh
 
 // Overwrites d with the eigenvalues of T = (d, e), and z with its eigenvectors. Returns the lanes
 // that did not converge.
-template <class R, class Log = RotationLog<R>>
+template <class R, class Log>
 LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target z) {
   using L = LimitsOf<R>;
   Log log(arena, z);
@@ -47,8 +51,10 @@ LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Lo
   for (int i = 0; i < n; ++i) d[i] = d[i] * R(lift), e[i] = e[i] * R(lift);
   for (int sweep = 0, last = n - 1;; ++sweep) {
     R a(0), b(1), c(0);  // The last 2×2 block of the window.
+    const int loose = first_loose_row<R>(last, surely_coupled<R>(n) * lift,
+                                         [&](int i) LACLI_LAMBDA { return magnitude(e[i - 1]); });
     const Window<R> window = find_window<R>(
-        last, 2,
+        loose, last, 2,
         // Beside the geometric mean, so that the smaller neighbour keeps its digits too.
         [&](int i) LACLI_LAMBDA {
           const R bound =
@@ -69,6 +75,41 @@ LACLI_KERNEL Mask<R> tridiagonal_qr(Arena& arena, int n, R* d, R* e, typename Lo
   }
 }
 
+// The sorted eigenvalues of T = (d, e), and its first `vectors` eigenvectors in V, which is square
+// or absent. Returns the lanes that did not converge.
+template <class S, class R>
+LACLI_FN Mask<R> tridiagonal_eigh(Arena& arena, Vector<R> d, Vector<R> e, bool descending,
+                                  int vectors, Vector<R> w, Matrix<S> v) {
+  const int n = d.size;
+  if constexpr (lane_count<R> == 1) {
+    const Matrix<R> z = unsorted_twin(arena, v);
+    const Mask<R> stuck = tridiagonal_qr<R, RotationProduct<R>>(arena, n, d.data, e.data, z);
+    const Vector<R> places = sort_values(arena, d, descending, w);
+    if (v) sort_twin(arena, z, places, v);
+    return stuck;
+  } else {
+    SweepTape<R> tape(arena, n);
+    TwistedSolver<R, true> solver(arena, n);
+    for (int i = 0; i < n && v; ++i) solver.d(i) = d[i], solver.e(i) = i + 1 < n ? e[i] : R(0);
+    const Mask<R> stuck =
+        tridiagonal_qr<R, SweepRecorder<R>>(arena, n, d.data, e.data, v ? &tape : nullptr);
+    const Vector<R> places = sort_values(arena, d, descending, w);
+    if (!v) return stuck;
+
+    const R norm = larger(magnitude(w[0]), magnitude(w[n - 1]));
+    const Matrix<R> x = arena.column_major<R>(n, vectors);
+    const Mask<R> apart = suits_twisting<R>(n, n) ? are_apart(w, norm) : no_lanes<R>();
+    const Mask<R> done = twisted_vectors<1>(arena, solver, w, norm, apart, x);
+    if (any_lane(!done)) {
+      const Matrix<R> z = unsorted_twin(arena, v);
+      tape.multiply_out(z);
+      sort_twin(arena, z, places, v);
+    }
+    if (any_lane(done)) copy_lanes(x, done, v.columns(0, vectors));
+    return stuck;
+  }
+}
+
 // The sorted eigenvalues of a matrix of about unit size, given by its lower triangle, and the first
 // `vectors` eigenvectors in v. Returns 1 in the lanes that did not converge.
 template <class S>
@@ -79,13 +120,10 @@ LACLI_FN Real<S> eigh(Arena& arena, Matrix<S> a, bool descending, int vectors, V
   const Vector<R> d = arena.vector<R>(n), e = arena.vector<R>(n);
   const Vector<S> tau = arena.vector<S>(n - 1);
   tridiagonalize(arena, a, d, e, tau);
-  // The rotations are real, so they act on a real matrix; the reflectors follow at the end.
+  // The vectors of T are real; the reflectors follow at the end.
   v = vectors ? arena.row_major<S>(n, n) : Matrix<S>{};
-  const Matrix<R> z = unsorted_twin(arena, v);
-  const Mask<S> stuck = tridiagonal_qr(arena, n, d.data, e.data, z);
-  const Vector<R> places = sort_values(arena, d, descending, w);
+  const Mask<S> stuck = tridiagonal_eigh(arena, d, e, descending, vectors, w, v);
   if (vectors) {
-    sort_twin(arena, z, places, v);
     v = v.columns(0, vectors);
     const int reflectors = is_complex<S> ? n - 1 : n - 2;
     if (reflectors > 0) apply_q(a.from(1, 0), tau.slice(0, reflectors), v.from(1, 0));

@@ -41,7 +41,7 @@ template <class S>
 LACLI_INLINE Rotation<S> make_rotation(S f, S g, S& r) {
   using R = Real<S>;
   using L = LimitsOf<S>;
-  R f_square = abs2(f), square = add_abs2(g, f_square), unscale(1);
+  R f_square = abs2(f), square = add_abs2(f, abs2(g)), unscale(1);
   const Mask<S> faint = (is_complex<S> ? f_square : square) < R(L::small_square);
   [[maybe_unused]] R f_counts(1);
   if (any_lane(faint)) [[unlikely]] {
@@ -49,7 +49,7 @@ LACLI_INLINE Rotation<S> make_rotation(S f, S g, S& r) {
     const Mask<S> nothing = is_zero(f) && is_zero(g);
     f = select(nothing, constant<S>(1), f * factor), g = g * factor;
     unscale = select(nothing, R(0), R(1) / factor);
-    f_square = abs2(f), square = add_abs2(g, f_square);
+    f_square = abs2(f), square = add_abs2(f, abs2(g));
     if constexpr (is_complex<S>) {
       // An f that is nothing beside g has no phase worth keeping.
       const Mask<S> negligible = f_square < R(L::min);
@@ -75,84 +75,5 @@ template <class S>
 LACLI_INLINE Rotation<S> make_rotation(Mask<S> active, S f, S g, S& r) {
   return make_rotation(select(active, f, constant<S>(1)), select(active, g, constant<S>(0)), r);
 }
-
-// Accumulates sweeps of real rotations of neighbouring columns in Z, which starts as the identity.
-// Several sweeps are recorded and then run over a few rows at a time, which stay in the cache.
-template <class R>
-class RotationLog {
- public:
-  using Target = Matrix<R>;
-
-  LACLI_INLINE RotationLog(Arena& arena, Matrix<R> z) : z_(z) {
-    if (!z) return;
-    set_identity(z);
-    if constexpr (depth > 0) log_ = arena.take<Rotation<R>>(std::size_t(depth) * z.cols);
-  }
-
-  // The next rotation turns columns `first` and `first + 1`; each further one moves on by one.
-  LACLI_INLINE void begin_sweep(int first) {
-    if constexpr (depth > 0) {
-      if (!z_) return;
-      if (sweeps_ == depth) flush();
-      first_[sweeps_] = first;
-      begin_[sweeps_++] = size_;
-    } else {
-      size_ = first;
-    }
-  }
-
-  LACLI_INLINE void add(Rotation<R> rotation) {
-    if (!z_) return;
-    if constexpr (depth > 0) {
-      log_[size_++] = rotation;
-    } else {
-      rotation.apply_to_columns(z_.from(0, size_++));
-    }
-  }
-
-  LACLI_KERNEL void flush() {
-    if constexpr (depth > 0) {
-      begin_[sweeps_] = size_;
-      for_strips<strip_width<R>>(0, z_.rows, [&](auto height, int top) LACLI_LAMBDA {
-        for (int s = 0; s < sweeps_; ++s) {
-          // Each sweep fills one more subdiagonal of the identity; below it there is nothing to
-          // turn.
-          const int skipped = greatest(0, top - (flushed_ + s) - 1 - first_[s]);
-          if (begin_[s] + skipped >= begin_[s + 1]) continue;
-          run<decltype(height)::value>(log_ + begin_[s] + skipped, log_ + begin_[s + 1],
-                                       z_.from(top, first_[s] + skipped));
-        }
-      });
-      flushed_ += sweeps_;
-      sweeps_ = size_ = 0;
-    }
-  }
-
- private:
-  // A single lane is a GPU thread, whose Z is in registers: it applies rotations at once.
-  static constexpr int depth = lane_count<R> > 1 ? 16 : 0;
-
-  // The column that two consecutive rotations share stays in registers.
-  template <int Rows>
-  LACLI_INLINE static void run(const Rotation<R>* next, const Rotation<R>* end, Matrix<R> z) {
-    Tile<R, Rows, 1> carried;
-    carried.load(z);
-    for (; next != end; ++next, z.data = z.at(0, 1)) {
-      const Rotation<R> rotation = *next;
-      carried.each([&](R& x, int i, int) LACLI_LAMBDA {
-        R y = z(i, 1);
-        rotation.apply(x, y);
-        z(i, 0) = x;
-        x = y;
-      });
-    }
-    carried.store(z);
-  }
-
-  Matrix<R> z_;
-  Rotation<R>* log_ = nullptr;
-  int flushed_ = 0, sweeps_ = 0, size_ = 0;
-  int first_[depth + 1], begin_[depth + 1];
-};
 
 }  // namespace lacli

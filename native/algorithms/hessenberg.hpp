@@ -95,7 +95,7 @@ LACLI_FN void hessenberg(Arena& arena, Matrix<S> a, int low, int high, Vector<S>
   fill(tau, 0);
   // The last steps are too small for the fused form to pay.
   constexpr int small_order = 12;
-  if constexpr (lane_count<S> > 1 && lane_count<S> == native_width<S>) {
+  if constexpr (lane_count<S> > 1) {
     if (low == 0 && high == a.rows && high > small_order + 4) {
       hessenberg_fused(arena, a, low = high - small_order, tau);
     }

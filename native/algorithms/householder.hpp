@@ -26,6 +26,32 @@ LACLI_RARE Real<S> rescale(Vector<S> x, Mask<S> lanes) {
   return factor;
 }
 
+// The numbers of the reflector for x = (α, rest), from the squared lengths of the rest and of x.
+template <class S>
+struct Reflection {
+  using R = Real<S>;
+
+  R beta;
+  // The tail of v is the rest of x times `factor`.
+  S factor, tau;
+
+  LACLI_INLINE Reflection(S alpha, R tail_square, R square) {
+    const S zero = constant<S>(0);
+    Mask<S> trivial = tail_square == R(0);
+    if constexpr (is_complex<S>) trivial = trivial && alpha.im == R(0);
+    // β has the sign that keeps α - β from cancelling.
+    beta = -times_sign(root(square), real(alpha));
+    const S gap = alpha - S(beta);
+    factor = select(trivial, zero, reciprocal(gap));
+    if constexpr (is_complex<S>) {
+      tau = select(trivial, zero, gap * (R(-1) / beta));
+    } else {
+      tau = select(trivial, zero, -gap / beta);
+    }
+    beta = select(trivial, real(alpha), beta);
+  }
+};
+
 // Finds H with Hᴴ x = (β, 0, ...) and β real. Overwrites x with (β, tail) and returns τ.
 template <class S>
 LACLI_INLINE S make_reflector(Vector<S> x) {
@@ -39,20 +65,10 @@ LACLI_INLINE S make_reflector(Vector<S> x) {
     unscale = R(1) / rescale(x, extreme);
     tail_square = sum_of_squares(tail), square = add_abs2(x[0], tail_square);
   }
-  const S alpha = x[0], zero = constant<S>(0);
-  Mask<S> trivial = tail_square == R(0);
-  if constexpr (is_complex<S>) trivial = trivial && alpha.im == R(0);
-  // β has the sign that keeps α - β from cancelling.
-  const R beta = -times_sign(root(square), real(alpha));
-  const S gap = alpha - S(beta);
-  const S factor = select(trivial, zero, reciprocal(gap));
-  for (int i = 0; i < tail.size; ++i) tail[i] = tail[i] * factor;
-  x[0] = S(select(trivial, real(alpha), beta) * unscale);
-  if constexpr (is_complex<S>) {
-    return select(trivial, zero, gap * (R(-1) / beta));
-  } else {
-    return select(trivial, zero, -gap / beta);
-  }
+  const Reflection<S> found(x[0], tail_square, square);
+  for (int i = 0; i < tail.size; ++i) tail[i] = tail[i] * found.factor;
+  x[0] = S(found.beta * unscale);
+  return found.tau;
 }
 
 // X = H X. The first entry of v is not read.

@@ -8,6 +8,7 @@
 #include "algorithms/lu.hpp"
 #include "algorithms/qr.hpp"
 #include "algorithms/svd.hpp"
+#include "algorithms/tiny/spectral.hpp"
 
 namespace lacli {
 
@@ -53,9 +54,15 @@ struct OwnKernels {
     lacli::hessenberg(arena, a, low, high, tau);
   }
   LACLI_INLINE R eigh(Matrix<S> a, bool descending, int vectors, Vector<R> w, Matrix<S>& v) {
+    if constexpr (has_tiny_kernels<S>) {
+      if (is_tiny(a)) return tiny_eigh(arena, a, descending, vectors, w, v);
+    }
     return lacli::eigh(arena, a, descending, vectors, w, v);
   }
   LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool) {
+    if constexpr (has_tiny_kernels<S>) {
+      if (is_tiny(a)) return tiny_svd(arena, a, vectors, u, s, vh);
+    }
     return lacli::svd(arena, a, vectors, u, s, vh);
   }
   LACLI_INLINE R schur(Matrix<S> a, bool whole, Matrix<S> z) {
@@ -63,6 +70,9 @@ struct OwnKernels {
   }
   LACLI_INLINE Mask<S> balance(Matrix<S> a, Vector<R> d) { return lacli::balance(a, d); }
   LACLI_INLINE R eig(Matrix<S> a, Vector<C> w, Matrix<C> right, Matrix<C> left) {
+    if constexpr (has_tiny_kernels<S> && !is_complex<S>) {
+      if (a.rows == 2) return tiny_eig(arena, a, w, right, left);
+    }
     return lacli::eig(arena, a, w, right, left);
   }
 };

@@ -99,38 +99,39 @@ LACLI_INLINE void rank(Vector<R> places, Precedes precedes) {
 template <class From, class To>
 LACLI_KERNEL void scatter_columns(Matrix<From> from, Vector<Real<From>> places, Matrix<To> to) {
   using R = Real<From>;
-  if (from.cols <= native_width<R>) {
+  if (lane_count<R> > 1 && from.cols <= native_width<R>) {
     // A select per candidate is less work than a move per lane.
-    for (int j = 0; j < from.cols; ++j) {
-      for (int i = 0; i < from.rows; ++i) {
-        From chosen = from(i, 0);
-        for (int k = 1; k < from.cols; ++k) chosen = select(places[k] == R(j), from(i, k), chosen);
-        to(i, j) = To(chosen);
+    for_strips<strip_width<From>>(0, from.rows, [&](auto height, int top) LACLI_LAMBDA {
+      for (int j = 0; j < from.cols; ++j) {
+        Tile<From, height.value, 1> chosen;
+        chosen.load(from.from(top, 0));
+        for (int k = 1; k < from.cols; ++k) {
+          const Mask<R> lanes = places[k] == R(j);
+          chosen.each([&](From& x, int i, int)
+                          LACLI_LAMBDA { x = select(lanes, from(top + i, k), x); });
+        }
+        chosen.each([&](From& x, int i, int) LACLI_LAMBDA { to(top + i, j) = To(x); });
       }
-    }
+    });
     return;
   }
-  constexpr int band = 8;  // Rows that stay in the cache while all columns pass.
-  for (int top = 0; top < from.rows; top += band) {
-    const int bottom = least(top + band, from.rows);
-    if constexpr (!std::is_same_v<From, To>) {
-      for_entries(to.block(top, 0, bottom - top, from.cols), [](To& x) { x.im = R(0); });
-    }
+  if constexpr (!std::is_same_v<From, To>) for_entries(to, [](To& x) { x.im = R(0); });
+  constexpr int band = 4;  // Rows that stay in the cache while all columns pass.
+  for_strips<band>(0, from.rows, [&](auto height, int top) LACLI_LAMBDA {
     for (int j = 0; j < from.cols; ++j) {
       for (int l = 0; l < lane_count<R>; ++l) {
-        const int place = int(lane(places[j], l));
-        for (int i = top; i < bottom; ++i) {
-          copy_lane(from(i, j), reinterpret_cast<From&>(to(i, place)), l);
-        }
+        const Vector<To> target = to.col(int(lane(places[j], l))).from(top);
+        LACLI_FOR (i, 0, height.value)
+          copy_lane(from(top + i, j), reinterpret_cast<From&>(target[i]), l);
       }
     }
-  }
+  });
 }
 
 // The same in place, a few rows at a time.
 template <class S>
 LACLI_FN void permute_columns(Arena& arena, Matrix<S> a, Vector<Real<S>> places) {
-  const Matrix<S> buffer = arena.row_major<S>(least(a.rows, 8), a.cols);
+  const Matrix<S> buffer = arena.row_major<S>(least(a.rows, 4), a.cols);
   for (int top = 0; top < a.rows; top += buffer.rows) {
     const int height = least(buffer.rows, a.rows - top);
     const Matrix<S> band = a.block(top, 0, height, a.cols),
@@ -158,6 +159,15 @@ LACLI_INLINE void sort_twin(Arena& arena, Matrix<Real<S>> twin, Vector<Real<S>> 
     if (twin.data == target.data) return permute_columns(arena, target, places);
   }
   scatter_columns(twin, places, target);
+}
+
+// `copy`, in these lanes.
+template <class From, class To>
+LACLI_KERNEL void copy_lanes(Matrix<From> from, Mask<From> lanes, Matrix<To> to) {
+  if (!any_lane(!lanes)) return copy(from, to);
+  for (int i = 0; i < from.rows; ++i) {
+    for (int j = 0; j < from.cols; ++j) to(i, j) = select(lanes, To(from(i, j)), to(i, j));
+  }
 }
 
 // Sorts `values` into `sorted`, and says where each went.

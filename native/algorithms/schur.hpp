@@ -6,6 +6,7 @@
 #include "algorithms/schur_blocks.hpp"
 #include "algorithms/schur_complex.hpp"
 #include "algorithms/schur_real.hpp"
+#include "algorithms/tiny/shifts.hpp"
 
 namespace lacli {
 
@@ -49,8 +50,10 @@ LACLI_KERNEL Mask<S> hessenberg_qr(Matrix<S> h, bool whole, Matrix<S> z) {
     const Window<R> before = window;
     const Mask<S> stalled = age > R(12);
     S a = constant<S>(1), b = a, c = a, d = a;  // The last 2×2 block of the window.
+    const int loose = first_loose_row<R>(last, surely_coupled<R>(h.rows),
+                                         [&](int i) LACLI_LAMBDA { return abs1(h(i, i - 1)); });
     window = find_window<R>(
-        last, smallest_window,
+        loose, last, smallest_window,
         [&](int i) LACLI_LAMBDA { return still_couples(h, i, stalled && before.covers(R(i - 1))); },
         [&](int i, Mask<S> lanes) LACLI_LAMBDA {
           a = select(lanes, h(i - 1, i - 1), a), b = select(lanes, h(i - 1, i), b);
@@ -67,7 +70,11 @@ LACLI_KERNEL Mask<S> hessenberg_qr(Matrix<S> h, bool whole, Matrix<S> z) {
       make_exceptional(age, exceptional, a, b, c, d);
       next_exception = select(exceptional, age + R(10), next_exception);
     }
-    qr_sweep(h, window, last, Shift::of_block(a, b, c, d), whole, z);
+    Shift shift = Shift::of_block(a, b, c, d);
+    if constexpr (has_tiny_kernels<S> && !is_complex<S>) {
+      if (sweep == 0 && is_tiny(h)) take_polynomial_shifts(h, window, last, shift);
+    }
+    qr_sweep(h, window, last, shift, whole, z);
   }
 }
 

@@ -1,9 +1,10 @@
 // The singular value decomposition: reduction to bidiagonal form, then implicit QR on BᵀB.
 #pragma once
 
-#include "algorithms/givens.hpp"
-#include "algorithms/householder.hpp"
+#include "algorithms/bidiagonal.hpp"
 #include "algorithms/permute.hpp"
+#include "algorithms/rotation_log.hpp"
+#include "algorithms/twisted.hpp"
 #include "algorithms/window.hpp"
 
 namespace lacli {
@@ -27,11 +28,11 @@ struct Bidiagonal {
     const int first = begin_sweep(window);
     R f(0), g(0), diagonal = d[first], coupling = e[first], row(first), r;
     for (int k = first; k < last; ++k, row = row + R(1)) {
-      const Mask<R> active = window.covers(row), starts = row == window.low;
-      const Rotation<R> columns =
-          make_rotation(active, select(starts, f0, f), select(starts, g0, g), r);
+      const Mask<R> active = window.covers(row), continues = active && row != window.low;
+      const Rotation<R> columns = make_rotation(select(continues, f, select(active, f0, R(1))),
+                                                select(continues, g, select(active, g0, R(0))), r);
       right.add(columns);
-      if (k > first) e[k - 1] = select(active && !starts, r, f);
+      if (k > first) e[k - 1] = select(continues, r, f);
       columns.apply(diagonal, coupling);
       R next = d[k + 1] * columns.c;
       const Rotation<R> rows = make_rotation(active, diagonal, d[k + 1] * columns.s, r);
@@ -106,7 +107,7 @@ LACLI_INLINE Grading<R> split_graded(Mask<R> lanes, int last, R* d, R* e) {
 
 // Overwrites d with the singular values, up to sign, of B = U diag(d) Vᵀ. Returns the lanes that
 // did not converge.
-template <class R, class Log = RotationLog<R>>
+template <class R, class Log>
 LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log::Target u,
                                    typename Log::Target v) {
   using L = LimitsOf<R>;
@@ -120,23 +121,22 @@ LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log
       const R size = magnitude(d[i - 1]) + magnitude(d[i]);
       return keep_if(magnitude(e[i - 1]) > mul_add(size, tolerance, R(L::small_square)), e[i - 1]);
     };
-    const Window<R> window = find_window<R>(last, 2, couples, [](int, Mask<R>) LACLI_LAMBDA {});
+    R d1(1), e1(1), d2(1);  // The window's last 2×2 block is [d1 e1; 0 d2].
+    const Window<R> window =
+        find_window<R>(1, last, 2, couples, [&](int i, Mask<R> lanes) LACLI_LAMBDA {
+          d1 = select(lanes, d[i - 1], d1), e1 = select(lanes, e[i - 1], e1),
+          d2 = select(lanes, d[i], d2);
+        });
     last = window.last_row(last);
     if (last == 0 || sweep == sweep_limit(n)) {
       b.left.flush(), b.right.flush();
       return window.is_open();
     }
 
-    // The window's first row (d0, e0), its last 2×2 block [d1 e1; 0 d2], and its largest entry.
-    R d0(1), e0(0), d1(1), e1(1), d2(1), largest(0), row(0);
-    for (int k = 0; k < last; ++k, row = row + R(1)) {
-      const Mask<R> inside = window.covers(row), starts = row == window.low;
-      d0 = select(starts, d[k], d0), e0 = select(starts, e[k], e0);
-      d1 = select(inside, d[k], d1), e1 = select(inside, e[k], e1);
-      d2 = select(inside, d[k + 1], d2);
-      largest = larger(largest, select(inside, larger(magnitude(d1), magnitude(e1)), R(0)));
+    R d0 = d[0], e0 = e[0], row(1);  // Its first row.
+    for (int k = 1; any_lane(window.low >= row); ++k, row = row + R(1)) {
+      d0 = select(window.low == row, d[k], d0), e0 = select(window.low == row, e[k], e0);
     }
-    largest = larger(largest, magnitude(d2));
 
     const Mask<R> graded = window.is_open() && grading.last;
     const Window<R> shifted = window.only(!graded);
@@ -144,12 +144,74 @@ LACLI_KERNEL Mask<R> bidiagonal_qr(Arena& arena, int n, R* d, R* e, typename Log
       b.zero_shift_sweep(window.only(graded), last);
       if (!any_lane(shifted.is_open())) continue;
     }
-    // On the window's own scale the fourth powers in the shift stay in range.
-    const R factor = R(1) / binade(largest);
+    // On their own scale the fourth powers in the shift stay in range.
+    const R factor = inverse_power(
+        larger(larger(larger(binade(d0), binade(e0)), binade(d1)), larger(binade(e1), binade(d2))));
     d0 = d0 * factor, e0 = e0 * factor, d1 = d1 * factor, e1 = e1 * factor, d2 = d2 * factor;
     const R corner = larger(magnitude(e1 * d2), R(L::small));
     const R shift = wilkinson_shift(mul_add(d1, d1, e1 * e1), corner, d2 * d2);
     b.shifted_sweep(shifted, last, mul_add(d0, d0, -shift), d0 * e0);
+  }
+}
+
+// Sorts the magnitudes of d into s, and says where each went.
+template <class R>
+LACLI_INLINE Vector<R> sort_magnitudes(Arena& arena, Vector<R> d, Vector<R> s) {
+  const Vector<R> sizes = arena.vector<R>(d.size);
+  for (int k = 0; k < d.size; ++k) sizes[k] = magnitude(d[k]);
+  return sort_values(arena, sizes, true, s);
+}
+
+// Sorts the products of the rotations into U and V. Those of V take the signs of d.
+template <class S, class R>
+LACLI_FN void sort_twins(Arena& arena, Vector<R> d, Vector<R> places, Matrix<R> left,
+                         Matrix<R> right, Matrix<S> u, Matrix<S> v) {
+  if (u) sort_twin(arena, left, places, u);
+  if (!v) return;
+  for (int k = 0; k < d.size; ++k) scale(right.columns(k, 1), times_sign(R(1), d[k]));
+  sort_twin(arena, right, places, v);
+}
+
+// The descending singular values of B = (d, e), and its first `vectors` vectors in U and V, each of
+// which is square or absent. Returns the lanes that did not converge.
+template <class S, class R>
+LACLI_FN Mask<R> bidiagonal_svd(Arena& arena, Vector<R> d, Vector<R> e, int vectors, Matrix<S> u,
+                                Vector<R> s, Matrix<S> v) {
+  const int n = d.size;
+  if constexpr (lane_count<R> == 1) {
+    const Matrix<R> left = unsorted_twin(arena, u), right = unsorted_twin(arena, v);
+    const Mask<R> stuck =
+        bidiagonal_qr<R, RotationProduct<R>>(arena, n, d.data, e.data, left, right);
+    sort_twins(arena, d, sort_magnitudes(arena, d, s), left, right, u, v);
+    return stuck;
+  } else {
+    SweepTape<R> left_tape(arena, n), right_tape(arena, n);
+    // (v₀, u₀, v₁, u₁, ...) is an eigenvector of Golub and Kahan's matrix, which has d and e in
+    // turn beside a zero diagonal.
+    TwistedSolver<R, false> solver(arena, 2 * n);
+    for (int i = 0; i < 2 * n - 1 && (u || v); ++i) solver.e(i) = i % 2 ? e[i / 2] : d[i / 2];
+    const Mask<R> stuck = bidiagonal_qr<R, SweepRecorder<R>>(
+        arena, n, d.data, e.data, u ? &left_tape : nullptr, v ? &right_tape : nullptr);
+    const Vector<R> places = sort_magnitudes(arena, d, s);
+    if (!u && !v) return stuck;
+
+    // Its other eigenvalues are -s.
+    R ends[2] = {s[n - 1], -s[n - 1]};
+    const Mask<R> apart = suits_twisting<R>(n, 2 * n)
+                              ? are_apart(s, s[0]) && are_apart(Vector<R>{ends, 2}, s[0])
+                              : no_lanes<R>();
+    const Matrix<R> x = arena.column_major<R>(2 * n, vectors);
+    const Mask<R> done = twisted_vectors<2>(arena, solver, s, s[0], apart, x);
+    if (any_lane(!done)) {
+      const Matrix<R> left = unsorted_twin(arena, u), right = unsorted_twin(arena, v);
+      if (u) left_tape.multiply_out(left);
+      if (v) right_tape.multiply_out(right);
+      sort_twins(arena, d, places, left, right, u, v);
+    }
+    if (!any_lane(done)) return stuck;
+    if (v) copy_lanes(part_of<2>(x, 0), done, v.columns(0, vectors));
+    if (u) copy_lanes(part_of<2>(x, 1), done, u.columns(0, vectors));
+    return stuck;
   }
 }
 
@@ -163,39 +225,20 @@ LACLI_FN Real<S> svd(Arena& arena, Matrix<S> a, int vectors, Matrix<S> u, Vector
   const int n = a.cols;
   const Vector<R> d = arena.vector<R>(n), e = arena.vector<R>(n);
   const Vector<S> tau_left = arena.vector<S>(n), tau_right = arena.vector<S>(n - 1);
-  // A = Q B Pᵀ. Reducing a row is reducing a column of the transpose.
-  for (int k = 0; k < n; ++k) {
-    reduce_column(a.from(k, k), tau_left[k]);
-    d[k] = real(a(k, k));
-    if (k + 1 == n) break;
-    reduce_column(a.from(k, k + 1).transposed(), tau_right[k]);
-    e[k] = real(a(k, k + 1));
-  }
+  bidiagonalize(arena, a, d, e, tau_left, tau_right);
 
   if (u.rows > n) set_identity(u);
   const Matrix<S> v = vh.transposed();
-  const Matrix<R> ub = unsorted_twin(arena, u.block(0, 0, n, n)), vb = unsorted_twin(arena, v);
-  const Mask<S> stuck = bidiagonal_qr(arena, n, d.data, e.data, ub, vb);
-  for (int k = 0; k < n; ++k) {
-    const R sign = times_sign(R(1), d[k]);
-    d[k] = magnitude(d[k]);
-    for (int i = 0; i < vb.rows; ++i) vb(i, k) = vb(i, k) * sign;
-  }
-  const Vector<R> places = sort_values(arena, d, true, s);
+  const Mask<S> stuck = bidiagonal_svd(arena, d, e, least(vectors, n), u.block(0, 0, n, n), s, v);
 
-  // The rotations are real, so they act on real matrices; the reflectors follow at the end.
+  // The vectors of B are real; the reflectors follow at the end.
   // A real reflector of one entry is the identity.
   constexpr int idle = is_complex<S> ? 0 : 1;
-  if (u) {
-    sort_twin(arena, ub, places, u.block(0, 0, n, n));
+  if (u)
     apply_q(a, tau_left.slice(0, least(n, a.rows - idle)), u.columns(0, least(vectors, u.cols)));
-  }
-  if (vh) {
-    sort_twin(arena, vb, places, v);
-    if (n - 1 > idle) {
-      apply_q(a.from(0, 1).transposed(), tau_right.slice(0, n - 1 - idle),
-              v.block(1, 0, n - 1, least(vectors, n)));
-    }
+  if (vh && n - 1 > idle) {
+    apply_q(a.from(0, 1).transposed(), tau_right.slice(0, n - 1 - idle),
+            v.block(1, 0, n - 1, least(vectors, n)));
   }
   return select(stuck, R(1), R(0));
 }

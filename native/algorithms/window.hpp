@@ -30,14 +30,16 @@ struct Window {
   }
 };
 
-// Finds the last block of at least `min_size` rows among rows 0..last. coupled(i) says, and may
-// decide, whether row i hangs together with row i - 1; ends(i, lanes) learns where such a block
-// may end, the last call for a lane being the one that counts.
+// Finds the last block of at least `min_size` rows among rows 0..last. The rows before `loose` are
+// known to hang together. coupled(i) says, and may decide, whether row i hangs together with row
+// i - 1; ends(i, lanes) learns where such a block may end, the last call for a lane being the one
+// that counts.
 template <class R, class Coupled, class Ends>
-LACLI_INLINE Window<R> find_window(int last, int min_size, Coupled coupled, Ends ends) {
+LACLI_INLINE Window<R> find_window(int loose, int last, int min_size, Coupled coupled, Ends ends) {
   Window<R> window;
-  R start(0), row(0);
-  for (int i = 1; i <= last; ++i) {
+  R start(0), row(loose - 1);
+  if (loose >= min_size) window.high = row, ends(loose - 1, !no_lanes<R>());
+  for (int i = loose; i <= last; ++i) {
     row = row + R(1);
     Mask<R> lanes = coupled(i);
     start = select(lanes, start, row);
@@ -47,6 +49,22 @@ LACLI_INLINE Window<R> find_window(int last, int min_size, Coupled coupled, Ends
     ends(i, lanes);
   }
   return window;
+}
+
+// A matrix of about unit size has entries below 4. No unitary change of it has two entries beside
+// which this is negligible.
+template <class R>
+LACLI_INLINE Element<R> surely_coupled(int entries_in_a_row) {
+  return 16 * entries_in_a_row * LimitsOf<R>::eps;
+}
+
+// The first row, from 1 on, whose coupling beside(i) to the one above is at most `bound` in some
+// lane, or else the last. Most rows are far from splitting, and this spares them the precise test.
+template <class R, class Beside>
+LACLI_INLINE int first_loose_row(int last, Element<R> bound, Beside beside) {
+  int i = 1;
+  while (i < last && !any_lane(beside(i) <= R(bound))) ++i;
+  return i;
 }
 
 // A typical matrix needs two or three sweeps per row. One that uses up these goes to LAPACK.

@@ -35,4 +35,7 @@
   Type& operator=(const Type&) = default;
 #endif
 
+// A loop whose bounds are known to the compiler, which then keeps what it indexes in registers.
+#define LACLI_FOR(index, begin, end) LACLI_UNROLL for (int index = begin; index < (end); ++index)
+
 #define LACLI_EXPORT extern "C" __attribute__((visibility("default")))

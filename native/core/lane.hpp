@@ -132,6 +132,12 @@ LACLI_INLINE T binade(T x) {
   return x;
 }
 
+// The reciprocal of a power of two, if both are normal. Wide lanes need no division for it.
+template <Plain T>
+LACLI_INLINE T inverse_power(T power) {
+  return 1 / power;
+}
+
 // The exponent of a normal power of two.
 template <Plain T>
 LACLI_INLINE T exponent_of(T power) {

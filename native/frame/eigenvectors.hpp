@@ -8,28 +8,37 @@
 
 namespace lacli {
 
-// Gives each column unit length and the conventional sign. For a real matrix, the vector of a real
-// eigenvalue becomes exactly real, and those of a pair exact conjugates.
+// Gives the vector of the eigenvalue w unit length and the conventional sign. For a real matrix,
+// that of a real eigenvalue becomes exactly real, and the second of a pair the exact conjugate of
+// the one `before` it.
+template <bool RealMatrix, class X, class R>
+LACLI_INLINE void normalize_eigenvector(X x, R peak, Complex<R> w, X before) {
+  fix_sign(x, peak);
+  R squares[2] = {R(0), R(0)};
+  const Mask<R> is_real = w.im == R(0), second_of_pair = w.im < R(0);
+  for_places(x, [&](int i) LACLI_LAMBDA {
+    if (RealMatrix) x[i].im = select(is_real, R(0), x[i].im);
+    squares[0] = mul_add(x[i].re, x[i].re, squares[0]);
+    squares[1] = mul_add(x[i].im, x[i].im, squares[1]);
+  });
+  const R factor = inverse_root(squares[0] + squares[1]);
+  for_places(x, [&](int i) LACLI_LAMBDA {
+    x[i] = RealMatrix ? select(second_of_pair, conj(before[i]), x[i] * factor) : x[i] * factor;
+  });
+}
+
 template <bool RealMatrix, class R>
 LACLI_KERNEL void normalize_eigenvectors(Matrix<Complex<R>> v, Vector<Complex<R>> w) {
   using L = LimitsOf<R>;
   for (int j = 0; j < v.cols; ++j) {
     const Vector<Complex<R>> x = v.col(j);
-    const R square = sum_of_squares(x);
-    const Mask<R> extreme = square < R(L::small) || square > R(L::large);
+    R peak = peak_of(x);
+    const Mask<R> extreme = peak < R(L::small) || peak > R(L::large);
     if (any_lane(extreme)) [[unlikely]]
-      rescale(x, extreme);
-    fix_sign(x);
-    if constexpr (RealMatrix) {
-      const Mask<R> is_real = w[j].im == R(0);
-      for (int i = 0; i < x.size; ++i) x[i].im = select(is_real, R(0), x[i].im);
-    }
-    const R factor = inverse_root(sum_of_squares(x));
-    const Mask<R> second_of_pair = w[j].im < R(0);
-    for (int i = 0; i < x.size; ++i) {
-      x[i] = x[i] * factor;
-      if (RealMatrix && j > 0) x[i] = select(second_of_pair, conj(v(i, j - 1)), x[i]);
-    }
+      rescale(x, extreme), peak = peak_of(x);
+    // A first column has no pair before it.
+    const Complex<R> value = j ? w[j] : Complex<R>{w[j].re, magnitude(w[j].im)};
+    normalize_eigenvector<RealMatrix>(x, peak, value, v.col(greatest(j - 1, 0)));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algorithms/combine.hpp"
+#include "algorithms/tiny/fixed.hpp"
 #include "frame/condition.hpp"
 
 namespace lacli {
@@ -43,6 +44,10 @@ LACLI_RARE void reverse_rows(Matrix<S> a, Mask<S> lanes) {
 template <Group G, class S>
 LACLI_INLINE Real<S> graded_eigh(G& group, Matrix<S> a, bool descending, int vectors,
                                  Vector<Real<S>> w, Matrix<S>& v) {
+  if constexpr (has_tiny_kernels<S>) {
+    // Jacobi's method has no direction.
+    if (is_tiny(a)) return group.kernels.eigh(a, descending, vectors, w, v);
+  }
   const Mask<S> grows =
       one_norm(as_column(a.row(a.rows - 1))) > one_norm(as_column(a.col(0))) * Real<S>(16);
   const bool turned = a.rows > 2 && any_lane(grows);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "algorithms/tiny/direct.hpp"
 #include "frame/systems.hpp"
 
 namespace lacli::operations {
@@ -22,7 +23,20 @@ struct inv : Frame<1> {
 
     const Matrix<S> x = group.result(inverse_slot, n, n);
     factors.invert(group, x);
+    if constexpr (has_tiny_kernels<S> && !is_complex<S>) {
+      if (n == 2) take_closed_form(group, x);
+    }
     group.store(inverse_slot, x);
+  }
+
+ private:
+  // It is more accurate, and the shortcut of this frame gives it.
+  template <Group G, class R>
+  static void take_closed_form(G& group, Matrix<R> x) {
+    Fixed<R, 2> a;
+    group.load(0, a.view());
+    const Mask<R> regular = invert_by_cramer(a);
+    copy_lanes(a.view(), regular, x);
   }
 };
 

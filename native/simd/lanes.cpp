@@ -5,6 +5,7 @@
 
 #include "simd/group.hpp"
 #include "simd/in_rows.hpp"
+#include "simd/tiny/shortcuts.hpp"
 
 namespace lacli::simd {
 namespace {
@@ -17,7 +18,9 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
   const auto run = [&]<class S>() __attribute__((noinline)) {
     static_assert(Reusing<LaneGroup<S>>);
     constexpr int width = lane_count<S>;
+    const tiny::Shortcut shortcut = tiny::shortcut_for<Operation, S>(job);
     for (std::int64_t first = begin; first < end; first += width) {
+      if (shortcut && (first = shortcut(job, first, end)) == end) break;
       const int count = end - first < width ? end - first : width;
       if (done_in_rows<Operation, S>(job, worker, first, count)) {
         memset(job.info + first, 0, count * sizeof *job.info);

@@ -75,6 +75,10 @@ struct Pack {
     const Pack base(1 / Limits<T>::eps);
     return V(Integers(power.v) >> fraction_bits | Integers(base.v)) - (base.v + T(bias));
   }
+  LACLI_FRIEND Pack inverse_power(Pack power) {
+    typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
+    return V((Bits(2 * bias) << fraction_bits) - Integers(power.v));
+  }
   LACLI_FRIEND Pack power_of_two(Pack exponent) {
     typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
     return V(Integers(exponent.v + (1 / Limits<T>::eps + bias)) << fraction_bits);
@@ -173,6 +177,7 @@ struct Pair {
   LACLI_UNARY(binade)
   LACLI_UNARY(exponent_of)
   LACLI_UNARY(power_of_two)
+  LACLI_UNARY(inverse_power)
   LACLI_BINARY(larger)
   LACLI_BINARY(smaller)
   LACLI_INFIX(Pair, +)
