@@ -1,10 +1,11 @@
-"""Builds and runs the C++ programs in this folder, which time MKL and Eigen."""
+"""Builds and runs the C++ programs in this folder: the timers of MKL and Eigen, and a counter."""
 
 import os
 import subprocess
 import sys
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -100,3 +101,16 @@ class Trial:
                 for dtype in (a.dtype, np.int32)
             )
         return {"x": x, "y": y, "v": v, "p": p}
+
+
+def count_operations(isa: str, orders: list[int]) -> list[str]:
+    """The lines of operation_counts.cpp. It includes the kernels, so it is built each time."""
+    if isa not in ARCHITECTURES:
+        raise Unavailable("Counting needs an x86 processor with AVX2 or AVX-512.")
+    flags = ["-std=c++20", "-O2", "-ffp-contract=off", f"-march={ARCHITECTURES[isa]}"]
+    flags += ["-Wno-psabi", f"-DLACLI_ISA_{isa}", f"-I{SOURCES.parents[1] / 'native'}"]
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "operation_counts")
+        source = SOURCES / "operation_counts.cpp"
+        subprocess.run([os.environ.get("CXX", "g++"), *flags, source, "-o", path], check=True)
+        return _output_of(path, *orders).splitlines()
