@@ -20,7 +20,12 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
     constexpr int width = lane_count<S>;
     const tiny::Shortcut shortcut = tiny::shortcut_for<Operation, S>(job);
     for (std::int64_t first = begin; first < end; first += width) {
-      if (shortcut && (first = shortcut(job, first, end)) == end) break;
+      if (shortcut) {
+        const std::int64_t left = shortcut(job, first, end);
+        if (left == end) break;
+        // It may stop within a wide group. One that began there would reach beyond a tile's value.
+        first += (left - first) / width * width;
+      }
       const int count = end - first < width ? end - first : width;
       if (done_in_rows<Operation, S>(job, worker, first, count)) {
         memset(job.info + first, 0, count * sizeof *job.info);

@@ -123,3 +123,17 @@ def test_the_turns_of_a_loop_share_the_factors_of_a_broadcast_matrix(monkeypatch
         found = lacli.evaluate(text, {"A": a, "B": b, "C": c}).x
     np.testing.assert_allclose(found, x, 0, 1e-12 * np.abs(x).max())
     assert len(saved) == 2
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [2, 3, 4])
+def test_an_extreme_item_leaves_the_other_values_of_its_tile_alone(route, n, dtype):
+    """A shortcut stops at such an item, and the frame goes on from there."""
+    text = "_a = A + A; _b = B + B; x = lu(_a).lu + _a + _b"
+    a, b = general((512, n, n), dtype), general((512, n, n), dtype, 1)
+    expected = lacli.evaluate(text, {"A": a, "B": b}).x
+    for place in range(0, 512, 4):
+        faint = a.copy()
+        faint[place] *= np.finfo(dtype).tiny ** 0.75
+        x = lacli.evaluate(text, {"A": faint, "B": b}).x
+        np.testing.assert_array_equal(np.delete(x, place, 0), np.delete(expected, place, 0))
