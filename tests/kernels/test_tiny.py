@@ -143,6 +143,19 @@ def test_graded_matrices_keep_their_small_eigenvalues_in_any_order(isa, n):
     np.testing.assert_allclose(lacli.eigh(a, uplo="lower").eigenvalues, expected, rtol=1e-13)
 
 
+@pytest.mark.parametrize("n", [3, 4])
+def test_a_bordered_matrix_keeps_the_eigenvalues_of_its_small_block(isa, n):
+    a = np.ones((6, n, n)) * np.arange(1, n + 1) * np.arange(1, n + 1)[:, None]
+    a[:, 1:, 1:] = np.geomspace(1e-4, 1e-14, 6)[:, None, None] * (np.eye(n - 1) + 0.25)
+    # Here the small block is one entry, and the large one has a tiny diagonal entry too.
+    a[0] = np.diag([1e-13, 1, 3e-13, 2][:n])
+    a[0, 1, 2] = a[0, 2, 1] = 2
+    a[0, 0, 1:] = a[0, 1:, 0] = 2e-13
+    expected = [np.sort(exact(lambda x: mpmath.eigh(x, eigvals_only=True), x)) for x in a]
+    np.testing.assert_allclose(checked("eigh", a).eigenvalues, expected, rtol=1e-13)
+    assert_as_in_the_frame("eigh", [a], {})
+
+
 @pytest.mark.parametrize("name", ["eigh", "svd", "eig", "schur"])
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(

@@ -84,7 +84,8 @@ LACLI_INLINE Mask<S> tiny_substitute(Fixed<S, N>& t, Fixed<S, N, Cols>& b) {
 }
 
 // The inverse of a real 2×2 matrix by Cramer's rule, in the lanes where A is far from singular and
-// from the ends of the range. Kahan's determinant is right to two roundings, and so is every entry.
+// from the ends of the range. With fused multiply-adds, Kahan's determinant is right to two
+// roundings, and every entry to four.
 template <class R>
 LACLI_INLINE Mask<R> invert_by_cramer(Fixed<R, 2>& a) {
   using L = LimitsOf<R>;

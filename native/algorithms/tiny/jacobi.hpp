@@ -1,5 +1,6 @@
 // Jacobi's methods. Up to order 4 they take fewer steps than a reduction and QR sweeps in lock
-// step, and the small values of a graded matrix keep their digits, whichever way it is graded.
+// step, and the small values of a graded matrix keep their digits, whichever way it is graded, if
+// its diagonal is not weak.
 #pragma once
 
 #include "algorithms/givens.hpp"
@@ -126,6 +127,36 @@ LACLI_INLINE Mask<S> jacobi_eigh(Fixed<S, N> a, bool descending, bool vectors,
   w.scale(R(1 / lift));
   vectors ? sort_columns(w, descending, v) : sort_columns(w, descending);
   return turned;
+}
+
+// The lanes with two small diagonal entries or more, of which one is small also beside an entry
+// that couples it to another, as in [B C; Cᴴ εD]. No semidefinite matrix is among them.
+template <class S>
+LACLI_KERNEL Mask<S> has_weak_diagonal(Matrix<S> lower) {
+  using R = Real<S>;
+  Mask<S> one = no_lanes<S>(), two = one, weak = one;
+  for (int i = 0; i < lower.rows; ++i) {
+    const R raised = abs1(lower(i, i)) * R(0x1p8f);
+    const Mask<S> small = raised < R(2);
+    two = two || (one && small), one = one || small;
+    for (int j = 0; j < lower.rows; ++j) {
+      const R coupling = abs1(lower(greatest(i, j), least(i, j)));
+      weak = weak || raised * larger(abs1(lower(j, j)), coupling) < coupling * coupling;
+    }
+  }
+  return two && weak;
+}
+
+// The lanes in which `jacobi_eigh` has found a small eigenvalue that may have lost digits. Its
+// rotations mix large entries into a weak diagonal, where reflectors would keep them apart.
+template <class S>
+LACLI_INLINE Mask<S> jacobi_loses_digits(Matrix<S> lower, Vector<Real<S>> w) {
+  using R = Real<S>;
+  if (lower.rows == 2) return no_lanes<S>();
+  R least_value = magnitude(w[0]);
+  for (int i = 1; i < lower.rows; ++i) least_value = smaller(least_value, magnitude(w[i]));
+  const Mask<S> small = least_value < R(0x1p-7f);
+  return any_lane(small) ? small && has_weak_diagonal(lower) : small;
 }
 
 template <class S, int N>

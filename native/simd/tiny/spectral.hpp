@@ -30,6 +30,7 @@ struct ShortcutOf<F> : ShortcutDefaults {
       jacobi_eigh(a, options.descending, vectors, w, v);
     } else {
       if (any_lane(call_jacobi_eigh(a, options.descending, vectors, w, v))) return false;
+      if (any_lane(jacobi_loses_digits(a.view(), w.view().row(0)))) return false;
     }
     w.scale(size);
     group.store(F::eigenvalues_slot, w);
