@@ -65,9 +65,9 @@ LACLI_FN Mask<S> has_entry_below(Matrix<S> a, Real<S> bound) {
 
 // In these lanes, scales the rows by powers of two to one size, and then the columns to a mean of
 // about 1. Returns the exponent by which that has raised the determinant. The rows are made large,
-// so what underflows on the way is below eps in the end.
+// so what underflows on the way is below eps √eps in the end, except in the lanes that are `lossy`.
 template <class S>
-LACLI_KERNEL Real<S> equilibrate(Arena& arena, Matrix<S> a, Mask<S> lanes) {
+LACLI_KERNEL Real<S> equilibrate(Arena& arena, Matrix<S> a, Mask<S> lanes, Mask<S>& lossy) {
   using R = Real<S>;
   using L = LimitsOf<S>;
   const Vector<R> columns = arena.vector<R>(a.cols);
@@ -85,8 +85,12 @@ LACLI_KERNEL Real<S> equilibrate(Arena& arena, Matrix<S> a, Mask<S> lanes) {
       columns[j] = columns[j] + abs1(a(i, j));
     }
   }
+  lossy = no_lanes<S>();
+  const R least_mean = R(L::min) / root(R(L::eps));
   for (int j = 0; j < a.cols; ++j) {
-    columns[j] = select(lanes, unit_scale(binade(columns[j] / R(a.rows))), R(1));
+    const R mean = columns[j] / R(a.rows);
+    lossy = lossy || (lanes && mean < least_mean);
+    columns[j] = select(lanes, unit_scale(binade(mean)), R(1));
     exponent = exponent + exponent_of(columns[j]);
   }
   for (int i = 0; i < a.rows; ++i) {

@@ -79,10 +79,12 @@ struct logdet : Frame<1> {
   LACLI_KERNEL static Elimination<S> evened_out(G& group, Matrix<S> a, Real<S> reach,
                                                 Mask<S> uneven) {
     using R = Real<S>;
-    const R raised = equilibrate(group.arena, a, uneven);
+    Mask<S> lossy;
+    const R raised = equilibrate(group.arena, a, uneven, lossy);
     Elimination<S> outcome = by_lu(group, a, select(uneven, R(1), reach));
     outcome.product.exponent = outcome.product.exponent - raised;
-    outcome.unsafe = outcome.unsafe || (uneven && outcome.least_pivot < root(R(LimitsOf<S>::eps)));
+    outcome.unsafe =
+        outcome.unsafe || lossy || (uneven && outcome.least_pivot < root(R(LimitsOf<S>::eps)));
     return outcome;
   }
 

@@ -64,6 +64,18 @@ def test_determinants_across_the_whole_range(isa, dtype, n, way, no_second_attem
         assert_same_bits(run("logdet", a[k]), result, k)
 
 
+def test_columns_too_far_apart_for_scaled_rows_keep_their_digits(cpu_route, dtype):
+    """Beside the largest column, the smallest is subnormal at some of these distances."""
+    top, steps = np.finfo(dtype).maxexp - 8, np.arange(64)
+    even = np.array([[0.7, 0.3, 0.9], [-0.6, 1.1, 0.2], [0.1, -0.4, 1.3]], dtype)
+    exponents = np.zeros((len(steps), 1, 3), int)
+    exponents[:, 0, 0], exponents[:, 0, 2] = -(0.42 if top < 200 else 0.46) * top - steps, top
+    result = run("logdet", times_powers_of_two(even, exponents))
+    size = np.linalg.slogdet(even.astype(complex))[1] + exponents.sum((1, 2)) * np.log(2)
+    assert not result.info.any()
+    np.testing.assert_allclose(result.logabsdet, size, rtol=0, atol=top * np.finfo(dtype).eps)
+
+
 def test_an_uneven_matrix_with_equal_rows_is_singular(cpu_route, dtype):
     even = np.array([[4, 2, 1], [1, 1, 2], [4, 2, 1]], dtype)
     result = run("logdet", times_powers_of_two(even, ramp(3, dtype, 0.6)[:, None]))
