@@ -83,8 +83,10 @@ struct logdet : Frame<1> {
     const R raised = equilibrate(group.arena, a, uneven, lossy);
     Elimination<S> outcome = by_lu(group, a, select(uneven, R(1), reach));
     outcome.product.exponent = outcome.product.exponent - raised;
-    outcome.unsafe =
-        outcome.unsafe || lossy || (uneven && outcome.least_pivot < root(R(LimitsOf<S>::eps)));
+    // The error grows as the pivot falls. Those of a larger matrix are smaller anyway.
+    const R loose = root(R(LimitsOf<S>::eps));
+    const R least_pivot = larger(loose, root(loose) * R(9 / (Element<S>(a.rows) * a.rows)));
+    outcome.unsafe = outcome.unsafe || lossy || (uneven && outcome.least_pivot < least_pivot);
     return outcome;
   }
 
