@@ -63,7 +63,7 @@ def operands(name, n, dtype, columns, count=60):
 @pytest.mark.parametrize(("name", "options"), CALLS, ids=str)
 def test_a_shortcut_gives_the_bits_of_its_frame(isa, name, options, dtype):
     limits, random = np.finfo(dtype), np.random.default_rng(0)
-    for n, columns in (2, 2), (3, 3), (4, 4), (5, 5), (2, 1), (3, 1), (4, 1):
+    for n, columns in (2, 2), (3, 3), (4, 4), (2, 1), (3, 1), (4, 1):
         if columns < n and ("trans_b" in options or name not in ("solve", "trsm", "matmul")):
             continue
         inputs = operands(name, n, dtype, columns, count=300)

@@ -18,9 +18,6 @@ namespace lacli::simd::tiny {
 
 template <std::same_as<operations::cholesky> F>
 struct ShortcutOf<F> : ShortcutDefaults {
-  // A triangle of order 5 still fits in the registers.
-  template <class S>
-  static constexpr int largest_order = is_complex<S> ? 2 : 5;
   static bool takes(const auto&, const Job& job) { return !job.outputs[F::rcond_slot].wanted; }
 
   template <int N>
