@@ -233,7 +233,7 @@ def test_colons_and_odd_names(tmp_path):
         ("1,2\n".encode("utf-16"), "UTF-16"),
         (b"# Created by Octave 9.1.0\n# name: A\n", "text"),
         (b"Octave-1-L\0", "save -v7"),
-        (gzip.compress(b"\x89HDF\r\n\x1a\n\0"), "unpack"),
+        (gzip.compress(b"\x89HDF\r\n\x1a\n\0", mtime=0), "unpack"),
         (b"PK\3\4" + bytes(26) + b"[Content_Types].xml", "CSV UTF-8"),
         (pickle.dumps([1]), "pickle"),
         (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
