@@ -11,11 +11,10 @@ from _lacli import host
 from numpy.linalg import LinAlgError
 
 from lacli.arrays import Array
-from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW
+from lacli.operations.base import INFO_NOT_FINITE, INFO_OVERFLOW, explain_alone
 from lacli.operations.caveats import first_place
 from lacli.wording import matrices
 
-NOT_FINITE = "the input holds NaN or infinity"
 OVERFLOW = "the result, or a number on the way to it, is too large for the dtype; scale the input"
 NAN_TOLERANCE = "the tolerance is NaN; give a number such as 1e-15"
 NEARLY_SINGULAR = "singular to working precision, so the result may be meaningless"
@@ -33,7 +32,7 @@ class Verdict(NamedTuple):
     def pronounce(self, info: Array) -> None:
         codes = codes_in(info)
         if self.not_finite and INFO_NOT_FINITE in codes:
-            _refuse(info == INFO_NOT_FINITE, self.not_finite, NOT_FINITE)
+            _refuse(info == INFO_NOT_FINITE, self.not_finite, explain_alone(INFO_NOT_FINITE))
         if self.not_finite and INFO_OVERFLOW in codes:
             _refuse(info == INFO_OVERFLOW, "Overflow", OVERFLOW)
         if self.failure and max(codes, default=0) > 0:

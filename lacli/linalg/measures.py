@@ -16,7 +16,7 @@ from lacli.arrays import Array
 from lacli.linalg.factorizations import OF_EIGH, OF_SVD, descending_sizes, svdvals
 from lacli.linalg.failures import Verdict, tolerances
 from lacli.linalg.kinds import any_arrays
-from lacli.linalg.tasks import Task, in_single, is_single
+from lacli.linalg.tasks import Task, default_rtol, in_single, is_single
 from lacli.operations.spectral import Eigh, Svd
 from lacli.operations.systems import Inv, Logdet
 
@@ -35,7 +35,6 @@ _INVERSE = Task(Inv(min_rcond=0), "inverse", Verdict(), "double")
 _FEW = 64
 _SPECTRAL_NORMS = (2, -2, "nuc")
 _MATRIX_NORMS = (*_SPECTRAL_NORMS, 1, -1, np.inf, -np.inf, "fro")
-_EPS = {False: float(np.finfo(np.float64).eps), True: float(np.finfo(np.float32).eps)}
 
 
 @any_arrays()
@@ -74,7 +73,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
     elif rtol is not None:
         bound = s[..., :1] * tolerances(rtol)[..., None]
     else:
-        bound = s[..., :1] * (max(A.shape[-2:]) * _EPS[is_single(A)])
+        bound = s[..., :1] * default_rtol(A)
     return (s > bound).sum(-1)
 
 

@@ -16,12 +16,20 @@ from lacli.backends.calls import MOST_PREPARED, circumstances
 from lacli.linalg.factorizations import OF_SVD, eigh, svd
 from lacli.linalg.failures import NAN_TOLERANCE, Verdict, tolerances
 from lacli.linalg.kinds import all_like_a, any_arrays, matrices_like_a, solution_like_b
-from lacli.linalg.tasks import Precision, Task, are_few, in_single, is_single
+from lacli.linalg.tasks import (
+    EPS,
+    SINGLE_EPS,
+    Precision,
+    Task,
+    are_few,
+    default_rtol,
+    in_single,
+    is_single,
+)
 from lacli.operations.orthogonal import Qr
 from lacli.operations.products import Pinv
 from lacli.operations.systems import Inv, Lstsq, Solve
 
-_EPS, _SINGLE_EPS = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 #: NumPy's mark for an argument that is left out, where None has another meaning.
 _NO_VALUE: Any = inspect.signature(np.linalg.pinv).parameters["rtol"].default
 
@@ -57,10 +65,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     m, n = a.shape
     if m != b.shape[0]:
         raise LinAlgError(f"Incompatible dimensions: A has {m} rows, and B has {b.shape[0]}")
-    rtol = _EPS * max(m, n) if rcond is None else _number(rcond)
+    rtol = EPS * max(m, n) if rcond is None else _number(rcond)
     if (
         min(m, n) >= _LSTSQ_SCREENED_FROM
-        and _EPS * max(m, n) <= rtol < 1
+        and EPS * max(m, n) <= rtol < 1
         and _seems_deficient(a, rtol)
         and isinstance(b, np.ndarray)
         and _is_finite(b)
@@ -70,7 +78,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
         if isfinite(s[0]) and _is_finite(x):
             return x, residuals, rank, s
     # LAPACK's rule for a number out of range, on which the customary rcond=-1 relies.
-    x, rank, s = _lstsq_task(rtol if 0 < rtol < 1 else _EPS / 2).run(a, b)
+    x, rank, s = _lstsq_task(rtol if 0 < rtol < 1 else EPS / 2).run(a, b)
     rank = np.asarray(rank)[()]
     residuals = _squared_residuals(*map(np.asarray, (a, x, b))) if m > n == rank else np.empty(0)
     if is_single(a) and is_single(b):
@@ -123,7 +131,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
     elif rcond is not None:
         raise ValueError("`rtol` and `rcond` can't be both set. They mean the same, so give one.")
     elif rtol is None:
-        rtol = max(a.shape[-2:], default=0) * (_SINGLE_EPS if is_single(a) else _EPS)
+        rtol = default_rtol(a)
     if not isinstance(rtol, float):
         rtol = np.asarray(rtol, np.float64)
         rtol = rtol if rtol.ndim else float(rtol)
@@ -131,14 +139,14 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
         return _pinv_from_factors(np.asarray(a), tolerances(rtol), hermitian)[0]
     rtol, longer = min(max(_number(rtol), 0.0), 1.0), max(a.shape[-2:], default=0)
     is_oblong = len(a.shape) == 2 and _PINV_SCREENED_FROM <= min(a.shape) < longer
-    if is_oblong and rtol < longer * _EPS and _seems_deficient(a, rtol):
+    if is_oblong and rtol < longer * EPS and _seems_deficient(a, rtol):
         with np.errstate(all="ignore"):
             inverse, s = _pinv_from_factors(a, np.asarray(rtol), False)
         # The second SVD is for a value that counts, and may be only rounding.
         smallest = s[np.count_nonzero(s > rtol * s[0]) - 1]
-        if smallest > longer * _EPS * s[0] and _is_finite(inverse):
+        if smallest > longer * EPS * s[0] and _is_finite(inverse):
             return inverse
-    noise = 4 * longer * _SINGLE_EPS
+    noise = 4 * longer * SINGLE_EPS
     if not is_single(a) or rtol >= noise or (isinstance(a, np.ndarray) and are_few(a.shape)):
         return _pinv_task(rtol, "inverse").run(a)[0]
     # Single precision cannot tell on which side of so small a tolerance a value lies.

@@ -29,6 +29,7 @@ from lacli.wording import with_keywords
 Precision = Literal["numpy", "given", "double"]
 #: So many matrices fit in one vector of doubles, so single precision would gain them little.
 FEW_IN_DOUBLE = 8
+EPS, SINGLE_EPS = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 
 # threadpoolctl limits only the libraries that are loaded.
 lapack.thread_count()
@@ -210,6 +211,11 @@ def in_single(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def is_single(array: Any) -> bool:
     return array.dtype.char in "fF"
+
+
+def default_rtol(a: Any) -> float:
+    """max(m, n)·eps, in the precision of the input."""
+    return int(max(a.shape[-2:], default=0)) * (SINGLE_EPS if is_single(a) else EPS)
 
 
 _SINGLE: dict[str, np.dtype[Any]] = {"d": np.dtype(np.float32), "D": np.dtype(np.complex64)}
