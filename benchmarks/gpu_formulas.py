@@ -14,7 +14,7 @@ import numpy as np
 import lacli
 from benchmarks.common import add_names, describe_machine, figure, section_parser
 from benchmarks.formulas import check
-from benchmarks.gpu import best_seconds
+from benchmarks.gpu_cells import best_seconds
 from benchmarks.jobs import JOBS, Job
 from lacli.errors import HostStepWarning
 

@@ -63,6 +63,8 @@ class JaxGpu(GpuPeer):
         import jax
         from jax.lax import linalg
 
+        # Its default would round the factors of a single-precision product to 11 bits.
+        jax.config.update("jax_default_matmul_precision", "highest")
         self._jax, self._host = jax, Jax(platform="cuda")
         self.routines = {name: {"JAX": call} for name, call in self._host.routines.items()}
         del self.routines["hessenberg"], self.routines["schur"], self.routines["sqrtm"]
@@ -97,6 +99,10 @@ class CuPy(GpuPeer):
             "eigh": cupy.linalg.eigh,
             "svd": partial(cupy.linalg.svd, full_matrices=False),
             "eig": cupy.linalg.eig,
+            "logdet": cupy.linalg.slogdet,
+            "solve": cupy.linalg.solve,
+            "inv": cupy.linalg.inv,
+            "matmul": cupy.matmul,
         }
         self.routines = {name: {"CuPy": call} for name, call in routines.items()}
 
