@@ -38,12 +38,17 @@ set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric sv
     hermitian_function)
 set(iterations schur schur_function sylvester lyapunov)
 
-# Adds `driver` to a target, compiled once per operation.
+# Adds `driver` to a target, compiled once per operation, or for those that follow it.
 function(compile_per_operation target driver)
   foreach(header IN LISTS operation_headers)
     get_filename_component(operation ${header} NAME_WE)
+    if(ARGN AND NOT operation IN_LIST ARGN)
+      continue()
+    endif()
+    get_filename_component(folder ${driver} DIRECTORY)
+    get_filename_component(route ${folder} NAME)
     get_filename_component(extension ${driver} EXT)
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}/${operation}${extension})
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}/${route}/${operation}${extension})
     file(CONFIGURE OUTPUT ${source} CONTENT [[
 #define LACLI_OPERATION ${operation}
 #define LACLI_OPERATION_HEADER "operations/${operation}.hpp"
@@ -63,9 +68,10 @@ function(add_kernel_module name driver)
   add_library(${name} MODULE)
   compile_per_operation(${name} ${driver})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_MODE GROUP)
+  get_filename_component(route ${driver} DIRECTORY)
   foreach(family elimination reflectors iterations)
     foreach(operation IN LISTS ${family})
-      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${operation}.cpp
+      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${route}/${operation}.cpp
                                   PROPERTIES UNITY_GROUP ${family})
     endforeach()
   endforeach()

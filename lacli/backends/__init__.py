@@ -2,10 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Final
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+import numpy as np
 
 from lacli.backends.base import Block, BlockSolver, Solver
+from lacli.backends.calls import Call
 from lacli.backends.cores import usable_cores
 from lacli.backends.cpu import CpuSolver, chosen_isa
 from lacli.backends.foreign import adopt
@@ -14,6 +17,7 @@ from lacli.errors import InputError
 from lacli.operations import Problem
 
 if TYPE_CHECKING:
+    from lacli.backends.cuda_calls import CudaCall
     from lacli.backends.formula import FormulaSolver
     from lacli.formulas import Bound
 
@@ -26,6 +30,7 @@ __all__ = [
     "machine_for",
     "open_formula_solver",
     "open_solver",
+    "prepare_call",
     "usable_cores",
 ]
 
@@ -98,3 +103,29 @@ def open_solver(
         gpu = found
     check_inputs_lie_on(gpu, inputs_on)
     return CudaSolver(problem, route, threads, gpu)
+
+
+def prepare_call(
+    problem: Problem,
+    device: str | None,
+    threads: int | None,
+    dtypes: Sequence[np.dtype[Any]],
+    gpus: Sequence[int | None],
+) -> "Call | CudaCall | None":
+    """For a problem that goes in lanes, or whose inputs all lie on the GPU that computes it. Each
+    input has a dtype, and a GPU unless it is on the host."""
+    if len(set(gpus)) > 1:
+        return None
+    machine, gpu = machine_for(threads), gpus[0]
+    if gpu is None:
+        if chosen_device(device, ()) != "cpu" or not Call.suits(problem):
+            return None
+        route = choose_route(problem, machine)
+        return Call(problem, route, dtypes) if route.name == "lanes" else None
+
+    from lacli.backends.cuda_calls import CudaCall
+
+    route = choose_route(problem, machine._replace(gpu="yes"))
+    if chosen_device(device, [gpu]) != f"cuda:{gpu}" or not route.on_gpu:
+        return None
+    return CudaCall(problem, route, machine.threads, gpu) if CudaCall.suits(problem) else None

@@ -35,7 +35,7 @@ _environment_version = host.EnvironmentWatch(["LACLI_ISA", "LACLI_DEVICE"]).vers
 def circumstances() -> Hashable:
     """What decides a route beside the problem, for the key of a cache. Whoever measures or tests
     one route replaces the cutoffs."""
-    return _environment_version(), Tuning.cutoff
+    return _environment_version(), Tuning.cutoff, Tuning.gpu_cutoff
 
 
 class Call(CpuSolver):

@@ -21,7 +21,7 @@ from lacli.wording import matrices
 RETRY_STEP = "second attempts at matrices that overflowed, stalled or failed a check on the GPU"
 MOST_AT_ONCE = 1 << 24
 
-#: The shared memory per thread that earlier calls have shown a problem to need.
+#: The shared memory per matrix that earlier calls have shown a problem to need.
 _arena_bytes: dict[Hashable, int] = {}
 
 
@@ -68,10 +68,10 @@ class CudaSolver(Solver):
             return
         operation, size = problem.operation, problem.entries * problem.dtype.itemsize
         self.workspace_bytes = 0
-        self.granule = granule_of(size) if route.name == "batch" else 1
+        self.granule = granule_of(size) if route.name in ("squads", "batch") else 1
         self._runner = open_runner(problem, route, gpu)
         shapes = tuple(operand.shape for operand in problem.operands)
-        self._kind = (operation, problem.dtype, shapes, tuple(problem.arrays))
+        self._kind = (operation, route, problem.dtype, shapes, tuple(problem.arrays))
         self._runner.arena_bytes = _arena_bytes.get(self._kind, 0)
         if route.name != "threads":
             self._saved = SavedFactors(problem, gpu_frame(operation))
@@ -98,18 +98,36 @@ class CudaSolver(Solver):
             results, caveats = super().solve_whole(stacks)
             return {key: self._upload(array) for key, array in results.items()}, caveats
 
-        inputs = [
+        outputs = {
+            key: CudaArray.empty(self.gpu, (problem.count, *item.shape), item.dtype)
+            for key, item in problem.outputs.items()
+        }
+        return self._shaped(outputs, self._solve(self._resident_blocks(stacks), outputs))
+
+    def settle(
+        self, stacks: Sequence[CudaArray], found: Mapping[str, CudaArray], tally: Tally
+    ) -> tuple[dict[str, Any], Caveats]:
+        """Finishes `solve_whole`, whose first attempt another runner has made."""
+        problem = self.problem
+        outputs = {
+            key: found[key].reshape((problem.count, *item.shape))
+            for key, item in problem.outputs.items()
+        }
+        return self._shaped(outputs, self._retry(self._resident_blocks(stacks), outputs, tally))
+
+    def _resident_blocks(self, stacks: Sequence[Any]) -> list[Block]:
+        problem = self.problem
+        return [
             Block(
                 self._upload(stack).reshape((prod(operand.batch), *operand.shape), problem.dtype),
                 problem.broadcast_index(position, 0, problem.count),
             )
             for position, (stack, operand) in enumerate(zip(stacks, problem.operands, strict=True))
         ]
-        outputs = {
-            key: CudaArray.empty(self.gpu, (problem.count, *item.shape), item.dtype)
-            for key, item in problem.outputs.items()
-        }
-        tally = self._solve(inputs, outputs)
+
+    def _shaped(self, outputs: dict[str, Any], tally: Tally) -> tuple[dict[str, Any], Caveats]:
+        """With the batch's axes, and without the code of doubt."""
+        problem = self.problem
         caveats = Caveats(tally.contradictions)
         if tally.doubts:
             info = np.array(outputs["info"])

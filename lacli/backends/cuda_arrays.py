@@ -1,6 +1,5 @@
 """Arrays in a GPU's memory, which come and go by DLPack."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +24,8 @@ class CudaArray:
     it without a copy, and `numpy.asarray` copies it to the host."""
 
     def __init__(self, held: Any) -> None:
-        self._held = held
+        #: The same array as the CUDA module takes it.
+        self.native = held
         self.shape: Shape = tuple(held.shape)
         if (dtype := DTYPES.get(held.dtype)) is None:
             raise InputError("this CUDA array has a dtype that NumPy lacks; convert it to float32")
@@ -34,18 +34,18 @@ class CudaArray:
     @classmethod
     def borrow(cls, array: Any, gpu: int) -> Self:
         """Another library's array, whose pending work comes before ours."""
-        return cls.exported(gpu, lambda: array.__dlpack__(stream=LEGACY_STREAM))
-
-    @classmethod
-    def exported(cls, gpu: int, export: Callable[[], Any]) -> Self:
-        """`export` gives a DLPack capsule."""
         start_gpu(gpu)
         # Each GPU has streams of its own, and a library orders those of the current one.
         with cuda_errors(), native().CurrentDevice(gpu):
             try:
-                capsule = export()
+                capsule = array.__dlpack__(stream=LEGACY_STREAM)
             except (BufferError, RuntimeError) as error:
                 raise InputError(f"cannot take this CUDA array: {error}") from None
+        return cls.of_capsule(capsule, gpu)
+
+    @classmethod
+    def of_capsule(cls, capsule: Any, gpu: int) -> Self:
+        start_gpu(gpu)
         return cls(native().Array(capsule))
 
     @classmethod
@@ -55,28 +55,25 @@ class CudaArray:
 
     @property
     def gpu(self) -> int:
-        return int(self._held.device)
+        return int(self.native.device)
 
     def reshape(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> Self:
         """C-contiguous, and a copy only if it has to be."""
-        wanted = self._held.dtype if dtype is None else DLPACK_TYPES[dtype]
+        wanted = self.native.dtype if dtype is None else DLPACK_TYPES[dtype]
         with cuda_errors():
-            return type(self)(self._held.converted(shape, wanted))
+            return type(self)(self.native.converted(shape, wanted))
 
     def read(self, first: int, out: Array) -> None:
         """Fills `out` with the items from `first` on."""
         with cuda_errors():
-            self._held.transfer(first, out, False)
+            self.native.transfer(first, out, False)
 
     def write(self, first: int, items: Array) -> None:
         with cuda_errors():
-            self._held.transfer(first, np.asarray(items, self.dtype, order="C"), True)
-
-    def for_formulas(self) -> Any:
-        return self._held
+            self.native.transfer(first, np.asarray(items, self.dtype, order="C"), True)
 
     def for_kernels(self) -> Any:
-        return self._held.capsule(False)
+        return self.native.capsule(False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return CUDA, self.gpu
@@ -92,7 +89,7 @@ class CudaArray:
         # A result is complete when it is returned, so no stream has to wait for it.
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("lacli's results are not copied on export; use numpy.asarray")
-        return self._held.capsule(True)
+        return self.native.capsule(True)
 
     def __array__(self, dtype: np.dtype[Any] | None = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -23,7 +23,7 @@ class GpuItems(CudaArray):
         if isinstance(items, cls) and items.dtype == dtype:
             return items
         if isinstance(items, CudaArray):
-            return cls(items._held).reshape(items.shape, dtype)
+            return cls(items.native).reshape(items.shape, dtype)
         array = cls.empty(gpu, items.shape, dtype)
         array.write(0, items)
         return array
@@ -32,7 +32,7 @@ class GpuItems(CudaArray):
     def zeros(cls, gpu: int, shape: Shape, dtype: np.dtype[Any]) -> Self:
         array = cls.empty(gpu, shape, dtype)
         with cuda_errors():
-            array._held.clear()
+            array.native.clear()
         return array
 
     @classmethod
@@ -43,14 +43,14 @@ class GpuItems(CudaArray):
         strides = [step * (extent > 1) for extent, step in steps]
         index = cls.empty(gpu, (stop - start,), _INDEX)
         with cuda_errors():
-            native().fill_index(index._held, start, batch[::-1], strides)
+            native().fill_index(index.native, start, batch[::-1], strides)
         return index
 
     def reshape(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> Self:
         return self if dtype is None and shape == self.shape else super().reshape(shape, dtype)
 
     def for_users(self) -> CudaArray:
-        return CudaArray(self._held)
+        return CudaArray(self.native)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -59,11 +59,11 @@ class GpuItems(CudaArray):
         if isinstance(places, slice):
             start, stop, _ = places.indices(len(self))
             whole = stop - start == len(self)
-            return self if whole else type(self)(self._held.rows(start, stop - start))
+            return self if whole else type(self)(self.native.rows(start, stop - start))
         taken = self.empty(self.gpu, (len(places), *self.shape[1:]), self.dtype)
         with cuda_errors():
             index = self.of(self.gpu, places, _INDEX)
-            native().move_items(len(places), self._held, index._held, taken._held, None)
+            native().move_items(len(places), self.native, index.native, taken.native, None)
         return taken
 
     def __setitem__(self, places: Array, items: Any) -> None:
@@ -72,7 +72,7 @@ class GpuItems(CudaArray):
             items = np.full((1, *self.shape[1:]), items, self.dtype)
         given, index = self.of(self.gpu, items, self.dtype), self.of(self.gpu, places, _INDEX)
         with cuda_errors():
-            native().move_items(len(places), given._held, None, self._held, index._held)
+            native().move_items(len(places), given.native, None, self.native, index.native)
         # A read waits for the kernel. The borrower of a result may use it on any stream.
         index.read(0, np.empty(min(1, len(places)), _INDEX))
 

@@ -102,8 +102,8 @@ class CudaStageSolver(StageSolver):
             items, index = blocks[self.stage.sources.index(a.node)]
             factors[node] = factorizer.factors_of(items.reshape((len(items), *a.shape))), index
         blocks += (factors[x] for x in own.factored_by.values())
-        arrays = [(items.for_formulas(), index) for items, index in blocks]
-        arrays += [(target.for_formulas(), None) for target in targets]
+        arrays = [(items.native, index) for items, index in blocks]
+        arrays += [(target.native, None) for target in targets]
         found, first, chunk = [], 0, min(own.chunk, cuda.MOST_AT_ONCE)
         while first < count and not self._cancelled:
             size = min(chunk, count - first)
@@ -124,7 +124,7 @@ class CudaStageSolver(StageSolver):
     def _placed(self, index: Any) -> Any:
         if index is None:
             return None
-        return GpuItems.of(self._gpu, index, np.dtype(np.int64)).for_formulas()
+        return GpuItems.of(self._gpu, index, np.dtype(np.int64)).native
 
     def _take(self, items: Any, places: Array) -> Block:
         return Block(np.asarray(items if len(items) == 1 else items[places]))

@@ -30,10 +30,10 @@ def add_on_gpu(total: Total, start: int, terms: GpuItems, info: Any, machine: Ma
     with cuda_errors():
         native().reduce(
             "sum" if node.function == "mean" else node.function,
-            terms.for_formulas(),
+            terms.native,
             np.finfo(terms.dtype).bits == 32,
-            *(None if x is None else x.for_formulas() for x in (places, info)),
-            state.for_formulas(),
+            *(None if x is None else x.native for x in (places, info)),
+            state.native,
             prod(kept),
         )
     total.absorb(Total(node, batch, np.asarray(state)), 0)

@@ -1,6 +1,8 @@
 """The arrays of other libraries, as ones that a solver takes. Imports none of those libraries."""
 
 import sys
+from contextlib import nullcontext
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,12 +22,37 @@ def adopt(array: Any) -> "Array | CudaArray":
     """A view of it on the NVIDIA GPU where it lies, or else a NumPy array of the same values."""
     if type(array) is np.ndarray and array.dtype.isbuiltin != 2:
         return array
+    torch = sys.modules.get("torch")
+    if torch and type(array) is torch.Tensor and (view := _plain_tensor(torch, array)):
+        return view
     with host.DefaultFloatMode():
         if not isinstance(array, (np.ndarray, list, tuple)):
             array = _gathered(_resolved(array))
             if (gpu := _gpu_holding(array)) is not None:
                 return _borrow(array, gpu)
         return _on_host(array)
+
+
+def _plain_tensor(torch: Any, tensor: Any) -> "CudaArray | None":
+    """A view of an ordinary tensor on a GPU, whose pending work is on our own stream. Finding that
+    out the general way, and asking PyTorch to order the two streams, is slow beside a small call.
+    """
+    if not tensor.is_cuda or tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
+        return None
+    gpu = tensor.get_device()
+    ordinary = torch.float64, torch.float32, torch.complex128, torch.complex64
+    if tensor.dtype not in ordinary or tensor.layout is not torch.strided:
+        return None
+    if torch.cuda.current_stream(gpu).cuda_stream != 0:
+        return None
+    return _cuda_array().of_capsule(torch.utils.dlpack.to_dlpack(tensor), gpu)
+
+
+@cache
+def _cuda_array() -> "type[CudaArray]":
+    from lacli.backends.cuda_arrays import CudaArray
+
+    return CudaArray
 
 
 def _resolved(array: Any) -> Any:
@@ -62,17 +89,10 @@ def _gpu_holding(array: Any) -> int | None:
 
 
 def _borrow(array: Any, gpu: int) -> "CudaArray":
-    from lacli.backends.cuda_arrays import CudaArray
-
     torch = sys.modules.get("torch")
-    if not (torch and torch.is_tensor(array)):
-        return CudaArray.borrow(array, gpu)
-    if torch.cuda.current_stream(gpu).cuda_stream == 0:
-        # That is our stream too. Asking PyTorch to order the two is slow beside a small call.
-        return CudaArray.exported(gpu, lambda: torch.utils.dlpack.to_dlpack(array))
     # PyTorch exports only from its current device, which it keeps track of by itself.
-    with torch.cuda.device(gpu):
-        return CudaArray.borrow(array, gpu)
+    with torch.cuda.device(gpu) if torch and torch.is_tensor(array) else nullcontext():
+        return _cuda_array().borrow(array, gpu)
 
 
 def _on_host(array: Any) -> Array:

@@ -13,8 +13,8 @@ ALWAYS_THREADED_FROM = 2048
 #: The values of a formula go in lanes up to so many entries, or as far as its commands do.
 MOST_IN_LANES = 200**2
 
-#: A GPU thread takes a matrix of its own if the largest array of one has at most so many bytes.
-THREAD_BYTES = 1200
+#: So many GPU threads run in step.
+WARP = 32
 #: A block of threads takes a matrix whose shorter and longer side are at most these.
 BATCH_SHORTER, BATCH_LONGER = 512, 4096
 #: Above this shorter side, a few matrices leave most blocks idle, and the libraries are faster.
@@ -37,7 +37,7 @@ class Machine(NamedTuple):
 class Route(NamedTuple):
     """docs/architecture.md describes the routes of the CPU, and docs/gpu.md those of a GPU."""
 
-    name: Literal["lanes", "per-matrix", "threaded", "threads", "batch", "libraries"]
+    name: Literal["lanes", "per-matrix", "threaded", "threads", "squads", "batch", "libraries"]
     #: The instruction set, on the CPU.
     isa: str = ""
     #: Lanes of two vectors.
@@ -47,7 +47,7 @@ class Route(NamedTuple):
 
     @property
     def on_gpu(self) -> bool:
-        return self.name in ("threads", "batch", "libraries")
+        return self.name in ("threads", "squads", "batch", "libraries")
 
 
 def choose_route(problem: Problem, machine: Machine) -> Route:
@@ -89,11 +89,17 @@ def _on_cpu(problem: Problem, machine: Machine) -> Route:
 
 def _on_gpu(problem: Problem) -> Route:
     operation, shape = problem.operation, problem.shape
-    if (
-        problem.entries * problem.dtype.itemsize
-        <= THREAD_BYTES * operation.tuning.cost.thread_share
-    ):
+    cutoff = operation.tuning.gpu_cutoff(problem.dtype)
+    # A squad has a thread for each row or column, most of which an oblong matrix would leave idle.
+    side = max(max(operand.shape) for operand in problem.operands)
+    most = min(cutoff.squad_side, max(WARP, 2 * min(shape)))
+    in_squad = problem.entries <= cutoff.squad_entries and side <= most
+    if in_squad and min(shape) >= cutoff.squad_from:
+        return Route("squads")
+    if problem.entries <= cutoff.thread_entries:
         return Route("threads")
+    if in_squad:
+        return Route("squads")
     few = min(shape) > FEW_FROM and problem.count <= FEW
     large = min(shape) > BATCH_SHORTER or max(shape) > BATCH_LONGER
     has_library = operation.uses_blas and not operation.lacks_gpu_library(problem.arrays)

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lacli.api import Evaluated, Result
 from lacli.arrays import Array, Item
 from lacli.backends import adopt, usable_cores
 from lacli.blocks import map_blocks
@@ -20,6 +19,7 @@ from lacli.errors import InputError
 from lacli.operations import Problem
 from lacli.operations.caveats import first_place
 from lacli.operations.problem import common_dtype
+from lacli.result import Evaluated, Result
 from lacli.wording import index_text, matrices, with_keywords
 
 

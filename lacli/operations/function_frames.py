@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from lacli.operations.base import Operation
 from lacli.operations.options import Option, Uplo
-from lacli.operations.tuning import Cost, Spans, Tuning
+from lacli.operations.tuning import Cost, Spans, Squad, Tuning
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Exponential(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.3, 0.004), workspace=(6, 8), thread_share=1 / 2),
+        squad=Squad(5),
         wide={},
         lanes={
             "avx512": Spans(d=132),
@@ -50,6 +51,7 @@ class WholePower(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
+        squad=Squad(4),
         wide={},
         lanes={
             "avx512": Spans(132, 132),
@@ -69,6 +71,7 @@ class HermitianFunction(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_share=1 / 2, recorded=3),
+        squad=Squad(5, side=32),
         wide={"avx512": Spans(33, 12, 16, 12), "avx2": Spans(40, 48, 12, 24)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
     )

@@ -10,7 +10,7 @@ from lacli.errors import InputError
 from lacli.operations.base import NO_CONVERGENCE, Input, Operation, Output
 from lacli.operations.kinds import OnTriangle
 from lacli.operations.options import Full, Option, Triangle
-from lacli.operations.tuning import DIRECT, Cost, Spans, Tuning
+from lacli.operations.tuning import DIRECT, Cost, Spans, Squad, Tuning
 
 #: geqp3 counts three numbers of workspace for each column, in 32 bits.
 MOST_PIVOTED_COLUMNS = 2**29
@@ -31,6 +31,7 @@ class Qr(Operation):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(2, 6)),
+        squad=Squad(2),
         wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(4, 16, 6, 12)},
         lanes={"avx2": Spans(z=160), "baseline": Spans(d=160, c=112, z=56)},
     )
@@ -148,7 +149,7 @@ class HouseholderProduct(Operation):
     arguments = (Input("REFLECTORS"), Input("TAU", "Their factors, (batch..., k).", axes=1))
     array_names = ("q",)
     failure = NO_CONVERGENCE
-    tuning = Tuning(DIRECT, wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
+    tuning = Tuning(DIRECT, squad=Squad(2), wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
 
     full: Full = False
 

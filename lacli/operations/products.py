@@ -9,7 +9,7 @@ from lacli.errors import InputError
 from lacli.operations.base import NO_CONVERGENCE, Input, Operation, Output
 from lacli.operations.kinds import WithRank, WithRightHandSide
 from lacli.operations.options import Option, Side, Trans, check_rtol
-from lacli.operations.tuning import Cost, Spans, Tuning
+from lacli.operations.tuning import Cost, Spans, Squad, Tuning
 
 
 class Matmul(WithRightHandSide):
@@ -29,6 +29,7 @@ class Matmul(WithRightHandSide):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.03, 0.0005), workspace=(3, 3), thread_share=1 / 2),
+        squad=Squad(3),
         wide={},
         lanes={
             "avx512": Spans(132, 132, 112, 132),
@@ -72,6 +73,7 @@ class Polar(Operation):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_share=1 / 2, recorded=4),
+        squad=Squad(6, side=32),
         wide={"avx512": Spans(16, 12, 24, 12), "avx2": Spans(40, 48, 8, 24)},
         lanes={"avx512": Spans(d=160), "baseline": Spans(112, 96, 112, 96)},
     )
@@ -115,6 +117,7 @@ class Pinv(WithRank):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.2, 0.003), workspace=(9, 24), thread_share=1 / 2),
+        squad=Squad(10, side=32),
         wide={},
         lanes={
             "avx512": Spans(s=132),

@@ -18,7 +18,7 @@ from lacli.operations.base import (
 )
 from lacli.operations.kinds import RCOND, RIGHT_HAND_SIDES, WithRank, WithRightHandSide
 from lacli.operations.options import MinRcond, Option, Vector, check_rtol
-from lacli.operations.tuning import DIRECT, Cost, Spans, Tuning
+from lacli.operations.tuning import DIRECT, Cost, Spans, Squad, Tuning
 from lacli.wording import matrices, matrices_are
 
 Assume = Literal["general", "positive"]
@@ -40,6 +40,7 @@ class Logdet(Operation):
     valid_when_singular = True
     tuning = Tuning(
         DIRECT,
+        squad=Squad(1),
         wide={"avx512": Spans(12, 20, 8, 12), "avx2": Spans(24, 16, 8, 8)},
         lanes={"avx2": Spans(d=160), "baseline": Spans(112, 96, 112, 48)},
     )
@@ -67,6 +68,7 @@ class Inv(Operation):
     failure = ZERO_PIVOT
     tuning = Tuning(
         Cost(nanoseconds=(0.05, 0.001), workspace=(3, 6)),
+        squad=Squad(2),
         wide={"avx512": Spans(8, 12, 8, 8), "avx2": Spans(8, 12, 4, 6)},
         lanes={"avx512": Spans(s=160, c=132, z=160), "baseline": Spans(s=132, c=160, z=132)},
     )
@@ -96,6 +98,7 @@ class Solve(WithRightHandSide):
     failure = ZERO_PIVOT
     tuning = Tuning(
         DIRECT,
+        squad=Squad(2),
         wide={"avx512": Spans(12, 12, 6, 12), "avx2": Spans(24, 33, 12, 12)},
         lanes={"baseline": Spans(112, 96, 96, 48)},
     )
@@ -203,6 +206,7 @@ class Lstsq(WithRightHandSide, WithRank):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_share=2 / 3),
+        squad=Squad(10, side=32),
         wide={},
         lanes={"avx512": Spans(s=132), "avx2": Spans(s=96), "baseline": Spans(s=80, c=132, z=80)},
     )

@@ -26,6 +26,34 @@ class Spans(NamedTuple):
     z: int = 200
 
 
+class GpuCutoff(NamedTuple):
+    """For the largest array of one matrix."""
+
+    #: Up to so many entries, a GPU thread takes a matrix of its own.
+    thread_entries: int
+    #: A squad of threads can take so many entries, and so many rows or columns.
+    squad_entries: int = 0
+    squad_side: int = 0
+    #: From this shorter side on, it is faster than a thread.
+    squad_from: int = 0
+
+
+class Squad(NamedTuple):
+    """Of a frame that is compiled for squads."""
+
+    #: How many arrays of the largest size it may hold at once.
+    arrays: int
+    #: The order from which it is faster than a thread.
+    first: int = 9
+    #: The most rows or columns. Eigenvalues and singular values stay within one warp.
+    side: int = 256
+
+
+#: The bytes of the largest array that a GPU thread takes, and of all those of a squad. The second
+#: leaves room for workspace within the 99 KB of shared memory that every GPU has.
+THREAD_BYTES, SQUAD_BYTES = 1200, 84 << 10
+
+
 class Cost(NamedTuple):
     #: For each unit of `Problem.work` in float64: on one core, and on a GPU for data centres.
     nanoseconds: tuple[float, float]
@@ -53,8 +81,17 @@ class Tuning(NamedTuple):
     wide: Mapping[str, Spans]
     #: For the instruction sets on which LAPACK wins before the search stops.
     lanes: Mapping[str, Spans]
+    #: `python -m benchmarks gpu_sweep` measures where it begins.
+    squad: Squad | None = None
 
     def cutoff(self, dtype: np.dtype[Any], isa: str) -> Cutoff:
         place = "fdFD".index(dtype.char)
         wide = self.wide[isa][place] if self.wide and isa != "baseline" else 0
         return Cutoff(wide, self.lanes.get(isa, Spans())[place])
+
+    def gpu_cutoff(self, dtype: np.dtype[Any]) -> GpuCutoff:
+        in_thread = int(THREAD_BYTES * self.cost.thread_share) // dtype.itemsize
+        if not (squad := self.squad):
+            return GpuCutoff(in_thread)
+        in_squad = SQUAD_BYTES // (squad.arrays * dtype.itemsize)
+        return GpuCutoff(in_thread, in_squad, squad.side, squad.first)

@@ -15,7 +15,8 @@ struct Arena {
   template <class S>
   LACLI_INLINE S* take(std::size_t count) {
 #if defined(__CUDA_ARCH__)
-    const std::size_t bytes = (count * sizeof(S) + 7) / 8 * 8;
+    constexpr std::size_t unit = is_in_squad<S> ? 16 : 8;
+    const std::size_t bytes = (count * sizeof(S) + unit - 1) / unit * unit;
     if (bytes > std::size_t(end - next)) {
       Arena spent = *this;  // A copy, so that this one can stay in registers.
       extend(spent, bytes);
@@ -40,7 +41,11 @@ struct Arena {
   LACLI_INLINE Matrix<S> row_major(int rows, int cols) {
     // Rows a large power of two apart would compete for the same few cache sets.
     std::size_t pitch = cols;
-    if (rows > 16 && pitch * sizeof(S) % 512 == 0) pitch += (63 + sizeof(S)) / sizeof(S);
+    if constexpr (is_in_squad<S>) {
+      pitch |= 1;  // This spreads a column over the banks of shared memory, like a row.
+    } else if (rows > 16 && pitch * sizeof(S) % 512 == 0) {
+      pitch += (63 + sizeof(S)) / sizeof(S);
+    }
     return {take<S>(rows * pitch), rows, cols, Stride(pitch * sizeof(S)), sizeof(S)};
   }
 

@@ -17,10 +17,24 @@ LACLI_INLINE S* advance(S* pointer, Stride bytes) {
 }
 
 // Whether one scalar stands for a whole batch on a GPU, where every step on an entry is a step of
-// its own (cuda/batch/lanes.hpp). A loop over entries would be right there, and far too slow. So
-// [] and () refuse to compile, and the loop needs a twin; `entry` is for the few that do not.
+// its own (cuda/batch/lanes.hpp). A loop over entries would be right there, and far too slow.
 template <class S>
 constexpr bool is_whole_batch = false;
+
+// Whether several GPU threads run the frame of one matrix, and all hold this scalar
+// (cuda/squads/uniform.cuh). In a loop over entries they would get in each other's way.
+template <class S>
+constexpr bool is_in_squad = false;
+
+// So for both, [] and () refuse to compile, and a loop needs a twin; `entry` is for the few that do
+// not, and `put` writes one.
+template <class S>
+constexpr bool needs_twins = is_whole_batch<S> || is_in_squad<S>;
+
+template <class S>
+LACLI_INLINE void put(S& entry, const S& value) {
+  entry = value;
+}
 
 template <class S>
 struct Vector {
@@ -35,7 +49,7 @@ struct Vector {
 
   LACLI_INLINE S& entry(int i) const { return *advance(data, i * stride); }
   LACLI_INLINE S& operator[](int i) const {
-    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/twins.hpp");
+    static_assert(!needs_twins<S>, "this loop needs a twin in cuda/batch/ or cuda/squads/");
     return entry(i);
   }
   LACLI_INLINE Vector slice(int start, int count) const {
@@ -62,7 +76,7 @@ struct Matrix {
   LACLI_INLINE S* at(int i, int j) const { return advance(data, i * down + j * right); }
   LACLI_INLINE S& entry(int i, int j) const { return *at(i, j); }
   LACLI_INLINE S& operator()(int i, int j) const {
-    static_assert(!is_whole_batch<S>, "this loop needs a twin in cuda/batch/twins.hpp");
+    static_assert(!needs_twins<S>, "this loop needs a twin in cuda/batch/ or cuda/squads/");
     return entry(i, j);
   }
 

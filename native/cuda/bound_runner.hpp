@@ -16,7 +16,7 @@ inline void check_signals() {
 
 struct BoundRunner : Runner {
   BoundRunner(int device, const GpuFrame& frame, nb::dict options, char dtype, nb::handle route)
-      : Runner(device, frame, host::enumerator<Route>(route, "threads, batch, libraries")),
+      : Runner(device, frame, host::enumerator<Route>(route, "threads, squads, batch, libraries")),
         job(host::make_job(frame.description, options, dtype)) {}
 
   nb::tuple solve(nb::list inputs, nb::list outputs, nb::handle info, nb::handle recalled,
@@ -24,6 +24,11 @@ struct BoundRunner : Runner {
     Job bound = job;
     host::bind_arrays<nb::ndarray<nb::ro, nb::c_contig>>(bound, inputs, outputs, info, recalled,
                                                          saved);
+    return run_released(bound, resident);
+  }
+
+  // Other Python threads run meanwhile.
+  nb::tuple run_released(const Job& bound, bool resident) {
     Tally tally;
     {
       const nb::gil_scoped_release released;

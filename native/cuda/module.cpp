@@ -5,8 +5,7 @@
 
 #include <optional>
 
-#include "cuda/array.hpp"
-#include "cuda/bound_runner.hpp"
+#include "cuda/call.hpp"
 #include "cuda/formulas/bind.hpp"
 #include "cuda/libraries/loader.hpp"
 
@@ -165,6 +164,17 @@ NB_MODULE(cuda, module) {
       .def("cancel", [](BoundRunner& self) { self.cancel(); })
       .def("run", &BoundRunner::solve, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none(), nb::arg());
+
+  using Type = std::pair<int, int>;
+  nb::class_<Call>(module, "Call")
+      .def(nb::init<int, BoundRunner&, Shape>(), nb::keep_alive<1, 3>())
+      .def("add_input", [](Call& self, std::size_t items, std::size_t rows, std::size_t cols,
+                           Type dtype) { self.add_input(items, rows, cols, dlpack_type(dtype)); })
+      .def("add_output",
+           [](Call& self, int slot, Shape shape, Type dtype, std::ptrdiff_t item_bytes) {
+             self.add_output(slot, shape, dlpack_type(dtype), item_bytes);
+           })
+      .def("run_whole", &Call::run_whole);
 
   bind_formulas(module);
 }

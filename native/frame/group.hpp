@@ -115,17 +115,19 @@ LACLI_INLINE bool is_failure(int code) {
   return Operation::valid_when_singular ? code < 0 : code != 0;
 }
 
-// Fills the arrays of a failed matrix with NaN, and its integers with -1.
+// Fills the arrays of a failed matrix with NaN, and its integers with -1. Threads that share the
+// work take every `step`-th entry, each from its own `first`.
 template <class T>
-LACLI_FN void fill_failure(const Job& job, std::int64_t matrix) {
+LACLI_FN void fill_failure(const Job& job, std::int64_t matrix, int first = 0, int step = 1) {
   for (const Output& output : job.outputs) {
     if (!output.wanted || output.in_lanes) continue;
     char* const item = output.item(matrix);
     if (output.integer) {
-      for (Stride k = 0; k < output.item_bytes / 4; ++k) reinterpret_cast<int*>(item)[k] = -1;
+      for (Stride k = first; k < output.item_bytes / 4; k += step)
+        reinterpret_cast<int*>(item)[k] = -1;
     } else {
       const Stride count = output.item_bytes / Stride(sizeof(T));
-      for (Stride k = 0; k < count; ++k) reinterpret_cast<T*>(item)[k] = T(NAN);
+      for (Stride k = first; k < count; k += step) reinterpret_cast<T*>(item)[k] = T(NAN);
     }
   }
 }

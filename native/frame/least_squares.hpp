@@ -56,10 +56,10 @@ class LeastSquaresFactors {
   template <Group G>
   LACLI_FN void compute(G& group) {
     group.load(0, group.rows() < group.cols() ? a_.transposed() : a_);
-    factor() = screen(group, a_, Scaling::unit).factor;
+    put(factor(), screen(group, a_, Scaling::unit).factor);
     group.kernels.blocked_qr(a_, tau_);
     R condition = squared_condition(group);
-    numbers_.entry(0, 3) = R(0);
+    put(numbers_.entry(0, 3), R(0));
     if (const T noise = a_.rows * eps; a_.rows > k_ && k_ > 1 && rtol_ < noise) {
       const Mask<S> blurred = !exceeds(condition, noise) && group.info == R(0);
       if (any_lane(blurred)) [[unlikely]] {
@@ -67,8 +67,8 @@ class LeastSquaresFactors {
         condition = squared_condition(group);
       }
     }
-    numbers_.entry(0, 2) = select(exceeds(condition, rtol_), R(0), R(1));
-    rank().entry(0) = R(k_);
+    put(numbers_.entry(0, 2), select(exceeds(condition, rtol_), R(0), R(1)));
+    put(rank().entry(0), R(k_));
     if (with_values_) {
       // Computed apart: whether a neighbour needs vectors must not change their bits.
       group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}, true));
@@ -153,7 +153,7 @@ class LeastSquaresFactors {
     group.kernels.gemm(across.transposed(), v, a_);
     group.kernels.blocked_qr(a_, tau_);
     copy(wide_ ? v : v.transposed(), turn_ = square());
-    numbers_.entry(0, 3) = select(lanes, R(1), R(0));
+    put(numbers_.entry(0, 3), select(lanes, R(1), R(0)));
   }
 
   // A tall A has become A V, so X is V times the solution; a wide one Vᵀ A, so B becomes Vᵀ B.
@@ -179,7 +179,7 @@ class LeastSquaresFactors {
       count = count + select(counts, R(1), R(0));
       scale(u_.columns(j, 1), select(counts, R(1) / s.entry(j), R(0)));
     }
-    rank().entry(0) = select(by_svd(), count, rank().entry(0));
+    put(rank().entry(0), select(by_svd(), count, rank().entry(0)));
   }
 
   bool wide_, with_values_;

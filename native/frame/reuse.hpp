@@ -23,8 +23,13 @@ std::size_t record_bytes_of(int m, int n, int entry_bytes) {
   return Factors<double>::entries(m, n) * entry_bytes / 64 * 64 + 192;
 }
 
-[[noreturn]] inline void refuse_overfull_record() {
+[[noreturn]] LACLI_FN void refuse_overfull_record() {
+#if defined(__CUDA_ARCH__)
+  __trap();
+  __builtin_unreachable();
+#else
   throw std::logic_error("the factors are larger than their record");
+#endif
 }
 
 // Gets `factors` ready, and returns false if that was all there was to do. Factors have
@@ -50,7 +55,8 @@ LACLI_INLINE bool obtain_factors(G& group, Factors& factors) {
       offset += (bytes + 15) / 16 * 16;
     };
     Matrix<R> verdict = as_row(group.template vector<R>(2));
-    verdict.entry(0, 0) = group.info, verdict.entry(0, 1) = select(group.contradicted, R(1), R(0));
+    put(verdict.entry(0, 0), group.info);
+    put(verdict.entry(0, 1), select(group.contradicted, R(1), R(0)));
     move(verdict);
     factors.each(group, move);
     // What went wrong with A is charged to the matrices that use it.

@@ -109,7 +109,7 @@ class SquareFactors {
   template <Group G, class Load>
   LACLI_INLINE void compute(G& group, Load load) {
     const Scale<R> scaled = load(a_);
-    factor() = scaled.factor;
+    put(factor(), scaled.factor);
     const Solvability<S> solvability(group, a_, scaled, positive_, with_rcond_, min_rcond_);
     if (positive_) {
       group.fail_with(group.kernels.cholesky(a_));
@@ -117,7 +117,7 @@ class SquareFactors {
       group.fail(group.kernels.lu(a_, pivots()), info::retry);
       judge_pivots(group, a_.diagonal());
     }
-    rcond() = solvability.rcond(group, a_, load);
+    put(rcond(), solvability.rcond(group, a_, load));
   }
 
   // Overwrites P B with X.

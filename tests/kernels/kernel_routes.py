@@ -12,11 +12,12 @@ from lacli.operations.tuning import Cutoff, Tuning
 ISAS = ("baseline", "avx2", "avx512")
 FORCED = {"narrow": Cutoff(0, 999), "wide": Cutoff(999, 999), "lapack": Cutoff(0, 0)}
 CPU_ROUTES = (*ISAS, *FORCED)
-#: Settings of `routes` that send small matrices the way of larger ones.
+#: Changes to the cutoffs that send small matrices the way of larger ones.
 CUDA_ROUTES = {
     "cuda": {},
-    "cuda-batch": {"THREAD_BYTES": 0},
-    "cuda-libraries": {"THREAD_BYTES": 0, "BATCH_SHORTER": 0},
+    "cuda-squads": {"thread_entries": 0},
+    "cuda-batch": {"thread_entries": 0, "squad_entries": 0},
+    "cuda-libraries": {"thread_entries": 0, "squad_entries": 0},
 }
 ROUTES = (*CPU_ROUTES, *CUDA_ROUTES)
 
@@ -49,8 +50,10 @@ def take_route(route, monkeypatch):
             pytest.skip(f"this processor has no {route}")
         monkeypatch.setenv("LACLI_ISA", route)
     else:
-        for setting, value in CUDA_ROUTES[route].items():
-            monkeypatch.setattr(routes, setting, value)
+        usual, changes = Tuning.gpu_cutoff, CUDA_ROUTES[route]
+        monkeypatch.setattr(Tuning, "gpu_cutoff", lambda *given: usual(*given)._replace(**changes))
+        if route == "cuda-libraries":
+            monkeypatch.setattr(routes, "BATCH_SHORTER", 0)
         try:
             solver_for("lu", np.eye(2))
         except MachineError as error:

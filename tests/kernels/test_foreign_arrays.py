@@ -145,9 +145,8 @@ def test_an_array_is_exported_with_its_own_gpu_current(driver, memory):
 
 def test_a_negated_tensor_on_another_gpu(driver, monkeypatch):
     current = CurrentDevice()
-    side_stream = SimpleNamespace(cuda_stream=7)
-    cuda = SimpleNamespace(device=current.switch, current_stream=lambda _: side_stream)
-    torch = SimpleNamespace(is_tensor=lambda _: True, cuda=cuda)
+    cuda = SimpleNamespace(device=current.switch)
+    torch = SimpleNamespace(Tensor=None, is_tensor=lambda _: True, cuda=cuda)
     monkeypatch.setitem(sys.modules, "torch", torch)
-    assert adopt(NegatedTensor(current, 5))._held.value == -5
+    assert adopt(NegatedTensor(current, 5)).native.value == -5
     assert (current.index, driver.index) == (0, 0)

@@ -10,7 +10,7 @@ from kernel_routes import FORCED, take_route
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import lacli
-from lacli import api, linalg
+from lacli import calling, linalg
 from lacli.backends import calls, cpu, lapack, open_solver
 from lacli.backends.routes import Machine
 from lacli.linalg.routes import fastest_route
@@ -84,7 +84,7 @@ def test_an_option_that_changes_in_place_is_read_again():
 def test_the_cache_is_bounded():
     for count in range(calls.MOST_PREPARED + 10):
         lacli.logdet(np.ones((count, 1, 1)))
-    assert api._prepare.cache_info().currsize == calls.MOST_PREPARED
+    assert calling._prepare.cache_info().currsize == calls.MOST_PREPARED
 
 
 def test_a_shared_matrix_is_not_remembered():

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from lacli.api import Evaluated
 from lacli.arrays import Array
 from lacli.checks.formulas.verify import open_formula_verification
 from lacli.checks.hints import Given, parse_hints
 from lacli.checks.tally import Tally
 from lacli.formats import Provenance, Reading
 from lacli.formats.provenance import ATTRIBUTES_FILE, Origin, ReducedFailure
+from lacli.result import Evaluated
 
 
 def verify_in_folder(

@@ -1,6 +1,6 @@
 // The loops of the frame, as kernels. Each has the signature of its namesake in core/, frame/ or
 // algorithms/, and is chosen over it because it is constrained to Batched scalars. Without such a
-// twin, a loop over entries does not compile for a batch; see `is_whole_batch`.
+// twin, a loop over entries does not compile for a batch; see `needs_twins`.
 #pragma once
 
 #include "algorithms/determinant.hpp"

@@ -1,77 +1,113 @@
-#include "algorithms/lu.hpp"
+#include <utility>
+
 #include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/team.cuh"
+#include "cuda/squads/direct.cuh"
 
 namespace lacli::cuda {
 namespace {
 
 // The largest order that is not halved.
-constexpr int leaf = 64;
+template <class S>
+constexpr int leaf = sizeof(S) == 16 ? 32 : 64;
 
 // Where to halve: at a multiple of 32, which keeps the tiles of the products full.
 int half_of(int n) { return divide_up(n / 2, 32) * 32; }
+
+// The shared memory of a block that is one squad.
+template <class S>
+struct Layout {
+  int bytes = squad_exchange_bytes;
+
+  // These return places relative to the start of the memory.
+  squad::Sheet<S> sheet(int rows, int cols) {
+    const int down = (cols | 1) * sizeof(S);
+    return {take(rows * down), rows, cols, down, sizeof(S)};
+  }
+  squad::Strip<squad::Packet<S>> packets(int count) {
+    return {take(count * sizeof(squad::Packet<S>))};
+  }
+
+ private:
+  int take(int more) { return std::exchange(bytes, bytes + divide_up(more, 16) * 16); }
+};
+
+template <class Place>
+__device__ inline Place within(char* memory, Place place) {
+  place.address += shared_address(memory);
+  return place;
+}
+
+// Calls move(entry of the sheet, entry of A), in the order of A's memory.
+template <class S, class Move>
+__device__ inline void pair_entries(squad::Sheet<S> sheet, Matrix<S> a, Move move) {
+  if (a.cols == 1 || (a.rows > 1 && !a.runs_along_rows()))
+    a = a.transposed(), sheet = sheet.transposed();
+  const int shift = least(32 - __clz(a.cols - 1), 31 - __clz(squad::size()));
+  if (squad::rank() >> shift >= squad::size() >> shift) return;
+#pragma unroll 1
+  for (int j = squad::rank() & ((1 << shift) - 1); j < a.cols; j += 1 << shift) {
+#pragma unroll 4
+    for (int i = squad::rank() >> shift; i < a.rows; i += squad::size() >> shift) {
+      move(sheet(i, j), a(i, j));
+    }
+  }
+}
+
+template <class S>
+__device__ inline void start_staging(squad::Sheet<S> sheet, Matrix<S> a) {
+  pair_entries(sheet, a, [](S& to, const S& from) { start_copy(to, from); });
+}
+
+template <class S>
+__device__ inline void unstage(squad::Sheet<S> sheet, Matrix<S> a) {
+  pair_entries(sheet, a, [](S from, S& to) { to = from; });
+}
+
+int whole_warps(int threads) { return divide_up(threads, warp_size) * warp_size; }
 
 }  // namespace
 
 template <class S>
 void Direct<S>::solve_lower(Batch<S> l, bool unit_diagonal, Batch<S> b, bool conjugate) {
   const int n = l.rows;
-  if (n > leaf) {
+  if (n > leaf<S>) {
     const int half = half_of(n);
     const Batch<S> upper = b.block(0, 0, half, b.cols), lower = b.from(half, 0);
     solve_lower(l.block(0, 0, half, half), unit_diagonal, upper, conjugate);
     Products<S>::multiply(l.block(half, 0, n - half, half), upper, lower, {true, conjugate});
     return solve_lower(l.from(half, half), unit_diagonal, lower, conjugate);
   }
-  // A team takes a strip of B, and L without its upper triangle.
-  const int width = least(b.cols, sizeof(S) > 8 ? 32 : 64),
-            strips = divide_up(b.cols, greatest(width, 1));
-  SharedMemory shared;
-  shared.add_vector<Divisor<S>>(n);
-  shared.add_vector<S>(n * (n + 1) / 2);
-  shared.try_matrix<S>(n, width);
+  // A squad takes a strip of B.
+  if (b.cols == 0) return;
+  const int strips = divide_up(b.cols, sizeof(S) == 4 ? 128 : 64),
+            width = divide_up(b.cols, strips);
+  Layout<S> layout;
+  const auto l_place = layout.sheet(n, n), x_place = layout.sheet(n, width);
+  const auto packets = layout.packets(n);
   const auto kernel = [=] __device__(char* memory) {
-    Team team(memory);
     const int lane = blockIdx.x / strips, left = blockIdx.x % strips * width;
-    const Vector<Divisor<S>> diagonal = team.vector<Divisor<S>>(n);
-    S* const packed = team.vector<S>(n * (n + 1) / 2).data;
-    const auto entry = [&](int i, int j) {
-      return conjugate ? conj(l(lane, i, j)) : l(lane, i, j);
-    };
-    const Share warp = team.warp(), rows{team.rank / warp_size, team.size / warp_size};
-    for (int j = warp.rank; j < n; j += warp.size) {
-      rows.each(
-          0, n, [&](int i) { return j < i ? entry(i, j) : constant<S>(0); },
-          [&](int i, S x) {
-            if (j < i) packed[i * (i - 1) / 2 + j] = x;
-          });
-    }
-    for (int i = team.rank; i < n; i += team.size) {
-      diagonal[i] = Divisor<S>::of(unit_diagonal ? constant<S>(1) : entry(i, i));
-    }
     const Matrix<S> strip = b[lane].columns(left, least(width, b.cols - left));
-    const Matrix<S> x = team.stage(strip, true);
-    team.each_column(x, [&](Vector<S> column, int, Share share) {
-      for (int i = 0; i < n; ++i) {
-        const S* const row = packed + i * (i - 1) / 2;
-        const S known = share.sum<S>(least(i, column.size),
-                                     [&](int k, S sum) { return mul_add(row[k], column[k], sum); });
-        // The thread that will read this entry writes it.
-        if (column.size && share.rank == (i & (share.size - 1))) {
-          column[i] = diagonal[i].divide(column[i] - known);
-        }
-      }
-    });
-    team.unstage(x, strip);
+    const auto factor = within(memory, l_place),
+               x = within(memory, x_place).block(0, 0, n, strip.cols);
+    start_staging(factor, l[lane]), start_staging(x, strip);
+    finish_copies();
+    if (is_complex<S> && conjugate) change_entries(factor, [](S entry) { return conj(entry); });
+    if (squad::has_few_columns(n, x.cols)) {
+      squad::solve_by_rows(factor, unit_diagonal, x);
+    } else {
+      squad::solve_by_columns(factor, unit_diagonal, x, within(memory, packets));
+    }
+    unstage(x, strip);
   };
-  launch("solve_lower", std::int64_t(Session::current().count) * strips, team_size(n, width),
-         shared.bytes, kernel);
+  launch<squad::most_threads>("solve_lower", std::int64_t(Session::current().count) * strips,
+                              whole_warps(greatest(n, width)), layout.bytes, kernel);
 }
 
 template <class S>
 void Direct<S>::cholesky(Batch<S> a, Batch<R> failure, int offset) {
   const int n = a.rows;
-  if (n > leaf) {
+  if (n > leaf<S>) {
     const int half = half_of(n);
     const Batch<S> corner = a.block(0, 0, half, half), below = a.block(half, 0, n - half, half);
     cholesky(corner, failure, offset);
@@ -79,35 +115,21 @@ void Direct<S>::cholesky(Batch<S> a, Batch<R> failure, int offset) {
     Products<S>::multiply(below, below.transposed(), a.from(half, half), {true, false, true, true});
     return cholesky(a.from(half, half), failure, offset + half);
   }
-  SharedMemory shared;
-  shared.try_matrix<S>(n, n);
+  Layout<S> layout;
+  const auto place = layout.sheet(n, n);
+  const auto packets = layout.packets(n);
   const auto kernel = [=] __device__(char* memory) {
-    Team team(memory);
-    const int lane = blockIdx.x, i = team.rank;
-    const Matrix<S> l = team.stage(a[lane], true);
-    int failed = 0;
-    // Left-looking, with a thread for each row.
-    for (int k = 0; k < n; ++k) {
-      const bool active = k <= i && i < n;
-      S x = active ? l(i, k) : constant<S>(0);
-      if (active) {
-#pragma unroll 4
-        for (int j = 0; j < k; ++j) x = conj_mul_sub(l(k, j), l(i, j), x);
-      }
-      if (i == k) l(k, k) = x;
-      team.sync();
-      const R square = real(l(k, k));
-      if (!(square > 0) && !failed) failed = k + 1;
-      const R pivot = root(square > 0 ? square : R(1));
-      if (active && i > k) l(i, k) = x * (R(1) / pivot);
-      team.sync();
-      if (i == k) l(k, k) = S(pivot);
-    }
-    if (i == 0 && failed && failure.number(lane) == 0) failure.number(lane) = R(offset + failed);
-    team.unstage(l, a[lane]);
+    const int lane = blockIdx.x;
+    const auto l = within(memory, place);
+    start_staging(l, a[lane]);
+    finish_copies();
+    const int failed = squad::cholesky(l, within(memory, packets));
+    if (squad::is_leader() && failed && failure.number(lane) == 0)
+      failure.number(lane) = R(offset + failed);
+    unstage(l, a[lane]);
   };
-  launch("cholesky", Session::current().count, power_of_two_above(greatest(n, warp_size)),
-         shared.bytes, kernel);
+  launch<squad::most_threads>("cholesky", Session::current().count, whole_warps(n), layout.bytes,
+                              kernel);
 }
 
 template <class S>
@@ -136,60 +158,34 @@ __device__ inline int warp_choice(R size, int row) {
   return __reduce_min_sync(whole_warp, best ? row : INT32_MAX);
 }
 
-// A warp for each matrix and a thread for each row. Exchanging rows only renumbers them.
+// Returns false if A is too large for that.
 template <class S>
-void Direct<S>::lu_in_registers(Batch<S> a, Batch<R> pivots, int offset) {
-  SharedMemory shared;
-  shared.add_vector<S>(2 * warp_size);
-  shared.try_matrix<S>(a.rows, a.cols);
+bool Direct<S>::lu_in_squads(Batch<S> a, Batch<R> pivots, int offset) {
+  if (a.rows > squad::most_threads) return false;
+  Layout<S> layout;
+  const auto place = layout.sheet(a.rows, a.cols);
+  const auto pivot_place = layout.sheet(1, pivots.cols);
+  const auto packets = layout.packets(greatest(a.cols, squad::panel));
+  if (layout.bytes > Session::current().device.shared_limit) return false;
   const auto kernel = [=] __device__(char* memory) {
-    Team team(memory);
     const int lane = blockIdx.x;
-    S* const broadcast =
-        static_cast<S*>(__builtin_assume_aligned(team.vector<S>(2 * warp_size).data, 16));
-    const Matrix<S> staged = team.stage(a[lane], true);
-    const bool present = team.rank < a.rows;
-    int row = team.rank, chosen = 0;
-    S x[warp_size];
-    LACLI_UNROLL
-    for (int j = 0; j < warp_size; ++j)
-      x[j] = present && j < a.cols ? staged(row, j) : constant<S>(0);
-    LACLI_UNROLL
-    for (int k = 0; k < warp_size; ++k) {
-      if (k >= pivots.cols) break;
-      const R size = present && row >= k ? larger(pivot_size(x[k]), R(0)) : R(-1);
-      const int other = warp_choice(size, row);
-      if (team.rank == k) chosen = other;
-      row = row == other ? k : row == k ? other : row;
-      S* const above = broadcast + k % 2 * warp_size;
-      if (row == k) {
-        LACLI_UNROLL
-        for (int j = k & -2; j < warp_size; ++j) above[j] = x[j];
-      }
-      __syncwarp();
-      if (row > k) {
-        x[k] = Divisor<S>::of(above[k]).divide(x[k]);
-        LACLI_UNROLL
-        for (int j = k + 1; j < warp_size; ++j) x[j] = mul_sub(x[k], above[j], x[j]);
-      }
-    }
-    if (team.rank < pivots.cols) pivots(lane, 0, team.rank) = R(offset + chosen);
-    LACLI_UNROLL
-    for (int j = 0; j < warp_size; ++j) {
-      if (present && j < a.cols) staged(row, j) = x[j];
-    }
-    team.unstage(staged, a[lane]);
+    const auto x = within(memory, place);
+    const auto chosen = within(memory, pivot_place).real_parts();
+    start_staging(x, a[lane]);
+    finish_copies();
+    squad::lu(x, chosen, within(memory, packets));
+    squad::share(pivots.cols, [&](int k) { pivots(lane, 0, k) = chosen(0, k) + R(offset); });
+    unstage(x, a[lane]);
   };
-  launch<warp_size>("lu_in_registers", Session::current().count, warp_size, shared.bytes, kernel);
+  launch<squad::most_threads>("lu", Session::current().count, whole_warps(a.rows), layout.bytes,
+                              kernel);
+  return true;
 }
 
 template <class S>
 void Direct<S>::lu(Batch<S> a, Batch<R> pivots, int offset) {
   const int m = a.rows, n = a.cols, steps = pivots.cols;
-  if constexpr (!is_complex<S>) {
-    if (greatest(m, n) <= warp_size) return lu_in_registers(a, pivots, offset);
-  }
-  if (n > (m > leaf ? leaf / 2 : leaf)) {
+  if (n > (m > leaf<S> ? 32 : leaf<S>)) {
     const int half = least(half_of(n), m);
     const Batch<S> left = a.columns(0, half), right = a.from(0, half);
     const Batch<S> upper = right.block(0, 0, half, n - half);
@@ -201,6 +197,7 @@ void Direct<S>::lu(Batch<S> a, Batch<R> pivots, int offset) {
     lu(right.from(half, 0), pivots.from(0, half), offset + half);
     return exchange_rows(left.from(half, 0), pivots.from(0, half), offset + half);
   }
+  if (lu_in_squads(a, pivots, offset)) return;
   SharedMemory shared;
   const bool fits = shared.try_matrix<S>(m, n);
   const auto kernel = [=] __device__(char* memory) {

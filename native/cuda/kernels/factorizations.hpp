@@ -13,6 +13,8 @@ struct ProductOptions {
   bool conjugate_a = false, conjugate_b = false;
   // Leave the entries of C above its diagonal alone.
   bool lower_only = false;
+  // If set, C is a result: it gets no -0, and an entry that is not finite counts as a retry here.
+  Mailbox* watch = nullptr;
 };
 
 template <class S>
@@ -22,7 +24,7 @@ struct Products {
   static void square_off_diagonal(Batch<S> n, Batch<S> square, Batch<S> d, Batch<Real<S>> lanes);
 };
 
-// Triangular solves, Cholesky and LU. A team does a small matrix; a larger one is halved
+// Triangular solves, Cholesky and LU. A squad does a small matrix; a larger one is halved
 // again and again, which leaves nearly all of its work to products.
 template <class S>
 struct Direct {
@@ -35,7 +37,7 @@ struct Direct {
   static void lu(Batch<S> a, Batch<R> pivots, int offset = 0);
 
   static void exchange_rows(Batch<S> a, Batch<R> pivots, int offset);
-  static void lu_in_registers(Batch<S> a, Batch<R> pivots, int offset);
+  static bool lu_in_squads(Batch<S> a, Batch<R> pivots, int offset);
 };
 
 // X = Q X, X = Qᴴ X, or X = the first columns of Q.

@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(MaxThreads) run_blocks(const __grid_constant__
 
 // Calls body(shared memory) in every thread. Fewer `MaxThreads` leave each more registers.
 template <int MaxThreads = 1024, class Body>
-void launch(const char* name, std::int64_t blocks, int threads, std::size_t shared_bytes,
+void launch(const char* name, std::int64_t blocks, dim3 threads, std::size_t shared_bytes,
             Body body) {
   if (blocks == 0) return;
   Session& session = Session::current();

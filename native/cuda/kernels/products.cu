@@ -1,9 +1,8 @@
-// Products of batches: on the tensor cores in double precision, where they round as IEEE says, and
-// in shared memory in single precision, where they do not.
+// Products of batches. A block of threads computes a tile of one product.
 #include "algorithms/squaring.hpp"
-#include "algorithms/tiles.hpp"
 #include "cuda/kernels/factorizations.hpp"
-#include "cuda/kernels/grid.cuh"
+#include "cuda/kernels/product_tiles.cuh"
+#include "cuda/runtime/mailbox.hpp"
 
 namespace lacli::cuda {
 
@@ -13,11 +12,15 @@ template <class S>
 struct IntoProduct {
   Batch<S> c;
   bool subtract;
+  Mailbox* watch;
 
   __device__ bool wants(int) const { return true; }
   __device__ bool reads() const { return subtract; }
   __device__ S prepared(int lane, int i, int j, S sum) const { return c(lane, i, j) - sum; }
-  __device__ void store(int lane, int i, int j, S x) const { c(lane, i, j) = x; }
+  __device__ void store(int lane, int i, int j, S x) const { c(lane, i, j) = x + constant<S>(0); }
+  __device__ void note_not_finite() const {
+    if (watch && atomicAdd(&watch->counters.retries, 1u) == 0) *watch->flag = true;
+  }
 };
 
 template <class S>
@@ -34,193 +37,119 @@ struct IntoSquare {
   __device__ void store(int lane, int i, int j, S x) const {
     (i == j ? square(lane, i, j) : c(lane, i, j)) = x;
   }
+  __device__ void note_not_finite() const {}
 };
 
-// each_sum(visit) calls visit(sum, i, j) on the sums of the calling thread.
-template <class S, class Into, class EachSum>
-__device__ inline void deliver(const Into& into, int lane, bool lower_only, EachSum each_sum) {
-  const auto inside = [&](int i, int j) {
-    return i < into.c.rows && j < into.c.cols && (j <= i || !lower_only);
+// The panels of `Stages` - 1 later steps are on their way while one step is computed.
+template <class Tile, int Stages, class S, class Into>
+struct TileProduct {
+  struct Panels {
+    PanelRow<S, Tile::rows> of_a[panel_depth];
+    PanelRow<S, Tile::cols> of_b[panel_depth];
   };
-  if (into.reads()) {
-    each_sum([&](S& sum, int i, int j) {
-      if (inside(i, j)) sum = into.prepared(lane, i, j, sum);
-    });
-  }
-  each_sum([&](S& sum, int i, int j) {
-    if (inside(i, j)) into.store(lane, i, j, sum);
-  });
-}
 
-// A block of Span×Span threads computes a tile of C, and each of them Each×Each entries, Span
-// apart.
-template <int Span, int Each, class S, class Into>
-void multiply_in_tiles(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
-  constexpr int side = Span * Each, depth = 16, pitch = side + 1, threads = Span * Span;
-  constexpr int fetches = depth * side / threads;
-  const int across = divide_up(b.cols, side), tiles = across * divide_up(a.rows, side);
-  const auto kernel = [=] __device__(char* shared) {
-    const int lane = blockIdx.x / tiles, tile = blockIdx.x % tiles, rank = threadIdx.x;
-    const int top = tile / across * side, left = tile % across * side;
-    if ((options.lower_only && left > top) || !into.wants(lane)) return;
-    S* const panels = reinterpret_cast<S*>(shared);
-    const Matrix<S> factors[2] = {a[lane].from(top, 0), b[lane].from(0, left).transposed()};
-    const bool conjugated[2] = {options.conjugate_a, options.conjugate_b};
-    Tile<S, Each, Each> sums;
-    sums.each([](S& sum, int, int) { sum = constant<S>(0); });
-    for (int start = 0; start < a.cols; start += depth) {
-      S fetched[2][fetches];
-      int places[2][fetches];
-      LACLI_UNROLL
-      for (int f = 0; f < 2; ++f) {
-        const bool along = factors[f].runs_along_rows();
-        LACLI_UNROLL
-        for (int p = 0; p < fetches; ++p) {
-          const int e = rank + p * threads;
-          const int i = along ? e / depth : e % side, k = along ? e % depth : e / side;
-          const bool inside = i < factors[f].rows && start + k < a.cols;
-          fetched[f][p] = inside ? factors[f](i, start + k) : constant<S>(0);
-          places[f][p] = (f * depth + k) * pitch + i;
-        }
+  Batch<S> a, b;
+  Into into;
+  ProductOptions options;
+  int across, tiles;
+
+  __device__ void operator()(char* shared) const {
+    const int lane = blockIdx.x / tiles, place = blockIdx.x % tiles;
+    const int top = place / across * Tile::rows, left = place % across * Tile::cols;
+    if ((options.lower_only && left >= top + Tile::rows) || !into.wants(lane)) return;
+    Panels* const stages = reinterpret_cast<Panels*>(shared);
+    Tile tile;
+#pragma unroll 1
+    for (int step = 1 - Stages; step * panel_depth < a.cols; ++step) {
+      if (step >= 0) __pipeline_wait_prior(Stages - 2), __syncthreads();
+      if (const int later = step + Stages - 1, start = later * panel_depth; start < a.cols) {
+        Panels& panels = stages[later % Stages];
+        stage_panel<Tile::rows, Tile::threads>(a[lane].from(top, start).transposed(), panels.of_a,
+                                               [](int i) { return i; });
+        stage_panel<Tile::cols, Tile::threads>(b[lane].from(start, left), panels.of_b,
+                                               [](int j) { return Tile::place_of(j); });
       }
-      __syncthreads();
-      LACLI_UNROLL
-      for (int e = 0; e < 2 * fetches; ++e) {
-        const S x = fetched[e / fetches][e % fetches];
-        panels[places[e / fetches][e % fetches]] = conjugated[e / fetches] ? conj(x) : x;
-      }
-      __syncthreads();
-#pragma unroll 4
-      for (int k = 0; k < depth; ++k) {
-        const S* const x = panels + k * pitch + rank / Span;
-        const S* const y = panels + (depth + k) * pitch + rank % Span;
-        sums.each([&](S& sum, int i, int j) { sum = mul_add(x[Span * i], y[Span * j], sum); });
-      }
+      __pipeline_commit();
+      if (step < 0) continue;
+      const Panels& panels = stages[step % Stages];
+      tile.add(panels.of_a, panels.of_b, a.cols - step * panel_depth, options.conjugate_a,
+               options.conjugate_b);
     }
-    deliver<S>(into, lane, options.lower_only, [&](auto visit) {
-      sums.each([&](S& sum, int p, int q) {
-        visit(sum, top + rank / Span + Span * p, left + rank % Span + Span * q);
+    deliver(tile, lane, top, left);
+  }
+
+ private:
+  __device__ void deliver(Tile& tile, int lane, int top, int left) const {
+    const auto inside = [&](int i, int j) {
+      return i < into.c.rows && j < into.c.cols && (j <= i || !options.lower_only);
+    };
+    if (into.reads()) {
+      tile.each([&](S& sum, int i, int j) {
+        if (inside(top + i, left + j)) sum = into.prepared(lane, top + i, left + j, sum);
       });
-    });
-  };
-  launch<threads>("multiply", std::int64_t(Session::current().count) * tiles, threads,
-                  2 * depth * pitch * sizeof(S), kernel);
-}
-
-// A thread's two entries of an 8×8 patch of sums, to which a warp adds an 8×4 by 4×8 product.
-template <class S>
-struct PatchShare {
-  S first = constant<S>(0), second = constant<S>(0);
-
-  __device__ void add(S x, S y) {
-    if constexpr (is_complex<S>) {
-      add_patch_product(x.re, y.re, first.re, second.re);
-      add_patch_product(-x.im, y.im, first.re, second.re);
-      add_patch_product(x.re, y.im, first.im, second.im);
-      add_patch_product(x.im, y.re, first.im, second.im);
-    } else {
-      add_patch_product(x, y, first, second);
     }
+    unsigned largest = 0;
+    tile.each([&](S& sum, int i, int j) {
+      if (inside(top + i, left + j)) into.store(lane, top + i, left + j, sum);
+      largest = max(largest, squad::binade_word(sum));
+    });
+    if (largest > squad::binade_word(LimitsOf<S>::max)) into.note_not_finite();
   }
 };
 
-// Starts to copy Side×Depth entries from the corner of a factor, with zeros beyond its edges. The
-// copy runs the way that the factor does, at a pitch that spreads 4×4 entries over all banks.
-template <int Side, int Depth, int Threads, class S>
-__device__ inline Matrix<S> stage_panel(Matrix<S> factor, S* shared) {
-  static_assert(Threads % Side == 0 && Threads % Depth == 0);
-  const auto stage = [&](Matrix<S> from, int width) {
-    const Matrix<S> to{shared, Side * Depth / width, width, Stride((width + 4) * sizeof(S)),
-                       sizeof(S)};
-    const int j = threadIdx.x % width;
-    LACLI_UNROLL
-    for (int first = 0; first < to.rows; first += Threads / width) {
-      const int i = first + threadIdx.x / width;
-      if (i >= to.rows) break;
-      if (i < from.rows && j < from.cols) {
-        start_copy(to(i, j), from(i, j));
-      } else {
-        to(i, j) = constant<S>(0);
-      }
-    }
-    return to;
-  };
-  if (factor.runs_along_rows()) return stage(factor, Depth);
-  return stage(factor.transposed(), Side).transposed();
-}
-
-// A block of Span×Span warps computes a tile of C, and each of them Each×Each patches.
-template <int Span, int Each, class S, class Into>
-void multiply_on_tensor_cores(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
-  constexpr int side = 8 * Span * Each, depth = side == 16 || is_complex<S> ? 16 : 32;
-  constexpr int threads = Span * Span * warp_size, panel = (side + 4) * (depth + 4);
-  const int across = divide_up(b.cols, side), tiles = across * divide_up(a.rows, side);
-  const auto kernel = [=] __device__(char* shared) {
-    const int lane = blockIdx.x / tiles, tile = blockIdx.x % tiles;
-    const int top = tile / across * side, left = tile % across * side;
-    if ((options.lower_only && left > top) || !into.wants(lane)) return;
-    const int warp = threadIdx.x / warp_size, line = threadIdx.x / 4 % 8, place = threadIdx.x % 4;
-    const int row = warp / Span * 8 * Each + line, first_column = warp % Span * 8 * Each;
-    const bool idle = top + row - line >= a.rows || left + first_column >= b.cols;
-    // Columns are dealt out so that four neighbouring threads store neighbouring entries of C.
-    const auto column = [&](int j) { return first_column + (j % 2 ? 4 + (j / 2 ^ 2) : j / 2); };
-    S* const panels = reinterpret_cast<S*>(shared);
-    PatchShare<S> sums[Each][Each];
-    for (int start = 0; start < a.cols; start += depth) {
-      if (start > 0) __syncthreads();
-      const Matrix<S> of_a = stage_panel<side, depth, threads>(a[lane].from(top, start), panels);
-      const Matrix<S> of_b =
-          stage_panel<side, depth, threads>(b[lane].from(start, left).transposed(), panels + panel);
-      finish_copies();
-      __syncthreads();
-      if (idle) continue;
-#pragma unroll 2
-      for (int k = 0; k < least(depth, a.cols - start); k += 4) {
-        S x[Each], y[Each];
-        LACLI_UNROLL
-        for (int p = 0; p < Each; ++p) {
-          x[p] = of_a(row + 8 * p, k + place), y[p] = of_b(column(line) + 8 * p, k + place);
-          if (options.conjugate_a) x[p] = conj(x[p]);
-          if (options.conjugate_b) y[p] = conj(y[p]);
-        }
-        LACLI_UNROLL
-        for (int e = 0; e < Each * Each; ++e)
-          sums[e / Each][e % Each].add(x[e / Each], y[e % Each]);
-      }
-    }
-    deliver<S>(into, lane, options.lower_only, [&](auto visit) {
-      LACLI_UNROLL
-      for (int e = 0; e < Each * Each; ++e) {
-        const int p = e / Each, q = e % Each;
-        visit(sums[p][q].first, top + row + 8 * p, left + column(2 * place) + 8 * q);
-        visit(sums[p][q].second, top + row + 8 * p, left + column(2 * place + 1) + 8 * q);
-      }
-    });
-  };
-  launch<threads>("multiply", std::int64_t(Session::current().count) * tiles, threads,
-                  2 * panel * sizeof(S), kernel);
+// `Blocks` of them should fit in the registers of a multiprocessor.
+template <class Tile, int Stages, int Blocks, class S, class Into>
+void multiply_in(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
+  using Kernel = TileProduct<Tile, Stages, S, Into>;
+  const int across = divide_up(b.cols, Tile::cols), tiles = across * divide_up(a.rows, Tile::rows);
+  const int stages = least(Stages, divide_up(a.cols, panel_depth));
+  launch<Tile::threads * Blocks>("multiply", std::int64_t(Session::current().count) * tiles,
+                                 Tile::threads, stages * sizeof(typename Kernel::Panels),
+                                 Kernel{a, b, into, options, across, tiles});
 }
 
 // Up to this order one block of threads computes all of C, and has read all before it stores.
 template <class S>
-constexpr int largest_tile = sizeof(S) == 16 ? 32 : 64;
+constexpr int largest_tile = is_complex<S> ? 32 : 64;
 
-// Every size of tile adds in the same order.
 template <class S, class Into>
 void multiply_into(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
-  const int longer = greatest(a.rows, b.cols);
-  if constexpr (std::is_same_v<Real<S>, double>) {
-    if (longer <= 16) return multiply_on_tensor_cores<2, 1>(a, b, into, options);
-    if constexpr (largest_tile<S> == 64) {
-      const bool wastes_less = divide_up(longer, 48) * 48 < divide_up(longer, 64) * 64;
-      if (!wastes_less) return multiply_on_tensor_cores<4, 2>(a, b, into, options);
-      if (longer > 32) return multiply_on_tensor_cores<3, 2>(a, b, into, options);
+  constexpr bool wide = std::is_same_v<Real<S>, double>;
+  const int longer = greatest(a.rows, b.cols), shorter = least(a.rows, b.cols);
+  const auto padded = [&](int side) {
+    return std::int64_t(divide_up(a.rows, side)) * divide_up(b.cols, side) * side * side;
+  };
+  static const int variant = getenv("VARIANT") ? atoi(getenv("VARIANT")) : 0;
+#define GO(stages, blocks, ...) return multiply_in<__VA_ARGS__, stages, blocks>(a, b, into, options)
+  if constexpr (wide) {
+    if (longer <= 16) GO(2, 16, TensorTile<S, 1, 2, 2, 1>);
+    if constexpr (!is_complex<S>) {
+      if (shorter > 32 || (longer > 32 && longer <= 64)) {
+        if (padded(48) < padded(64)) GO(2, 8, TensorTile<S, 1, 2, 6, 3>);
+        if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
+          if (variant == 1 && longer > 64) GO(3, 2, TensorTile<S, 4, 2, 4, 4>);
+          if (variant == 2 && longer > 64) GO(2, 1, TensorTile<S, 4, 4, 4, 4>);
+          if (variant == 1) GO(3, 4, TensorTile<S, 2, 4, 4, 2>);
+          if (variant == 2) GO(2, 4, TensorTile<S, 2, 2, 4, 4>);
+        }
+        GO(3, 4, TensorTile<S, 2, 2, 4, 4>);
+      }
     }
-    multiply_on_tensor_cores<2, 2>(a, b, into, options);
+    GO(3, is_complex<S> ? 4 : 8, TensorTile<S, 2, 2, 2, 2>);
   } else {
-    if (longer <= 16) return multiply_in_tiles<8, 2>(a, b, into, options);
-    if (longer <= 32) return multiply_in_tiles<8, 4>(a, b, into, options);
-    multiply_in_tiles<16, 4>(a, b, into, options);
+    if (longer <= 16) GO(2, 16, PlainTile<S, 8, 8, 2, 2>);
+    if constexpr (!is_complex<S>) {
+      if (shorter > 32 || (longer > 32 && longer <= 64)) {
+        if (padded(48) < padded(64)) GO(3, 10, PlainTile<S, 8, 8, 6, 6>);
+        if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
+          if (variant == 1 && longer > 64) GO(3, 2, PlainTile<S, 16, 16, 8, 8>);
+          if (variant == 2 && longer > 64) GO(3, 4, PlainTile<S, 16, 8, 8, 8>);
+          if (variant == 1) GO(3, 8, PlainTile<S, 8, 8, 8, 8>);
+        }
+        GO(3, 6, PlainTile<S, 8, 16, 8, 4>);
+      }
+    }
+    GO(3, is_complex<S> ? 8 : 16, PlainTile<S, 8, 8, 4, 4>);
   }
 }
 
@@ -232,7 +161,7 @@ void Products<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions op
     a = a.transposed(), b = b.transposed(), c = c.transposed();
   }
   a.rows = c.rows, b.cols = c.cols;
-  multiply_into(a, b, IntoProduct<S>{c, options.subtract}, options);
+  multiply_into(a, b, IntoProduct<S>{c, options.subtract, options.watch}, options);
 }
 
 template <class S>

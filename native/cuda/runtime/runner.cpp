@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <memory>
 
+#include "cuda/runtime/mailbox.hpp"
+
 namespace lacli::cuda {
 
 Runner::Runner(int device, const GpuFrame& frame, Route route)
-    : device_(Device::get(device)), frame_(frame), route_(route) {}
+    : device_(Device::get(device)), frame_(frame), route_(route) {
+  if (route == Route::squads && !frame.in_squads) throw Failure("this frame has no squads");
+}
 
 Tally Runner::run(const Job& job, bool resident, const std::function<void()>& poll,
                   bool* contradicted) {
@@ -15,9 +19,10 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
   if (route_ == Route::libraries) turn.lock();
   // Arrays that come by DLPack have been made ready for the legacy stream.
   const cudaStream_t stream = resident ? cudaStreamLegacy : device_.borrow_stream();
+  bool finished = false;
   const std::shared_ptr<void> at_exit(nullptr, [&](void*) {
     // After a failure, copies may still be using the caller's arrays.
-    cudaStreamSynchronize(stream);
+    if (!finished) cudaStreamSynchronize(stream);
     if (!resident) device_.return_stream(stream);
   });
 
@@ -37,6 +42,7 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
       device_.trim();
     }
   }
+  finished = true;
   return tally;
 }
 
@@ -80,35 +86,37 @@ Counters Runner::run_chunk(Job job, std::int64_t first, bool resident, cudaStrea
 }
 
 Counters Runner::compute(const Job& job) {
-  if (route_ == Route::threads) {
-    Counters counters;
+  if (route_ == Route::threads || route_ == Route::squads) {
     int bytes = arena_bytes;
     if (bytes == 0) {
       Job sample = job;
       sample.count = 1;
-      run_in_threads(sample, bytes, counters);
-      Session::current().reset_counters();
+      run_in_one_kernel(sample, bytes);
     }
-    if (run_in_threads(job, bytes, counters)) {
+    if (const std::optional<Counters> counters = run_in_one_kernel(job, bytes)) {
       arena_bytes = bytes;
-      return counters;
+      return *counters;
     }
   }
   return frame_.in_batch(job);
 }
 
-// Raises `bytes` until every thread has enough. False if shared memory cannot hold that much.
-bool Runner::run_in_threads(const Job& job, int& bytes, Counters& counters) {
-  Session& session = Session::current();
-  // An odd number of words puts the same entry of neighbouring threads in different banks.
-  for (bytes |= 8; 32 * std::size_t(bytes) <= device_.shared_limit;
-       bytes = (bytes + counters.missing_bytes) | 8) {
-    frame_.in_threads(job, bytes);
-    counters = session.fetch_counters();
-    if (counters.missing_bytes == 0) return true;
-    session.reset_counters();
+// Raises `bytes` until every matrix has enough. Gives nothing if shared memory cannot hold that.
+std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
+  const bool alone = route_ == Route::threads;
+  const int threads = alone ? 1 : squad_size(job), in_warp = std::max(32 / threads, 1);
+  // This puts the same entry of the matrices of a warp in different banks.
+  const bool single = job.dtype == Dtype::float32;
+  const int period = alone ? 16 : 128, offset = alone ? 8 : single && threads == 8 ? 32 : 64;
+  MailboxLoan mailbox(device_);
+  for (;;) {
+    bytes = (bytes - offset + period - 1) / period * period + offset;
+    if (in_warp * std::size_t(bytes) + squad_exchange_bytes > device_.shared_limit) return {};
+    (alone ? frame_.in_threads : frame_.in_squads)(job, bytes, mailbox.lend());
+    const Counters counters = mailbox.collect();
+    if (counters.missing_bytes == 0) return counters;
+    bytes += counters.missing_bytes;
   }
-  return false;
 }
 
 }  // namespace lacli::cuda

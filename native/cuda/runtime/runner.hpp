@@ -3,12 +3,13 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "cuda/runtime/session.hpp"
 
 namespace lacli::cuda {
 
-enum class Route { threads, batch, libraries };
+enum class Route { threads, squads, batch, libraries };
 
 class Runner {
  public:
@@ -23,14 +24,14 @@ class Runner {
 
   // The most matrices at a time. It halves whenever they do not fit in memory.
   std::atomic<std::int64_t> chunk = 1;
-  // What a thread of the thread route usually needs; 0 until a job has shown it.
+  // The shared memory that a matrix needs in a thread or a squad; 0 until a job has shown it.
   std::atomic<int> arena_bytes = 0;
 
  private:
   Counters run_chunk(Job job, std::int64_t first, bool resident, cudaStream_t stream,
                      bool* contradicted);
   Counters compute(const Job& job);
-  bool run_in_threads(const Job& job, int& bytes, Counters& counters);
+  std::optional<Counters> run_in_one_kernel(const Job& job, int& bytes);
 
   Device& device_;
   const GpuFrame frame_;

@@ -53,10 +53,6 @@ Counters Session::fetch_counters() {
   return found;
 }
 
-void Session::reset_counters() {
-  LACLI_CHECKED(cudaMemsetAsync, counters(), 0, sizeof(Counters), stream());
-}
-
 GpuFrame& GpuFrame::of(const std::string& operation) {
   static std::map<std::string, GpuFrame> frames;
   return frames[operation];

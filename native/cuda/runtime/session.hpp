@@ -1,6 +1,7 @@
 // One job on one stream: what every kernel launch of the calling thread belongs to.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 
@@ -16,7 +17,7 @@ struct Counters {
   bool some_failed;
   // The number of the last `any_lane` whose answer was yes.
   unsigned affirmed;
-  // How much more workspace a thread with a matrix of its own has asked for.
+  // How much more workspace a matrix has asked for in shared memory.
   unsigned missing_bytes;
 };
 
@@ -36,7 +37,6 @@ class Session {
 
   Counters* counters();
   Counters fetch_counters();
-  void reset_counters();
 
   Device& device;
   // How many matrices the job has.
@@ -57,11 +57,29 @@ class Session {
   Session* outer_;
 };
 
-// A frame, with the two ways to compute a job whose arrays are on the device.
+struct Mailbox;
+
+// The threads that work on one matrix of a job in a squad: one for each row or column.
+inline int squad_size(const Job& job) {
+  int side = 1;
+  for (int k = 0; k < Job::max_inputs; ++k) {
+    side = std::max({side, job.inputs[k].rows, job.inputs[k].cols});
+  }
+  return side <= 8 ? 8 : side <= 16 ? 16 : (side + 31) / 32 * 32;
+}
+
+// The start of a block's shared memory, through which the warps of a squad exchange numbers.
+constexpr int squad_exchange_bytes = 128;
+
+// A frame, with the ways to compute a job whose arrays are on the device.
 struct GpuFrame {
+  // One kernel, with so much shared memory for each matrix. It has to be repeated if
+  // Counters::missing_bytes is not 0.
+  using Kernel = void (*)(const Job& job, int arena_bytes, Mailbox* mailbox);
+
   Description description{};
-  // A thread per matrix. It has to be repeated if Counters::missing_bytes is not 0.
-  void (*in_threads)(const Job& job, int arena_bytes) = nullptr;
+  // A thread per matrix, and a squad per matrix. Not every frame has the second.
+  Kernel in_threads = nullptr, in_squads = nullptr;
   // Step by step over the whole batch.
   Counters (*in_batch)(const Job& job) = nullptr;
 

@@ -1,8 +1,8 @@
 // The thread route: a GPU thread is a lane of width 1, and runs the CPU's own algorithms on a
 // matrix in shared memory. Compiled once for each operation.
 #include "algorithms/kernels.hpp"
+#include "cuda/kernels/whole_job.cuh"
 #include "cuda/threads/transfer.cuh"
-#include "frame/group.hpp"
 #include LACLI_OPERATION_HEADER
 
 namespace lacli::cuda {
@@ -10,13 +10,7 @@ namespace LACLI_ENTRY {
 
 using Operation = operations::LACLI_OPERATION;
 
-// A thread cannot get more. It says how much is missing, and the host starts over with that. The
-// word after an arena says where to.
-__device__ void give_up(Arena& arena, std::size_t bytes) {
-  Counters* const counters = *reinterpret_cast<Counters**>(arena.end);
-  atomicMax(&counters->missing_bytes, unsigned(bytes - (arena.end - arena.next)));
-  exit_thread();
-}
+__device__ inline bool is_owner() { return true; }
 
 template <class S>
 class ThreadGroup : public GroupBase<S> {
@@ -55,53 +49,34 @@ class ThreadGroup : public GroupBase<S> {
     }
   }
 
-  __device__ void finish(Counters& counters, bool* notes) {
-    const int code = this->job.info[place_.matrix] = int(this->template final_info<Operation>());
-    if (code <= info::retry)
-      atomicAdd(code == info::retry ? &counters.retries : &counters.doubts, 1u);
-    const bool contradicts = code != info::retry && this->contradicted;
-    if (contradicts) atomicAdd(&counters.contradictions, 1u);
-    if (notes) notes[place_.matrix] = contradicts;
-    if (is_failure<Operation>(code)) fill_failure<R>(this->job, place_.matrix);
-  }
-
  private:
   Place place_;
 };
 
 template <class S>
-struct Kernel {
-  Job job;
-  int arena_bytes;
-  Counters* counters;
-  bool* contradicted;
-
+struct Kernel : WholeJob {
   __device__ void operator()(char* shared) const {
     const int matrix = blockIdx.x * warp_size + threadIdx.x;
     if (matrix >= job.count) return;
     char* const start = shared + threadIdx.x * arena_bytes;
-    Arena arena{start, start + arena_bytes - sizeof counters, give_up};
-    *reinterpret_cast<Counters**>(arena.end) = counters;
+    Arena arena = arena_at<is_owner>(start);
     ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
     Operation::run(group, options_of<Operation>(job));
-    group.finish(*counters, contradicted);
+    const int code = int(group.template final_info<Operation>());
+    report(matrix, code, group.contradicted);
+    if (is_failure<Operation>(code)) fill_failure<Real<S>>(job, matrix);
   }
 };
 
-template <class S>
-void run(const Job& job, int arena_bytes) {
-  launch<warp_size>(
-      LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
-      warp_size * arena_bytes,
-      Kernel<S>{job, arena_bytes, Session::current().counters(), Session::current().contradicted});
+void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
+  with_scalar(job.dtype, [&]<class S>() {
+    launch<warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
+                      warp_size * arena_bytes,
+                      Kernel<S>{{job, arena_bytes, mailbox, Session::current().contradicted}});
+  });
 }
 
-[[maybe_unused]] const auto entry =
-    GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION)).in_threads = [](const Job& job, int arena_bytes) {
-      constexpr void (*by_dtype[])(const Job&, int) = {run<float>, run<double>, run<Complex<float>>,
-                                                       run<Complex<double>>};
-      by_dtype[int(job.dtype)](job, arena_bytes);
-    };
+[[maybe_unused]] const auto entry = GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION)).in_threads = run;
 
 }  // namespace LACLI_ENTRY
 }  // namespace lacli::cuda

@@ -1,0 +1,73 @@
+// A runner for whole arrays on the GPU, of known shapes and dtypes. It makes the results and fills
+// them in one step from Python.
+#pragma once
+
+#include "cuda/array.hpp"
+#include "cuda/bound_runner.hpp"
+
+namespace lacli::cuda {
+
+class Call {
+ public:
+  // The runner has to outlive it. `batch` is the shape of info.
+  Call(int device, BoundRunner& runner, Shape batch)
+      : device_(device), runner_(runner), job_(runner.job), batch_(batch) {
+    job_.count = std::reduce(batch.begin(), batch.end(), std::size_t(1), std::multiplies());
+  }
+
+  // An input has one item, or one for each matrix.
+  void add_input(std::size_t items, std::size_t rows, std::size_t cols, nb::dlpack::dtype dtype) {
+    if (inputs_.size() == Job::max_inputs) throw nb::value_error("too many arrays");
+    job_.inputs[inputs_.size()] = {.item_bytes = std::ptrdiff_t(rows * cols * dtype.bits / 8),
+                                   .items = std::int64_t(items),
+                                   .shared = items == 1,
+                                   .rows = int(rows),
+                                   .cols = int(cols)};
+    inputs_.push_back({0, {items, rows, cols}, dtype});
+  }
+
+  // `shape` is that of the whole array.
+  void add_output(int slot, Shape shape, nb::dlpack::dtype dtype, std::ptrdiff_t item_bytes) {
+    if (slot < 0 || slot >= Job::max_outputs) throw nb::value_error("there is no such slot");
+    const bool integer = dtype == nb::dtype<std::int32_t>();
+    job_.outputs[slot] = {.wanted = true, .integer = integer, .item_bytes = item_bytes};
+    outputs_.push_back({slot, shape, dtype});
+  }
+
+  // Returns the outputs, info, and a tally.
+  nb::list run_whole(const std::vector<const Array*>& arrays) const {
+    if (arrays.size() != inputs_.size()) throw nb::value_error("the call has other inputs");
+    Job job = job_;
+    std::vector<Array> dense, results;
+    for (const auto& [slot, shape, dtype] : inputs_) {
+      const std::size_t k = dense.size();
+      job.inputs[k].data = dense.emplace_back(arrays[k]->converted(shape, dtype)).data();
+    }
+    results.reserve(outputs_.size() + 1);
+    for (const auto& [slot, shape, dtype] : outputs_) {
+      job.outputs[slot].data = results.emplace_back(device_, shape, dtype).data();
+    }
+    job.info = reinterpret_cast<std::int32_t*>(
+        results.emplace_back(device_, batch_, nb::dtype<std::int32_t>()).data());
+    const nb::tuple tally = runner_.run_released(job, true);
+    nb::list found;
+    for (Array& result : results) found.append(nb::cast(std::move(result)));
+    found.append(tally);
+    return found;
+  }
+
+ private:
+  struct Layout {
+    int slot;
+    Shape shape;
+    nb::dlpack::dtype dtype;
+  };
+
+  int device_;
+  BoundRunner& runner_;
+  Job job_;
+  Shape batch_;
+  std::vector<Layout> inputs_, outputs_;
+};
+
+}  // namespace lacli::cuda

@@ -1,0 +1,51 @@
+// What the kernels share that run a whole frame: those of cuda/threads/ and cuda/squads/.
+#pragma once
+
+#include "cuda/kernels/launch.cuh"
+#include "cuda/runtime/mailbox.hpp"
+#include "frame/group.hpp"
+
+namespace lacli::cuda {
+
+struct WholeJob {
+  Job job;
+  // The shared memory of one matrix.
+  int arena_bytes;
+  Mailbox* mailbox;
+  // As in Session.
+  bool* contradicted;
+
+  // An arena cannot grow. Its `owner` says how much is missing, its threads end, and the host
+  // starts over with that much more. The word after the arena says where to report.
+  template <bool (*IsOwner)()>
+  __device__ Arena arena_at(char* start) const {
+    const auto give_up = [](Arena& arena, std::size_t bytes) {
+      if (IsOwner()) {
+        Mailbox* const box = *reinterpret_cast<Mailbox**>(arena.end);
+        const unsigned missing = unsigned(bytes - (arena.end - arena.next));
+        if (atomicMax(&box->counters.missing_bytes, missing) == 0) *box->flag = true;
+      }
+      exit_thread();
+    };
+    char* const end = start + arena_bytes - sizeof mailbox;
+    if (IsOwner()) *reinterpret_cast<Mailbox**>(end) = mailbox;
+    return {start, end, give_up};
+  }
+
+  // Writes the info code of a matrix, and counts it.
+  __device__ void report(std::int64_t matrix, int code, bool contradicts) const {
+    job.info[matrix] = code;
+    Counters& counters = mailbox->counters;
+    if (code <= info::retry) count(code == info::retry ? counters.retries : counters.doubts);
+    contradicts = contradicts && code != info::retry;
+    if (contradicts) count(counters.contradictions);
+    if (contradicted) contradicted[matrix] = contradicts;
+  }
+
+ private:
+  __device__ void count(unsigned& counter) const {
+    if (atomicAdd(&counter, 1u) == 0) *mailbox->flag = true;
+  }
+};
+
+}  // namespace lacli::cuda

@@ -1,0 +1,247 @@
+// Products, triangular solves, Cholesky and LU by a squad. A thread has a row or a column, and
+// keeps a panel of eight of its entries in registers. What all threads need comes to them in
+// packets.
+#pragma once
+
+#include "algorithms/lu.hpp"
+#include "cuda/squads/sheet.cuh"
+
+namespace lacli::cuda::squad {
+
+constexpr int panel = 8;
+
+template <class N>
+using Panel = Run<N, panel>;
+
+// Its size is an odd multiple of 16 bytes, so neighbouring threads write to different banks.
+template <class N>
+struct Packet {
+  Panel<N> entries;
+  Real<N> spare;
+};
+
+// Entries (first.., j) of A, with zeros beyond its last row.
+template <class N>
+__device__ inline Panel<N> read_panel(Sheet<N> a, int first, int j) {
+  Panel<N> x;
+  LACLI_FOR (s, 0, panel) x[s] = first + s < a.rows ? a(first + s, j) : constant<N>(0);
+  return x;
+}
+
+template <class N>
+__device__ inline void write_panel(const Panel<N>& x, Sheet<N> a, int first, int j) {
+  LACLI_FOR (s, 0, panel) {
+    if (first + s < a.rows) a(first + s, j) = x[s];
+  }
+}
+
+// x[s] = step(packets[k][s], b(k, j), x[s]) for k < depth.
+template <class N, class Step>
+__device__ inline void accumulate(Panel<N>& x, Strip<Packet<N>> packets, Sheet<N> b, int j,
+                                  int depth, Step step) {
+#pragma unroll 4
+  for (int k = 0; k < depth; ++k) {
+    const Panel<N> shared = packets[k].entries;
+    const N own = b(k, j);
+    LACLI_FOR (s, 0, panel) x[s] = step(shared[s], own, x[s]);
+  }
+}
+
+// C = A B, or C -= A B. It needs a packet for each column of A.
+template <class Update, class N>
+__device__ inline void multiply(Sheet<N> a, Sheet<N> b, Sheet<N> c, Strip<Packet<N>> packets) {
+  if (c.cols < c.rows) {
+    const Sheet<N> first = b.transposed();
+    b = a.transposed(), a = first, c = c.transposed();
+  }
+  a.rows = c.rows;
+#pragma unroll 1
+  for (int top = 0; top < c.rows; top += panel) {
+    share_writes(a.cols, [&](int k) { packets[k].entries = read_panel(a, top, k); });
+    share(c.cols, [&](int j) {
+      Panel<N> x{};
+      if constexpr (std::is_same_v<Update, Assign>) {
+        accumulate(x, packets, b, j, a.cols, Add{});
+      } else {
+        x = read_panel(c, top, j);
+        accumulate(x, packets, b, j, a.cols, Update{});
+      }
+      write_panel(x, c, top, j);
+    });
+  }
+  sync();
+}
+
+// L X = B with a thread for each column of B. It needs a packet for each row of L.
+template <class N>
+__device__ inline void solve_by_columns(Sheet<N> l, bool unit_diagonal, Sheet<N> b,
+                                        Strip<Packet<N>> packets) {
+  const int n = l.rows;
+#pragma unroll 1
+  for (int top = 0; top < n; top += panel) {
+    // The reciprocal of a diagonal entry takes its place.
+    share_writes(least(top + panel, n), [&](int k) {
+      packets[k].entries = read_panel(l, top, k);
+      if (k < top) return;
+      Divisor<N> divisor{1, constant<N>(1)};
+      if (!unit_diagonal) divisor = Divisor<N>::of(l(k, k));
+      packets[k].entries[k - top] = divisor.inverse, packets[k].spare = divisor.prescale;
+    });
+    share(b.cols, [&](int j) {
+      Panel<N> x = read_panel(b, top, j);
+      accumulate(x, packets, b, j, top, Subtract{});
+      LACLI_FOR (t, 0, panel) {
+        if (top + t >= n) break;
+        const Packet<N> column = packets[top + t];
+        x[t] = Divisor<N>{column.spare, column.entries[t]}.divide(x[t]);
+        LACLI_FOR (s, t + 1, panel) x[s] = mul_sub(column.entries[s], x[t], x[s]);
+      }
+      write_panel(x, b, top, j);
+    });
+  }
+  sync();
+}
+
+// The same, with the same bits, with a thread for each row.
+template <class N>
+__device__ inline void solve_by_rows(Sheet<N> l, bool unit_diagonal, Sheet<N> b) {
+  const int n = l.rows, i = least(rank(), n - 1);
+  sync();
+  Divisor<N> divisor{1, constant<N>(1)};
+  if (!unit_diagonal) divisor = Divisor<N>::of(l(i, i));
+#pragma unroll 1
+  for (int j = 0; j < b.cols; ++j) {
+    N x = rank() < n ? b(i, j) : constant<N>(0);
+#pragma unroll 2
+    for (int k = 0; k + 1 < n; ++k) {
+      const N entry = l(i, k), known = broadcast(unit_diagonal ? x : divisor.divide(x), k);
+      if (i > k) x = mul_sub(entry, known, x);
+    }
+    if (rank() < n) b(i, j) = divisor.divide(x);
+  }
+  sync();
+}
+
+// Whether a thread for each row is the faster way.
+__host__ __device__ inline bool has_few_columns(int rows, int cols) {
+  return cols * 12 <= rows + 8;
+}
+
+// As lacli::cholesky. It needs a packet for each row.
+template <class N>
+__device__ inline int cholesky(Sheet<N> a, Strip<Packet<N>> packets) {
+  using R = Real<N>;
+  const int n = a.rows, i = rank();
+  const Sheet<N> across = a.transposed();
+  int failure = 0;
+#pragma unroll 1
+  for (int top = 0; top < n; top += panel) {
+    share_writes(top, [&](int k) { packets[k].entries = read_panel(a, top, k); });
+    // The row as far as its diagonal.
+    const Sheet<N> own = across.block(0, 0, i < n ? i + 1 : 0, n);
+    Panel<N> x = read_panel(own, top, i);
+    if (top <= i && i < n) accumulate(x, packets, across, i, top, SubtractConjugate{});
+    LACLI_FOR (t, 0, panel) {
+      if (top + t >= n) break;
+      if (unsigned(i - top) < panel) packets[top + t].entries[i - top] = x[t];
+      sync();
+      const Panel<N> column = packets[top + t].entries;
+      const bool positive = real(column[t]) > 0;  // False for NaN too.
+      if (!positive && !failure) failure = top + t + 1;
+      const R pivot = root(positive ? real(column[t]) : R(1)), inverse = R(1) / pivot;
+      x[t] = i == top + t ? N(pivot) : x[t] * inverse;
+      LACLI_FOR (s, t + 1, panel) x[s] = conj_mul_sub(column[s] * inverse, x[t], x[s]);
+    }
+    write_panel(x, own, top, i);
+  }
+  sync();
+  return failure;
+}
+
+// The first of the rows of the `candidates` whose entry is largest.
+template <class N>
+__device__ inline int choose_pivot(N entry, int row, bool candidate) {
+  using R = Real<N>;
+  static_assert(most_threads <= 256);
+  const R size = pivot_size(entry);
+  // The row takes the place of the last eight bits. They seldom decide.
+  const unsigned tag = 255 - row, word = is_complex<N> && size < 0 ? 0 : high_word(size);
+  const unsigned key = candidate ? word << 1 & ~255u | tag : 0, best = maximum(key);
+  if (!anywhere(candidate && key != best && (key ^ best) < 256)) [[likely]]
+    return 255 - (best & 255);
+
+  // Negative sizes are ordered too, once their bits have been inverted.
+  const unsigned flip = size < 0 ? ~0u : 0, high = (high_word(size) | 1u << 31) ^ flip;
+  candidate &= high == maximum(candidate ? high : 0);
+  if constexpr (sizeof(R) == 8) {
+    const unsigned low = unsigned(__double2loint(size)) ^ flip;
+    candidate &= low == maximum(candidate ? low : 0);
+  }
+  return 255 - maximum(candidate ? tag : 0);
+}
+
+// As lacli::lu, with a thread for each row. It needs a packet for
+// each column, and at least `panel`.
+template <class N>
+__device__ inline void lu(Sheet<N> a, Sheet<Real<N>> pivots, Strip<Packet<N>> packets) {
+  const int m = a.rows, n = a.cols, steps = least(m, n), i = rank();
+  const Sheet<N> across = a.transposed();
+  sync();
+#pragma unroll 1
+  for (int left = 0; left < steps; left += panel) {
+    // Within the panel, an exchange only renumbers the rows.
+    const bool open = left <= i && i < m;
+    Panel<N> x = read_panel(across.block(0, 0, open ? n : 0, m), left, i);
+    int row = open ? i : -1, chosen = 0, others[panel];
+    LACLI_FOR (t, 0, panel) {
+      const int k = left + t;
+      if (k >= steps) break;
+      const int other = others[t] = choose_pivot(x[t], row, row >= k);
+      if (i == k) chosen = other;
+      row = row == other ? k : row == k ? other : row;
+      if (row == k) packets[t].entries = x;
+      sync();
+      if (row > k) {
+        const Panel<N> above = packets[t].entries;
+        x[t] = Divisor<N>::of(above[t]).divide(x[t]);
+        LACLI_FOR (s, t + 1, panel) x[s] = mul_sub(x[t], above[s], x[s]);
+      }
+    }
+    if (open) write_panel(x, across, left, row);
+    if (open && i < least(left + panel, steps)) pivots(0, i) = Real<N>(chosen);
+
+    // A thread for each other column makes the exchanges, and on the right finds the rows of U.
+    share(n, [&](int j) {
+      if (unsigned(j - left) < panel) return;
+      Panel<N> u{};
+      LACLI_FOR (t, 0, panel) {
+        if (left + t >= steps) break;
+        u[t] = a(others[t], j), a(others[t], j) = a(left + t, j);
+      }
+      if (j > left) {
+        LACLI_FOR (t, 1, panel) {
+          if (left + t >= steps) break;
+          const Panel<N> multipliers = packets[t].entries;
+          LACLI_FOR (s, 0, t) u[t] = mul_sub(multipliers[s], u[s], u[t]);
+        }
+        packets[j].entries = u;
+      }
+      write_panel(u, a, left, j);
+    });
+    sync();
+
+    if (left + panel <= i && i < m && left + panel < n) {
+      LACLI_FOR (s, 0, panel) x[s] = a(i, left + s);
+      const auto updated = [&](int j) {
+        const Panel<N> u = packets[j].entries;
+        N entry = a(i, j);
+        LACLI_FOR (s, 0, panel) entry = mul_sub(x[s], u[s], entry);
+        return entry;
+      };
+      each(left + panel, n, updated, [&](int j, N entry) { a(i, j) = entry; });
+    }
+    sync();
+  }
+}
+
+}  // namespace lacli::cuda::squad
