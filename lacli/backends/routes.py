@@ -92,9 +92,10 @@ def _on_gpu(problem: Problem) -> Route:
     cutoff = operation.tuning.gpu_cutoff(problem.dtype)
     # A squad has a thread for each row or column, most of which an oblong matrix would leave idle.
     side = max(max(operand.shape) for operand in problem.operands)
-    most = min(cutoff.squad_side, max(WARP, 2 * min(shape)))
+    order = side if (squad := operation.tuning.squad) and squad.banded else min(shape)
+    most = min(cutoff.squad_side, max(WARP, 2 * order))
     in_squad = problem.entries <= cutoff.squad_entries and side <= most
-    if in_squad and min(shape) >= cutoff.squad_from:
+    if in_squad and order >= cutoff.squad_from:
         return Route("squads")
     if problem.entries <= cutoff.thread_entries:
         return Route("threads")

@@ -16,7 +16,7 @@ class Exponential(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.3, 0.004), workspace=(6, 8), thread_share=1 / 2),
-        squad=Squad(5),
+        squad=Squad(5, first=(6, 5), side=48),
         wide={},
         lanes={
             "avx512": Spans(d=132),
@@ -51,7 +51,7 @@ class WholePower(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
-        squad=Squad(4),
+        squad=Squad(4, first=(6, 5)),
         wide={},
         lanes={
             "avx512": Spans(132, 132),
@@ -71,7 +71,7 @@ class HermitianFunction(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_share=1 / 2, recorded=3),
-        squad=Squad(5, side=32),
+        squad=Squad(5, first=(6, 5), side=32),
         wide={"avx512": Spans(33, 12, 16, 12), "avx2": Spans(40, 48, 12, 24)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
     )

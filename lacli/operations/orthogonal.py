@@ -31,7 +31,7 @@ class Qr(Operation):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(2, 6)),
-        squad=Squad(2),
+        squad=Squad(2, first=(11, 7)),
         wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(4, 16, 6, 12)},
         lanes={"avx2": Spans(z=160), "baseline": Spans(d=160, c=112, z=56)},
     )
@@ -149,7 +149,7 @@ class HouseholderProduct(Operation):
     arguments = (Input("REFLECTORS"), Input("TAU", "Their factors, (batch..., k).", axes=1))
     array_names = ("q",)
     failure = NO_CONVERGENCE
-    tuning = Tuning(DIRECT, squad=Squad(2), wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
+    tuning = Tuning(DIRECT, squad=Squad(2, first=(8, 7)), wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
 
     full: Full = False
 

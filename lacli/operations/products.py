@@ -29,7 +29,7 @@ class Matmul(WithRightHandSide):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.03, 0.0005), workspace=(3, 3), thread_share=1 / 2),
-        squad=Squad(3),
+        squad=Squad(3, first=(6, 5), side=11),
         wide={},
         lanes={
             "avx512": Spans(132, 132, 112, 132),
@@ -73,7 +73,7 @@ class Polar(Operation):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_share=1 / 2, recorded=4),
-        squad=Squad(6, side=32),
+        squad=Squad(6, first=(5, 4), side=32),
         wide={"avx512": Spans(16, 12, 24, 12), "avx2": Spans(40, 48, 8, 24)},
         lanes={"avx512": Spans(d=160), "baseline": Spans(112, 96, 112, 96)},
     )
@@ -117,7 +117,7 @@ class Pinv(WithRank):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.2, 0.003), workspace=(9, 24), thread_share=1 / 2),
-        squad=Squad(10, side=32),
+        squad=Squad(10, first=(7, 6), side=32),
         wide={},
         lanes={
             "avx512": Spans(s=132),

@@ -40,7 +40,7 @@ class Svd(Operation):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(1.0, 0.008), workspace=(7, 20), thread_share=2 / 3, recorded=4),
-        squad=Squad(3, side=32),
+        squad=Squad(3, first=(5, 4), side=32),
         wide={"avx512": Spans(24, 48, 20, 12), "avx2": Spans(48, 48, 33, 24)},
         lanes={
             "avx512": Spans(s=132, c=132),
@@ -83,13 +83,13 @@ class Eigh(OnTriangle):
     failure = NO_CONVERGENCE
     _plain_tuning = Tuning(
         Cost(nanoseconds=(0.45, 0.005), workspace=(4, 12), thread_share=2 / 3, recorded=2),
-        squad=Squad(2, side=32),
+        squad=Squad(2, first=(6, 5), side=32),
         wide={"avx512": Spans(40, 48, 12, 12), "avx2": Spans(48, 48, 24, 33)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
     )
     _metric_tuning = Tuning(
         Cost(nanoseconds=(0.55, 0.006), workspace=(5, 14), thread_share=2 / 3, recorded=3),
-        squad=Squad(4, side=32),
+        squad=Squad(4, first=(6, 5), side=32),
         wide={"avx512": Spans(20, 20, 24, 12), "avx2": Spans(48, 48, 20, 24)},
         lanes={
             "avx512": Spans(s=160, c=160),

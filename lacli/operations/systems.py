@@ -40,7 +40,7 @@ class Logdet(Operation):
     valid_when_singular = True
     tuning = Tuning(
         DIRECT,
-        squad=Squad(1),
+        squad=Squad(1, first=(14, 12)),
         wide={"avx512": Spans(12, 20, 8, 12), "avx2": Spans(24, 16, 8, 8)},
         lanes={"avx2": Spans(d=160), "baseline": Spans(112, 96, 112, 48)},
     )
@@ -68,7 +68,7 @@ class Inv(Operation):
     failure = ZERO_PIVOT
     tuning = Tuning(
         Cost(nanoseconds=(0.05, 0.001), workspace=(3, 6)),
-        squad=Squad(2),
+        squad=Squad(2, first=(7, 7)),
         wide={"avx512": Spans(8, 12, 8, 8), "avx2": Spans(8, 12, 4, 6)},
         lanes={"avx512": Spans(s=160, c=132, z=160), "baseline": Spans(s=132, c=160, z=132)},
     )
@@ -98,7 +98,7 @@ class Solve(WithRightHandSide):
     failure = ZERO_PIVOT
     tuning = Tuning(
         DIRECT,
-        squad=Squad(2),
+        squad=Squad(2, first=(12, 12)),
         wide={"avx512": Spans(12, 12, 6, 12), "avx2": Spans(24, 33, 12, 12)},
         lanes={"baseline": Spans(112, 96, 96, 48)},
     )
@@ -157,8 +157,9 @@ class TridiagonalSolve(WithRightHandSide):
     failure = ZERO_PIVOT
     uses_blas = False
     tuning = Tuning(
-        # A system has only one thread on any route.
-        Cost(nanoseconds=(0.05, 0.001), workspace=(2, 6), thread_share=4),
+        DIRECT,
+        # The four squads of a warp have a system each.
+        squad=Squad(8, first=(16, 16), side=2048, banded=True),
         # Measured in float64 on AVX2. These spans stand for n of about 2,000 and 200,000.
         wide=dict.fromkeys(("avx512", "avx2"), Spans(77, 77, 77, 77)),
         lanes=dict.fromkeys(("avx512", "avx2", "baseline"), Spans(775, 775, 775, 775)),
@@ -206,7 +207,7 @@ class Lstsq(WithRightHandSide, WithRank):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_share=2 / 3),
-        squad=Squad(10, side=32),
+        squad=Squad(10, first=(11, 7), side=32),
         wide={},
         lanes={"avx512": Spans(s=132), "avx2": Spans(s=96), "baseline": Spans(s=80, c=132, z=80)},
     )

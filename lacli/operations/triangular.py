@@ -43,7 +43,7 @@ class Lu(Operation):
     valid_when_singular = True
     tuning = Tuning(
         DIRECT,
-        squad=Squad(1),
+        squad=Squad(1, first=(13, 11)),
         wide={"avx512": Spans(12, 16, 6, 16), "avx2": Spans(16, 16, 12, 6)},
         lanes={"avx2": Spans(c=160, z=132), "baseline": Spans(132, 132, 112, 56)},
     )
@@ -80,7 +80,7 @@ class Cholesky(OnTriangle):
     unsymmetric_twin = "`lu`"
     tuning = Tuning(
         DIRECT,
-        squad=Squad(1),
+        squad=Squad(1, first=(12, 11)),
         wide={"avx512": Spans(8, 12, 6, 6), "avx2": Spans(8, 12, 8, 8)},
         lanes={"baseline": Spans(z=96)},
     )
@@ -107,7 +107,7 @@ class CholeskyUpdate(OnTriangularMatrix):
     array_names = ("factor",)
     failure = "leading minor {info} of the changed matrix is not positive definite"
     uses_blas = False
-    tuning = Tuning(DIRECT, squad=Squad(1), wide={}, lanes={"avx512": Spans(s=132)})
+    tuning = Tuning(DIRECT, squad=Squad(1, first=(12, 7)), wide={}, lanes={"avx512": Spans(s=132)})
 
     uplo: Triangle = None
     downdate: Annotated[bool, Option("Subtract v vᴴ.")] = False
@@ -137,7 +137,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     failure = "diagonal entry {info} is zero, so the matrix is singular"
     _tuning = Tuning(
         DIRECT,
-        squad=Squad(2),
+        squad=Squad(2, first=(7, 6)),
         wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(6, 6, 3, 4)},
         lanes={"avx512": Spans(80, 112, 80, 80), "avx2": Spans(132, 96, 160, 96)},
     )

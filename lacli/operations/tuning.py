@@ -43,10 +43,12 @@ class Squad(NamedTuple):
 
     #: How many arrays of the largest size it may hold at once.
     arrays: int
-    #: The order from which it is faster than a thread.
-    first: int = 9
+    #: The order from which it is faster than a thread, for entries of four bytes and of more.
+    first: tuple[int, int]
     #: The most rows or columns. Eigenvalues and singular values stay within one warp.
     side: int = 256
+    #: A banded matrix gets a small squad, however long it is.
+    banded: bool = False
 
 
 #: The bytes of the largest array that a GPU thread takes, and of all those of a squad. The second
@@ -94,4 +96,4 @@ class Tuning(NamedTuple):
         if not (squad := self.squad):
             return GpuCutoff(in_thread)
         in_squad = SQUAD_BYTES // (squad.arrays * dtype.itemsize)
-        return GpuCutoff(in_thread, in_squad, squad.side, squad.first)
+        return GpuCutoff(in_thread, in_squad, squad.side, squad.first[dtype.itemsize > 4])

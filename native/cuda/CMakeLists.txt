@@ -35,8 +35,9 @@ nanobind_add_module(cuda module.cpp batch/recorder.cpp batch/tape.cu ${sources})
 compile_per_operation(cuda cuda/batch/group.cpp)
 compile_per_operation(cuda cuda/threads/group.cu)
 # The frames whose loops and kernels all have twins in squads/.
-set(in_squads lu cholesky trsm solve inv logdet cholesky_update matmul whole_power exponential qr
-    householder_product lstsq pinv eigh eigh_metric hermitian_function svd polar)
+set(in_squads lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve matmul
+    whole_power exponential qr householder_product lstsq pinv eigh eigh_metric hermitian_function svd
+    polar)
 compile_per_operation(cuda cuda/squads/group.cu ${in_squads})
 
 # Only explicit fused operations, as on the CPU.

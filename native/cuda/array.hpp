@@ -36,6 +36,15 @@ class Array {
     data_ = own_->buffer->data();
   }
 
+  // An array that lies so many bytes into the memory of another.
+  Array(const Array& whole, std::size_t offset, Shape shape, nb::dlpack::dtype dtype)
+      : device(whole.device),
+        shape(shape),
+        dtype(dtype),
+        data_(whole.data_ + offset),
+        strides_(dense_strides()),
+        own_(whole.own_) {}
+
   // C-contiguous, with the same entries in the same order; a copy only if it has to be.
   Array converted(Shape new_shape, nb::dlpack::dtype new_dtype) const {
     if (new_dtype == dtype && is_dense()) {

@@ -13,6 +13,7 @@ class Call {
   Call(int device, BoundRunner& runner, Shape batch)
       : device_(device), runner_(runner), job_(runner.job), batch_(batch) {
     job_.count = std::reduce(batch.begin(), batch.end(), std::size_t(1), std::multiplies());
+    bytes_ = padded(job_.count * sizeof *job_.info);
   }
 
   // An input has one item, or one for each matrix.
@@ -31,7 +32,8 @@ class Call {
     if (slot < 0 || slot >= Job::max_outputs) throw nb::value_error("there is no such slot");
     const bool integer = dtype == nb::dtype<std::int32_t>();
     job_.outputs[slot] = {.wanted = true, .integer = integer, .item_bytes = item_bytes};
-    outputs_.push_back({slot, shape, dtype});
+    outputs_.push_back({slot, shape, dtype, bytes_});
+    bytes_ += padded(job_.count * item_bytes);
   }
 
   // Returns the outputs, info, and a tally.
@@ -39,16 +41,19 @@ class Call {
     if (arrays.size() != inputs_.size()) throw nb::value_error("the call has other inputs");
     Job job = job_;
     std::vector<Array> dense, results;
-    for (const auto& [slot, shape, dtype] : inputs_) {
+    for (const Layout& x : inputs_) {
       const std::size_t k = dense.size();
-      job.inputs[k].data = dense.emplace_back(arrays[k]->converted(shape, dtype)).data();
+      job.inputs[k].data = dense.emplace_back(arrays[k]->converted(x.shape, x.dtype)).data();
     }
+    std::optional<Array> shared;
+    if (bytes_ <= most_shared) shared.emplace(device_, Shape{bytes_}, nb::dtype<std::uint8_t>());
     results.reserve(outputs_.size() + 1);
-    for (const auto& [slot, shape, dtype] : outputs_) {
-      job.outputs[slot].data = results.emplace_back(device_, shape, dtype).data();
-    }
-    job.info = reinterpret_cast<std::int32_t*>(
-        results.emplace_back(device_, batch_, nb::dtype<std::int32_t>()).data());
+    const auto make = [&](const Layout& x) {
+      return shared ? results.emplace_back(*shared, x.offset, x.shape, x.dtype).data()
+                    : results.emplace_back(device_, x.shape, x.dtype).data();
+    };
+    for (const Layout& x : outputs_) job.outputs[x.slot].data = make(x);
+    job.info = reinterpret_cast<std::int32_t*>(make({0, batch_, nb::dtype<std::int32_t>()}));
     const nb::tuple tally = runner_.run_released(job, true);
     nb::list found;
     for (Array& result : results) found.append(nb::cast(std::move(result)));
@@ -61,12 +66,18 @@ class Call {
     int slot;
     Shape shape;
     nb::dlpack::dtype dtype;
+    std::size_t offset = 0;
   };
+
+  // Small results share one allocation, each aligned as one of its own would be.
+  static constexpr std::size_t most_shared = 64 << 10;
+  static std::size_t padded(std::size_t bytes) { return (bytes + 255) / 256 * 256; }
 
   int device_;
   BoundRunner& runner_;
   Job job_;
   Shape batch_;
+  std::size_t bytes_;
   std::vector<Layout> inputs_, outputs_;
 };
 

@@ -65,6 +65,12 @@ void copy(Matrix<From> from, Matrix<To> to) {
 }
 
 template <Group G, Batched S>
+Real<S> load_and_measure(G& group, int input, Matrix<S> a) {
+  group.load(input, a);
+  return group.loaded_binade;
+}
+
+template <Group G, Batched S>
 Scale<Real<S>> screen(G& group, Matrix<S> a, Scaling scaling) {
   return admit(group, a, group.was_just_loaded(a) ? group.loaded_binade : largest_binade(a),
                scaling);

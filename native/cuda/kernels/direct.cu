@@ -177,8 +177,8 @@ bool Direct<S>::lu_in_squads(Batch<S> a, Batch<R> pivots, int offset) {
     squad::share(pivots.cols, [&](int k) { pivots(lane, 0, k) = chosen(0, k) + R(offset); });
     unstage(x, a[lane]);
   };
-  launch<squad::most_threads>("lu", Session::current().count, whole_warps(a.rows), layout.bytes,
-                              kernel);
+  launch<squad::most_threads>("lu", Session::current().count, whole_warps(greatest(a.rows, a.cols)),
+                              layout.bytes, kernel);
   return true;
 }
 

@@ -1,4 +1,4 @@
-// The one place where a kernel is launched, and the few instructions that C++ has no words for.
+// The one place where a kernel is launched, and how it copies to shared memory.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -49,14 +49,6 @@ __device__ inline void start_copy(T& to, const T& from) {
 __device__ inline void finish_copies() {
   __pipeline_commit();
   __pipeline_wait_prior(0);
-}
-
-// The whole warp adds an 8×4 by 4×8 product to 8×8 sums. Thread 4 i + k holds entry (i, k) of the
-// first factor, entry (k, i) of the second, and the sums (i, 2 k) and (i, 2 k + 1).
-__device__ inline void add_patch_product(double x, double y, double& first, double& second) {
-  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-               : "+d"(first), "+d"(second)
-               : "d"(x), "d"(y));
 }
 
 // Ends the calling thread.

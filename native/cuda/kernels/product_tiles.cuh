@@ -3,7 +3,7 @@
 // order.
 #pragma once
 
-#include "cuda/kernels/tensor_cores.cuh"
+#include "cuda/kernels/instructions.cuh"
 #include "cuda/squads/sheet.cuh"
 
 namespace lacli::cuda {
@@ -18,103 +18,84 @@ struct alignas(16) PanelRow {
   S x[Side + 4];
 };
 
+// A thread's sums[p][q] is the entry of the tile in row first_row() + row_offset(p), and likewise
+// for the column. Column j lies at place_of(j) in B's panel, which only reorders the bits of j, so
+// that neighbouring threads store neighbouring entries of C.
+
 // In single precision, where the tensor cores do not round as IEEE says. Down×Across threads have
 // Height×Width entries each.
 template <class S, int Down, int Across, int Height, int Width>
 struct PlainTile {
   static constexpr int rows = Down * Height, cols = Across * Width, threads = Down * Across;
+  static constexpr int height = Height, width = Width;
   // A thread reads so many neighbours in a panel at once.
   static constexpr int run = Height % 4 == 0 && Width % 4 == 0 ? 4 : 2;
 
   S sums[Height][Width] = {};
 
-  // Where column j lies in B's panel. Neighbouring threads then store neighbouring entries of C.
+  __device__ static int first_row() { return threadIdx.x / Across * run; }
+  __device__ static int first_column() { return threadIdx.x % Across; }
+  __device__ static int row_offset(int p) { return p / run * Down * run + p % run; }
+  __device__ static int column_offset(int q) { return q * Across; }
   __device__ static int place_of(int j) {
     return j / (run * Across) * (run * Across) + j % Across * run + j / Across % run;
   }
 
-  __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b, int depth,
+  // Four steps of the inner index.
+  __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b,
                       bool conjugate_a, bool conjugate_b) {
     using Run = squad::Run<S, run>;
-    const int down = threadIdx.x / Across, across = threadIdx.x % Across;
-    LACLI_FOR (k, 0, panel_depth) {
-      if (k % 4 == 0 && k >= depth) break;
+    LACLI_FOR (k, 0, 4) {
+      const Run* const down = reinterpret_cast<const Run*>(of_a + k) + threadIdx.x / Across;
+      const Run* const across = reinterpret_cast<const Run*>(of_b + k) + threadIdx.x % Across;
       Run x[Height / run], y[Width / run];
-      LACLI_FOR (p, 0, Height / run) x[p] = reinterpret_cast<const Run*>(of_a + k)[p * Down + down];
-      LACLI_FOR (q, 0, Width / run)
-        y[q] = reinterpret_cast<const Run*>(of_b + k)[q * Across + across];
-      LACLI_FOR (i, 0, Height) {
-        LACLI_FOR (j, 0, Width) {
-          const S left = x[i / run][i % run], right = y[j / run][j % run];
-          sums[i][j] = mul_add(conjugate_a ? conj(left) : left, conjugate_b ? conj(right) : right,
-                               sums[i][j]);
+      LACLI_FOR (p, 0, Height / run) x[p] = down[p * Down];
+      LACLI_FOR (q, 0, Width / run) y[q] = across[q * Across];
+      LACLI_FOR (p, 0, Height) {
+        LACLI_FOR (q, 0, Width) {
+          const S left = x[p / run][p % run], right = y[q / run][q % run];
+          sums[p][q] = mul_add(conjugate_a ? conj(left) : left, conjugate_b ? conj(right) : right,
+                               sums[p][q]);
         }
       }
     }
   }
-
-  // Calls visit(sum, i, j) on those of the calling thread.
-  template <class Visit>
-  __device__ void each(Visit visit) {
-    const int down = threadIdx.x / Across, across = threadIdx.x % Across;
-    LACLI_FOR (i, 0, Height) {
-      LACLI_FOR (j, 0, Width)
-        visit(sums[i][j], (i / run * Down + down) * run + i % run, j * Across + across);
-    }
-  }
 };
 
-// In double precision, on the tensor cores. Down×Across warps have Height×Width patches of 8×8
+// In double precision, on the tensor cores. Down×Across warps have Height×Patches patches of 8×8
 // entries each.
-template <class S, int Down, int Across, int Height, int Width>
+template <class S, int Down, int Across, int Height, int Patches>
 struct TensorTile {
-  static constexpr int rows = Down * Height * 8, cols = Across * Width * 8;
-  static constexpr int threads = Down * Across * warp_size;
+  static constexpr int rows = Down * Height * 8, cols = Across * Patches * 8;
+  static constexpr int threads = Down * Across * warp_size, height = Height, width = 2 * Patches;
 
-  S sums[Height][Width][2] = {};
+  S sums[Height][width] = {};
 
-  __device__ static int place_of(int j) { return j; }
-
-  __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b, int depth,
-                      bool conjugate_a, bool conjugate_b) {
-    LACLI_FOR (step, 0, panel_depth / 4) {
-      if (4 * step >= depth) break;
-      const int k = 4 * step + threadIdx.x % 4;
-      S x[Height], y[Width];
-      LACLI_FOR (p, 0, Height) {
-        x[p] = of_a[k].x[row() + 8 * p];
-        if (conjugate_a) x[p] = conj(x[p]);
-      }
-      LACLI_FOR (q, 0, Width) {
-        y[q] = of_b[k].x[column(threadIdx.x / 4 % 8) + 8 * q];
-        if (conjugate_b) y[q] = conj(y[q]);
-      }
-      LACLI_FOR (p, 0, Height / 2) {
-        LACLI_FOR (q, 0, Width)
-          add_patches(x[2 * p], x[2 * p + 1], y[q], sums[2 * p][q], sums[2 * p + 1][q]);
-      }
-    }
+  __device__ static int first_row() {
+    return threadIdx.x / warp_size / Across * 8 * Height + threadIdx.x / 4 % 8;
   }
+  __device__ static int first_column() { return of_warp() + threadIdx.x % 4; }
+  __device__ static int row_offset(int p) { return 8 * p; }
+  __device__ static int column_offset(int q) { return 4 * q; }
+  __device__ static int place_of(int j) { return j / 8 * 8 + j % 4 * 2 + j / 4 % 2; }
 
-  template <class Visit>
-  __device__ void each(Visit visit) {
-    LACLI_FOR (p, 0, Height) {
-      LACLI_FOR (e, 0, 2 * Width)
-        visit(sums[p][e / 2][e % 2], row() + 8 * p,
-              column(threadIdx.x % 4 * 2 + e % 2) + e / 2 * 8);
+  __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b,
+                      bool conjugate_a, bool conjugate_b) {
+    const S* const down = of_a[threadIdx.x % 4].x + first_row();
+    const S* const across = of_b[threadIdx.x % 4].x + of_warp() + threadIdx.x / 4 % 8;
+    S x[Height], y[Patches];
+    LACLI_FOR (p, 0, Height) x[p] = conjugate_a ? conj(down[8 * p]) : down[8 * p];
+    LACLI_FOR (q, 0, Patches) y[q] = conjugate_b ? conj(across[8 * q]) : across[8 * q];
+    LACLI_FOR (p, 0, Height / 2) {
+      LACLI_FOR (q, 0, Patches)
+        add_patches(x[2 * p], x[2 * p + 1], y[q], sums[2 * p] + 2 * q, sums[2 * p + 1] + 2 * q);
     }
   }
 
  private:
-  __device__ static int row() {
-    return threadIdx.x / warp_size / Across * 8 * Height + threadIdx.x / 4 % 8;
-  }
-  // Columns are dealt out so that four neighbouring threads store neighbouring entries of C.
-  __device__ static int column(int j) {
-    return threadIdx.x / warp_size % Across * 8 * Width + (j % 2 ? 4 + (j / 2 ^ 2) : j / 2);
-  }
+  __device__ static int of_warp() { return threadIdx.x / warp_size % Across * 8 * Patches; }
 
-  __device__ static void add_patches(S upper, S lower, S y, S (&above)[2], S (&below)[2]) {
+  __device__ static void add_patches(S upper, S lower, S y, S* above, S* below) {
     if constexpr (is_complex<S>) {
       const auto add_to = [&](double S::* part, double first, double second, double factor) {
         add_patch_products(first, second, factor, above[0].*part, above[1].*part, below[0].*part,
@@ -128,42 +109,58 @@ struct TensorTile {
   }
 };
 
-// Starts to copy a panel from the corner of a factor that lies as the panel does, with zeros beyond
-// its edges. Neighbouring threads follow the factor's memory.
-template <int Side, int Threads, class S, class Place>
-__device__ inline void stage_panel(Matrix<S> factor, PanelRow<S, Side>* panel, Place place_of) {
-  const bool whole = factor.rows >= panel_depth && factor.cols >= Side;
-  // The threads cover Deep×Wide entries at a time, and this one starts at (k, j).
-  const auto cover = [&](auto deep, auto wide, int k, int j) {
-    static_assert(deep.value * wide.value == Threads);
-    static_assert(panel_depth % deep.value == 0 && Side % wide.value == 0);
-    const auto each_entry = [&](auto inside) {
-      const S* const first = factor.at(k, j);
-      LACLI_FOR (p, 0, panel_depth / deep.value) {
-        LACLI_FOR (q, 0, Side / wide.value) {
-          const int down = p * deep.value, across = q * wide.value;
-          S& to = panel[k + down].x[place_of(j + across)];
-          if (inside(k + down, j + across)) {
-            start_copy(to,
-                       *advance(const_cast<S*>(first), down * factor.down + across * factor.right));
-          } else {
-            to = constant<S>(0);
-          }
+struct InOrder {
+  __device__ static int place_of(int j) { return j; }
+};
+
+// One thread's part in copying the panels of a factor, one after the other, with zeros beyond its
+// edges. The factor lies as its panels do. Neighbouring threads follow its memory.
+template <class S, int Side, int Threads, class Order>
+class PanelFeed {
+ public:
+  __device__ PanelFeed(Matrix<S> factor, bool by_rows) {
+    const int rank = threadIdx.x;
+    // Across the rows, a half warp takes 4×4 entries.
+    const int k = by_rows ? rank / wide : rank % 4 + rank / 16 % 4 * 4;
+    const int j = by_rows ? rank % wide : rank / 4 % 4 + rank / 64 * 4;
+    next_ = reinterpret_cast<const char*>(factor.at(k, j));
+    place_ = k * sizeof(Row) + Order::place_of(j) * sizeof(S);
+    rows_ = factor.rows - k, cols_ = factor.cols - j;
+  }
+
+  // `down` and `right` are the factor's strides, which stay among the kernel's parameters.
+  __device__ void start_next(const void* panel, bool by_rows, Stride down, Stride right) {
+    const int first = shared_address(panel) + place_;
+    // The threads cover so many rows and columns at a time.
+    const auto cover = [&](auto height, auto width) {
+      const char* column = next_;
+      LACLI_FOR (q, 0, Side / width.value) {
+        const char* entry = column;
+        LACLI_FOR (p, 0, panel_depth / height.value) {
+          const int k = p * height.value, j = q * width.value;
+          start_copy_or_zero<S>(first + k * sizeof(Row) + Order::place_of(j) * sizeof(S), entry,
+                                k < rows_ && j < cols_);
+          entry += height.value * down;
         }
+        column += width.value * right;
       }
     };
-    if (whole) return each_entry([](int, int) { return true; });
-    each_entry([&](int row, int column) { return row < factor.rows && column < factor.cols; });
-  };
-  const int rank = threadIdx.x;
-  if (factor.runs_along_rows()) {
-    constexpr int wide = Side % 32 == 0 ? 32 : 16;
-    return cover(Size<Threads / wide>{}, Size<wide>{}, rank / wide, rank % wide);
+    if (by_rows) {
+      cover(Size<Threads / wide>{}, Size<wide>{});
+    } else {
+      cover(Size<panel_depth>{}, Size<Threads / panel_depth>{});
+    }
+    next_ += panel_depth * down, rows_ -= panel_depth;
   }
-  // A half warp takes 4×4 entries.
-  constexpr int deep = Side % (Threads / 8) == 0 ? 8 : 16;
-  cover(Size<deep>{}, Size<Threads / deep>{}, rank % 4 + rank / 16 % (deep / 4) * 4,
-        rank / 4 % 4 + rank / (4 * deep) * 4);
-}
+
+ private:
+  using Row = PanelRow<S, Side>;
+  static constexpr int wide = Side & -Side;
+  static_assert(Threads % 64 == 0 && Threads % wide == 0 && panel_depth % (Threads / wide) == 0);
+  static_assert(Side % (Threads / panel_depth) == 0);
+
+  const char* next_;
+  int place_, rows_, cols_;
+};
 
 }  // namespace lacli::cuda

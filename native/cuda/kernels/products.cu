@@ -7,7 +7,7 @@
 namespace lacli::cuda {
 
 // What becomes of the sums. A thread prepares all of its entries before it stores one, so that
-// their reads overlap.
+// their reads overlap. `entry` is entry (i, j) of C.
 template <class S>
 struct IntoProduct {
   Batch<S> c;
@@ -16,8 +16,8 @@ struct IntoProduct {
 
   __device__ bool wants(int) const { return true; }
   __device__ bool reads() const { return subtract; }
-  __device__ S prepared(int lane, int i, int j, S sum) const { return c(lane, i, j) - sum; }
-  __device__ void store(int lane, int i, int j, S x) const { c(lane, i, j) = x + constant<S>(0); }
+  __device__ S prepared(S entry, int, int, int, S sum) const { return entry - sum; }
+  __device__ void store(S& entry, int, int, int, S x) const { entry = x + constant<S>(0); }
   __device__ void note_not_finite() const {
     if (watch && atomicAdd(&watch->counters.retries, 1u) == 0) *watch->flag = true;
   }
@@ -30,12 +30,13 @@ struct IntoSquare {
 
   __device__ bool wants(int lane) const { return lanes.number(lane) != 0; }
   __device__ bool reads() const { return true; }
-  __device__ S prepared(int lane, int i, int j, S sum) const {
-    const S entry = squared_entry(c(lane, i, j), sum, d(lane, 0, i), d(lane, 0, j));
-    return i == j ? sum : entry;
+  __device__ S prepared(S entry, int lane, int i, int j, S sum) const {
+    const S squared = squared_entry(entry, sum, d(lane, 0, i), d(lane, 0, j));
+    return i == j ? sum : squared;
   }
-  __device__ void store(int lane, int i, int j, S x) const {
-    (i == j ? square(lane, i, j) : c(lane, i, j)) = x;
+  __device__ void store(S& entry, int lane, int i, int j, S x) const {
+    if (i != j) entry = x;
+    if (i == j) square(lane, i, i) = x;
   }
   __device__ void note_not_finite() const {}
 };
@@ -52,48 +53,73 @@ struct TileProduct {
   Into into;
   ProductOptions options;
   int across, tiles;
+  // Whether the transpose of A, and B, run along their rows.
+  bool a_by_rows, b_by_rows;
 
   __device__ void operator()(char* shared) const {
     const int lane = blockIdx.x / tiles, place = blockIdx.x % tiles;
     const int top = place / across * Tile::rows, left = place % across * Tile::cols;
     if ((options.lower_only && left >= top + Tile::rows) || !into.wants(lane)) return;
     Panels* const stages = reinterpret_cast<Panels*>(shared);
+    PanelFeed<S, Tile::rows, Tile::threads, InOrder> of_a(a[lane].from(top, 0).transposed(),
+                                                          a_by_rows);
+    PanelFeed<S, Tile::cols, Tile::threads, Tile> of_b(b[lane].from(0, left), b_by_rows);
     Tile tile;
+    int filled = 0;
 #pragma unroll 1
-    for (int step = 1 - Stages; step * panel_depth < a.cols; ++step) {
-      if (step >= 0) __pipeline_wait_prior(Stages - 2), __syncthreads();
-      if (const int later = step + Stages - 1, start = later * panel_depth; start < a.cols) {
-        Panels& panels = stages[later % Stages];
-        stage_panel<Tile::rows, Tile::threads>(a[lane].from(top, start).transposed(), panels.of_a,
-                                               [](int i) { return i; });
-        stage_panel<Tile::cols, Tile::threads>(b[lane].from(start, left), panels.of_b,
-                                               [](int j) { return Tile::place_of(j); });
+    for (int start = (1 - Stages) * panel_depth; start < a.cols; start += panel_depth) {
+      if (start >= 0) __pipeline_wait_prior(Stages - 2), __syncthreads();
+      if (start + (Stages - 1) * panel_depth < a.cols) {
+        of_a.start_next(stages[filled].of_a, a_by_rows, a.right, a.down);
+        of_b.start_next(stages[filled].of_b, b_by_rows, b.down, b.right);
       }
       __pipeline_commit();
-      if (step < 0) continue;
-      const Panels& panels = stages[step % Stages];
-      tile.add(panels.of_a, panels.of_b, a.cols - step * panel_depth, options.conjugate_a,
-               options.conjugate_b);
+      filled = filled + 1 == Stages ? 0 : filled + 1;
+      if (start < 0) continue;
+      const Panels& panels = stages[filled];
+      const auto add = [&](int k) {
+        tile.add(panels.of_a + k, panels.of_b + k, options.conjugate_a, options.conjugate_b);
+      };
+      if constexpr (Tile::rows >= 64) {
+        LACLI_FOR (step, 0, panel_depth / 4) add(4 * step);
+      } else {
+#pragma unroll 1
+        for (int k = 0; k < least(panel_depth, a.cols - start); k += 4) add(k);
+      }
     }
-    deliver(tile, lane, top, left);
+    deliver(tile, lane, top + Tile::first_row(), left + Tile::first_column());
   }
 
  private:
   __device__ void deliver(Tile& tile, int lane, int top, int left) const {
-    const auto inside = [&](int i, int j) {
-      return i < into.c.rows && j < into.c.cols && (j <= i || !options.lower_only);
+    // C runs along its rows or is square, so a tile's columns are near each other.
+    const int right = int(into.c.right);
+    const auto each_sum = [&](auto visit) {
+      S* const corner = &into.c(lane, top, left);
+      LACLI_FOR (p, 0, Tile::height) {
+        const int i = top + Tile::row_offset(p);
+        const int width = i >= into.c.rows
+                              ? 0
+                              : least(into.c.cols, options.lower_only ? i + 1 : INT32_MAX) - left;
+        S* const row = advance(corner, Tile::row_offset(p) * into.c.down);
+        LACLI_FOR (q, 0, Tile::width) {
+          const int offset = Tile::column_offset(q);
+          if (offset < width)
+            visit(tile.sums[p][q], *advance(row, offset * right), i, left + offset);
+        }
+      }
     };
     if (into.reads()) {
-      tile.each([&](S& sum, int i, int j) {
-        if (inside(top + i, left + j)) sum = into.prepared(lane, top + i, left + j, sum);
-      });
+      each_sum(
+          [&](S& sum, S& entry, int i, int j) { sum = into.prepared(entry, lane, i, j, sum); });
     }
-    unsigned largest = 0;
-    tile.each([&](S& sum, int i, int j) {
-      if (inside(top + i, left + j)) into.store(lane, top + i, left + j, sum);
-      largest = max(largest, squad::binade_word(sum));
-    });
-    if (largest > squad::binade_word(LimitsOf<S>::max)) into.note_not_finite();
+    each_sum([&](S sum, S& entry, int i, int j) { into.store(entry, lane, i, j, sum); });
+    // Zero times all sums is zero if they are finite.
+    S poison = constant<S>(0);
+    LACLI_FOR (p, 0, Tile::height) {
+      LACLI_FOR (q, 0, Tile::width) poison = mul_add(Real<S>(0), tile.sums[p][q], poison);
+    }
+    if (!is_zero(poison)) into.note_not_finite();
   }
 };
 
@@ -103,9 +129,10 @@ void multiply_in(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
   using Kernel = TileProduct<Tile, Stages, S, Into>;
   const int across = divide_up(b.cols, Tile::cols), tiles = across * divide_up(a.rows, Tile::rows);
   const int stages = least(Stages, divide_up(a.cols, panel_depth));
-  launch<Tile::threads * Blocks>("multiply", std::int64_t(Session::current().count) * tiles,
-                                 Tile::threads, stages * sizeof(typename Kernel::Panels),
-                                 Kernel{a, b, into, options, across, tiles});
+  launch<Tile::threads * Blocks>(
+      "multiply", std::int64_t(Session::current().count) * tiles, Tile::threads,
+      stages * sizeof(typename Kernel::Panels),
+      Kernel{a, b, into, options, across, tiles, !a[0].runs_along_rows(), b[0].runs_along_rows()});
 }
 
 // Up to this order one block of threads computes all of C, and has read all before it stores.
@@ -129,7 +156,7 @@ void multiply_into(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
         if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
           if (variant == 1 && longer > 64) GO(3, 2, TensorTile<S, 4, 2, 4, 4>);
           if (variant == 2 && longer > 64) GO(2, 1, TensorTile<S, 4, 4, 4, 4>);
-          if (variant == 1) GO(3, 4, TensorTile<S, 2, 4, 4, 2>);
+          if (variant == 3) GO(3, 2, TensorTile<S, 2, 2, 8, 4>);
           if (variant == 2) GO(2, 4, TensorTile<S, 2, 2, 4, 4>);
         }
         GO(3, 4, TensorTile<S, 2, 2, 4, 4>);
@@ -173,10 +200,10 @@ void Products<S>::square_off_diagonal(Batch<S> n, Batch<S> square, Batch<S> d,
   scan(
       "square_off_diagonal", n, Peaks<Real<S>, 1>{},
       [=] __device__(int lane, int i, int j) {
-        return into.prepared(lane, i, j, square(lane, i, j));
+        return into.prepared(n(lane, i, j), lane, i, j, square(lane, i, j));
       },
       [=] __device__(int lane, int i, int j, S x, Real<S>*) {
-        if (into.wants(lane)) into.store(lane, i, j, x);
+        if (into.wants(lane)) into.store(n(lane, i, j), lane, i, j, x);
       });
 }
 

@@ -104,7 +104,7 @@ Counters Runner::compute(const Job& job) {
 // Raises `bytes` until every matrix has enough. Gives nothing if shared memory cannot hold that.
 std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
   const bool alone = route_ == Route::threads;
-  const int threads = alone ? 1 : squad_size(job), in_warp = std::max(32 / threads, 1);
+  const int threads = alone ? 1 : frame_.squad_size(job), in_warp = std::max(32 / threads, 1);
   // This puts the same entry of the matrices of a warp in different banks.
   const bool single = job.dtype == Dtype::float32;
   const int period = alone ? 16 : 128, offset = alone ? 8 : single && threads == 8 ? 32 : 64;

@@ -1,7 +1,6 @@
 // One job on one stream: what every kernel launch of the calling thread belongs to.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <string>
 
@@ -59,15 +58,6 @@ class Session {
 
 struct Mailbox;
 
-// The threads that work on one matrix of a job in a squad: one for each row or column.
-inline int squad_size(const Job& job) {
-  int side = 1;
-  for (int k = 0; k < Job::max_inputs; ++k) {
-    side = std::max({side, job.inputs[k].rows, job.inputs[k].cols});
-  }
-  return side <= 8 ? 8 : side <= 16 ? 16 : (side + 31) / 32 * 32;
-}
-
 // The start of a block's shared memory, through which the warps of a squad exchange numbers.
 constexpr int squad_exchange_bytes = 128;
 
@@ -80,6 +70,8 @@ struct GpuFrame {
   Description description{};
   // A thread per matrix, and a squad per matrix. Not every frame has the second.
   Kernel in_threads = nullptr, in_squads = nullptr;
+  // How many threads a squad has for that job.
+  int (*squad_size)(const Job& job) = nullptr;
   // Step by step over the whole batch.
   Counters (*in_batch)(const Job& job) = nullptr;
 

@@ -24,14 +24,16 @@ struct Packet {
 template <class N>
 __device__ inline Panel<N> read_panel(Sheet<N> a, int first, int j) {
   Panel<N> x;
-  LACLI_FOR (s, 0, panel) x[s] = first + s < a.rows ? a(first + s, j) : constant<N>(0);
+  a = a.from(first, j);
+  LACLI_FOR (s, 0, panel) x[s] = s < a.rows ? a(s, 0) : constant<N>(0);
   return x;
 }
 
 template <class N>
 __device__ inline void write_panel(const Panel<N>& x, Sheet<N> a, int first, int j) {
+  a = a.from(first, j);
   LACLI_FOR (s, 0, panel) {
-    if (first + s < a.rows) a(first + s, j) = x[s];
+    if (s < a.rows) a(s, 0) = x[s];
   }
 }
 
@@ -50,7 +52,8 @@ __device__ inline void accumulate(Panel<N>& x, Strip<Packet<N>> packets, Sheet<N
 // C = A B, or C -= A B. It needs a packet for each column of A.
 template <class Update, class N>
 __device__ inline void multiply(Sheet<N> a, Sheet<N> b, Sheet<N> c, Strip<Packet<N>> packets) {
-  if (c.cols < c.rows) {
+  // This would change the order of the terms of a complex product.
+  if (c.cols < c.rows && !is_complex<N>) {
     const Sheet<N> first = b.transposed();
     b = a.transposed(), a = first, c = c.transposed();
   }
@@ -124,7 +127,7 @@ __device__ inline void solve_by_rows(Sheet<N> l, bool unit_diagonal, Sheet<N> b)
 
 // Whether a thread for each row is the faster way.
 __host__ __device__ inline bool has_few_columns(int rows, int cols) {
-  return cols * 12 <= rows + 8;
+  return cols == 1 || cols * 12 <= rows + 8;
 }
 
 // As lacli::cholesky. It needs a packet for each row.
@@ -158,17 +161,26 @@ __device__ inline int cholesky(Sheet<N> a, Strip<Packet<N>> packets) {
   return failure;
 }
 
+template <class R>
+struct Pivot {
+  int row;
+  // As in Divisor, but 0 for a zero.
+  R prescale;
+};
+
 // The first of the rows of the `candidates` whose entry is largest.
-template <class N>
-__device__ inline int choose_pivot(N entry, int row, bool candidate) {
-  using R = Real<N>;
+template <class N, class R = Real<N>>
+__device__ inline Pivot<R> choose_pivot(N entry, int row, bool candidate) {
   static_assert(most_threads <= 256);
   const R size = pivot_size(entry);
   // The row takes the place of the last eight bits. They seldom decide.
   const unsigned tag = 255 - row, word = is_complex<N> && size < 0 ? 0 : high_word(size);
   const unsigned key = candidate ? word << 1 & ~255u | tag : 0, best = maximum(key);
-  if (!anywhere(candidate && key != best && (key ^ best) < 256)) [[likely]]
-    return 255 - (best & 255);
+  const unsigned least = high_word(Limits<R>::small * 4) << 1,
+                 most = high_word(Limits<R>::large / 4) << 1;
+  const bool close = key != best && (key ^ best)<256, extreme = best - least> most - least;
+  if (!anywhere(close || extreme)) [[likely]]
+    return {int(~best & 255), 1};
 
   // Negative sizes are ordered too, once their bits have been inverted.
   const unsigned flip = size < 0 ? ~0u : 0, high = (high_word(size) | 1u << 31) ^ flip;
@@ -177,71 +189,93 @@ __device__ inline int choose_pivot(N entry, int row, bool candidate) {
     const unsigned low = unsigned(__double2loint(size)) ^ flip;
     candidate &= low == maximum(candidate ? low : 0);
   }
-  return 255 - maximum(candidate ? tag : 0);
+  const int chosen = 255 - maximum(candidate ? tag : 0);
+  const R prescale = is_zero(entry)                  ? 0
+                     : Divisor<N>::is_extreme(entry) ? unit_scale(binade(entry))
+                                                     : 1;
+  return {chosen, of_high_word<R>(maximum(row == chosen ? high_word(prescale) : 0))};
 }
 
-// As lacli::lu, with a thread for each row. It needs a packet for
-// each column, and at least `panel`.
+// Factors the `width` columns from `left` on, and notes the pivots' rows in `others`. The rows stay
+// where they are: an exchange only renumbers them. Each step moves the rest of a thread's panel one
+// place to the front, so that one body serves all steps.
+template <class N>
+__device__ inline void factor_panel(Sheet<N> a, int left, int width, Strip<Packet<N>> packets,
+                                    Strip<int> others) {
+  const int i = rank();
+  const bool open = left <= i && i < a.rows;
+  Panel<N> x = read_panel(a.block(0, 0, a.rows, open ? left + width : 0).transposed(), left, i);
+  int row = open ? i : -1;
+#pragma unroll 2
+  for (int t = 0; t < width; ++t) {
+    const int k = left + t;
+    const auto [other, prescale] = choose_pivot(x[0], row, row >= k);
+    if (row == other) packets[t % 2].entries = x, others[t] = other;
+    row = row == other ? k : row == k ? other : row;
+    sync();
+    const Panel<N> above = packets[t % 2].entries;
+    const N pivot = above[0] * prescale;
+    N inverse;
+    if constexpr (is_complex<N>) {
+      inverse = conj(pivot) * quick_reciprocal(abs2(pivot));
+    } else {
+      inverse = quick_reciprocal(pivot);
+    }
+    const N multiplier = row > k && prescale != 0 ? (x[0] * prescale) * inverse : constant<N>(0);
+    if (open) a(i, k) = row > k ? multiplier : x[0];
+    LACLI_FOR (s, 1, panel) x[s - 1] = mul_sub(multiplier, above[s], x[s]);
+  }
+}
+
+// As lacli::lu, with a thread for each row and for each column. It needs a packet for each column,
+// and at least `panel`.
 template <class N>
 __device__ inline void lu(Sheet<N> a, Sheet<Real<N>> pivots, Strip<Packet<N>> packets) {
-  const int m = a.rows, n = a.cols, steps = least(m, n), i = rank();
-  const Sheet<N> across = a.transposed();
+  const int m = a.rows, n = a.cols, steps = least(m, n), own = rank();
+  const Strip<int> others{packets.address + 2 * int(sizeof(Packet<N>))};
   sync();
 #pragma unroll 1
   for (int left = 0; left < steps; left += panel) {
-    // Within the panel, an exchange only renumbers the rows.
-    const bool open = left <= i && i < m;
-    Panel<N> x = read_panel(across.block(0, 0, open ? n : 0, m), left, i);
-    int row = open ? i : -1, chosen = 0, others[panel];
-    LACLI_FOR (t, 0, panel) {
-      const int k = left + t;
-      if (k >= steps) break;
-      const int other = others[t] = choose_pivot(x[t], row, row >= k);
-      if (i == k) chosen = other;
-      row = row == other ? k : row == k ? other : row;
-      if (row == k) packets[t].entries = x;
-      sync();
-      if (row > k) {
-        const Panel<N> above = packets[t].entries;
-        x[t] = Divisor<N>::of(above[t]).divide(x[t]);
-        LACLI_FOR (s, t + 1, panel) x[s] = mul_sub(x[t], above[s], x[s]);
+    const int width = least(panel, steps - left), right = left + width;
+    factor_panel(a, left, width, packets, others);
+    sync();
+    if (own < width) pivots(0, left + own) = Real<N>(others[own]);
+
+    // A thread for each column makes the exchanges, and on the right finds the rows of U.
+    const Sheet<N> band = a.block(left, 0, width, n);
+    Panel<N> x{};
+    if (own < n) {
+      const Run<int, panel> rows = others.run(Size<panel>{}, 0);
+      LACLI_FOR (t, 0, panel) {
+        if (t >= width) break;
+        x[t] = a(rows[t], own);
+        a(rows[t], own) = band(t, own), band(t, own) = x[t];
       }
     }
-    if (open) write_panel(x, across, left, row);
-    if (open && i < least(left + panel, steps)) pivots(0, i) = Real<N>(chosen);
-
-    // A thread for each other column makes the exchanges, and on the right finds the rows of U.
-    share(n, [&](int j) {
-      if (unsigned(j - left) < panel) return;
-      Panel<N> u{};
-      LACLI_FOR (t, 0, panel) {
-        if (left + t >= steps) break;
-        u[t] = a(others[t], j), a(others[t], j) = a(left + t, j);
+    sync();
+    if (right == n) break;
+    if (right <= own && own < n) {
+      LACLI_FOR (t, 1, panel) {
+        if (t >= width) break;
+        LACLI_FOR (s, 0, t) x[t] = mul_sub(band(t, left + s), x[s], x[t]);
       }
-      if (j > left) {
-        LACLI_FOR (t, 1, panel) {
-          if (left + t >= steps) break;
-          const Panel<N> multipliers = packets[t].entries;
-          LACLI_FOR (s, 0, t) u[t] = mul_sub(multipliers[s], u[s], u[t]);
-        }
-        packets[j].entries = u;
-      }
-      write_panel(u, a, left, j);
-    });
+      write_panel(x, band, 0, own);
+      if (right < m) packets[own].entries = x;
+    }
     sync();
 
-    if (left + panel <= i && i < m && left + panel < n) {
-      LACLI_FOR (s, 0, panel) x[s] = a(i, left + s);
+    if (right <= own && own < m) {
+      LACLI_FOR (s, 0, panel) x[s] = a(own, left + s);
       const auto updated = [&](int j) {
         const Panel<N> u = packets[j].entries;
-        N entry = a(i, j);
+        N entry = a(own, j);
         LACLI_FOR (s, 0, panel) entry = mul_sub(x[s], u[s], entry);
         return entry;
       };
-      each(left + panel, n, updated, [&](int j, N entry) { a(i, j) = entry; });
+      each(right, n, updated, [&](int j, N entry) { a(own, j) = entry; });
     }
-    sync();
   }
+  sync();
 }
 
 }  // namespace lacli::cuda::squad

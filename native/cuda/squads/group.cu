@@ -10,6 +10,9 @@ namespace squad_frames::LACLI_ENTRY {
 
 using Operation = operations::LACLI_OPERATION;
 
+template <class Frame>
+constexpr bool is_banded = requires { Frame::is_banded; };
+
 template <class S>
 class SquadGroup : public GroupBase<S> {
  public:
@@ -88,7 +91,9 @@ class SquadGroup : public GroupBase<S> {
   template <class N>
   __device__ static void read(const char* from, squad::Sheet<N> a) {
     squad::sync();
-    squad::deal(a, [&](int e, N& x) { start_copy(x, reinterpret_cast<const N*>(from)[e]); });
+    squad::pair_with(
+        a, reinterpret_cast<const N*>(from), [](N& x) { return &x; },
+        [](const N& entry, N* x) { start_copy(*x, entry); });
     finish_copies();
     squad::sync();
   }
@@ -97,12 +102,13 @@ class SquadGroup : public GroupBase<S> {
   template <class N>
   __device__ unsigned write(squad::Sheet<N> a, char* to) const {
     unsigned largest = 0;
-    if (!present_) a.rows = 0;
-    N* const entries = static_cast<N*>(global_pointer(to));
-    squad::deal(a, [&](int e, N x) {
-      entries[e] = x + constant<N>(0);  // This turns -0 into 0, as on the CPU.
-      largest = max(largest, squad::binade_word(x));
-    });
+    if (!present_) a.cols = 0;
+    squad::pair_with(
+        a, static_cast<N*>(global_pointer(to)), [](N x) { return x; },
+        [&](N& entry, N x) {
+          entry = x + constant<N>(0);  // This turns -0 into 0, as on the CPU.
+          largest = max(largest, squad::binade_word(x));
+        });
     return largest;
   }
 
@@ -121,9 +127,19 @@ struct Kernel : WholeJob {
   }
 };
 
+// A thread for each row or column. A banded matrix has work for only one, and the others help to
+// load and screen it.
+int size_for(const Job& job) {
+  int side = 1;
+  for (int k = 0; k < Job::max_inputs && !is_banded<Operation>; ++k) {
+    side = std::max({side, job.inputs[k].rows, job.inputs[k].cols});
+  }
+  return side <= 8 ? 8 : side <= 16 ? 16 : divide_up(side, warp_size) * warp_size;
+}
+
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
   // Blocks of one warp would start too slowly, and large ones leave shared memory unused.
-  const int size = squad_size(job), in_warp = std::max(warp_size / size, 1);
+  const int size = size_for(job), in_warp = std::max(warp_size / size, 1);
   const int warps = size > warp_size ? 1 : std::clamp((26 << 10) / (in_warp * arena_bytes), 1, 4);
   const int squads = warps * in_warp;
   with_scalar<Uniform>(job.dtype, [&]<class S>() {
@@ -135,7 +151,8 @@ void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
   });
 }
 
-[[maybe_unused]] const auto entry = GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION)).in_squads = run;
+GpuFrame& frame = GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION));
+[[maybe_unused]] const auto registered = (frame.squad_size = size_for, frame.in_squads = run);
 
 }  // namespace squad_frames::LACLI_ENTRY
 }  // namespace lacli::cuda

@@ -71,8 +71,12 @@ struct SquadKernels {
     return R(converged ? 0 : 1);
   }
 
-  __device__ R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool) {
-    return R(squad::svd(arena, sheet(a), sheet(u), sheet(s), sheet(vh.transposed())) ? 0 : 1);
+  __device__ R svd(Matrix<S> a, int, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool rank) {
+    // The frames that ask for a rank do so in several places, and seldom get there.
+    const bool converged =
+        rank ? svd_apart(arena, sheet(a), sheet(u), sheet(s), sheet(vh.transposed()))
+             : squad::svd(arena, sheet(a), sheet(u), sheet(s), sheet(vh.transposed()));
+    return R(converged ? 0 : 1);
   }
 
   // The frames that need these do not run in squads.
@@ -83,6 +87,11 @@ struct SquadKernels {
   R eig(Matrix<S>, Vector<C>, Matrix<C>, Matrix<C>);
 
  private:
+  __device__ __noinline__ static bool svd_apart(Arena arena, squad::Sheet<N> a, squad::Sheet<N> u,
+                                                squad::Sheet<Real<N>> s, squad::Sheet<N> v) {
+    return squad::svd(arena, a, u, s, v);
+  }
+
   // Until the next kernel.
   __device__ squad::Strip<squad::Packet<N>> packets(int count) const {
     Arena scratch = arena;

@@ -128,35 +128,18 @@ __device__ inline void see_entries(Sheet<N> a, See see) {
         [&](int j) { each(0, a.rows, [&](int i) { return a(i, j); }, [&](int, N x) { see(x); }); });
 }
 
-// The entries of A that fall to this thread if they are dealt out row by row, which is their order
-// in global memory.
-template <class N>
-class Deal {
- public:
-  __device__ explicit Deal(Sheet<N> a) : cols_(a.cols), wrap_(a.down - a.cols * a.right) {
-    const float inverse = __fdividef(1, float(a.cols));
-    const int i = int((rank() + 0.5f) * inverse), rows = int((size() + 0.5f) * inverse);
-    column_ = rank() - i * cols_, address_ = a.address + i * a.down + column_ * a.right;
-    columns_ = size() - rows * cols_, step_ = rows * a.down + columns_ * a.right;
-  }
-
-  __device__ N& next() {
-    N& entry = Sheet<N>::at(address_);
-    column_ += columns_, address_ += step_;
-    if (column_ >= cols_) column_ -= cols_, address_ += wrap_;
-    return entry;
-  }
-
- private:
-  int cols_, wrap_, column_, address_, columns_, step_;
-};
-
-// Calls use(e, entry) on them, where e counts the entries row by row.
-template <class N, class Use>
-__device__ inline void deal(Sheet<N> a, Use use) {
-  Deal<N> entries(a);
-#pragma unroll 4
-  for (int e = rank(), end = a.rows * a.cols; e < end;) use(e, entries.next()), e += size();
+// Calls use(the entry of `outside`, read(entry of A)) on this thread's part, for a row-major array
+// in global memory. Neighbouring threads take neighbouring entries of it, unless it is narrow.
+template <class N, class Outside, class Read, class Use>
+__device__ inline void pair_with(Sheet<N> a, Outside* outside, Read read, Use use) {
+  int down = a.cols, right = 1;
+  if (4 * a.cols <= a.rows) a = a.transposed(), exchange(down, right);
+  share(a.cols, [&](int j) {
+    Outside* next = outside + j * right;
+    each(
+        0, a.rows, [&](int i) { return read(a(i, j)); },
+        [&](int, auto x) { use(*next, x), next += down; });
+  });
 }
 
 }  // namespace lacli::cuda::squad

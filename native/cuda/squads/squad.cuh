@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cuda/kernels/grid.cuh"
-#include "cuda/squads/addresses.cuh"
+#include "cuda/kernels/instructions.cuh"
 
 namespace lacli::cuda::squad {
 
@@ -22,21 +22,21 @@ __device__ inline unsigned members() {
 }
 
 __device__ inline void sync() {
-  if (spans_warps()) {
-    __syncthreads();
-  } else {
-    __syncwarp();
-  }
+  __syncwarp();
+  if (spans_warps()) __syncthreads();
 }
 
 // Whether it holds in some thread of the squad.
 __device__ inline bool any(bool holds) {
-  return spans_warps() ? __syncthreads_or(holds) : __ballot_sync(whole_warp, holds) & members();
+  if (spans_warps()) [[unlikely]]
+    return __syncthreads_or(holds);
+  return __ballot_sync(whole_warp, holds) & members();
 }
 
 // Whether it holds in some thread of the squad, or of one that keeps in step with it.
 __device__ inline bool anywhere(bool holds) {
-  return spans_warps() ? __syncthreads_or(holds) : __any_sync(whole_warp, holds);
+  holds = __any_sync(whole_warp, holds);
+  return spans_warps() ? __syncthreads_or(holds) : holds;
 }
 
 // A place for each warp.
@@ -58,7 +58,8 @@ __device__ inline X shuffle(X x, int from) {
 
 template <class X>
 __device__ inline X broadcast(X x, int from) {
-  if (!spans_warps()) return shuffle(x, from);
+  if (!spans_warps()) [[likely]]
+    return shuffle(x, from);
   __syncthreads();
   if (rank() == from) *exchange_places<X>() = x;
   __syncthreads();
@@ -91,7 +92,9 @@ __device__ inline X reduce_in_warp(X x, Merge merge) {
 template <class X, class Merge>
 __device__ inline X reduce(X x, Merge merge) {
   x = reduce_in_warp(x, merge);
-  return spans_warps() ? across_warps(x, merge) : x;
+  if (spans_warps()) [[unlikely]]
+    x = across_warps(x, merge);
+  return x;
 }
 
 template <class X>
@@ -106,7 +109,9 @@ __device__ inline unsigned maximum(unsigned x) {
     return size() > 8 ? merge(x, shuffle_xor(x, 8)) : x;
   }
   x = __reduce_max_sync(whole_warp, x);
-  return spans_warps() ? across_warps(x, merge) : x;
+  if (spans_warps()) [[unlikely]]
+    x = across_warps(x, merge);
+  return x;
 }
 
 // Numbers that are not negative are ordered as their bits are, and NaN comes last. The high word
@@ -147,11 +152,6 @@ __device__ inline T maximum(T x) {
   } else {
     return __hiloint2double(high, maximum(high_word(x) == high ? unsigned(__double2loint(x)) : 0));
   }
-}
-
-// The rank of the first thread in which it holds, or size().
-__device__ inline int first_with(bool holds) {
-  return size() - int(maximum(holds ? unsigned(size() - rank()) : 0));
 }
 
 }  // namespace lacli::cuda::squad

@@ -3,6 +3,7 @@
 
 #include "algorithms/cholesky_update.hpp"
 #include "algorithms/squaring.hpp"
+#include "algorithms/tridiagonal_solve.hpp"
 #include "cuda/squads/twins.cuh"
 #include "frame/scalar_function.hpp"
 #include "frame/singularity.hpp"
@@ -125,7 +126,7 @@ __device__ inline R evaluate_at(const ScalarFunction& f, Vector<R> w, R factor, 
 
 }  // namespace lacli::cuda
 
-// The operation of this name has to qualify its call, which then looks nowhere else.
+// The operations of these names have to qualify their calls, which then look nowhere else.
 namespace lacli {
 
 // A thread has a row, and every thread finds each step.
@@ -148,6 +149,13 @@ __device__ inline Real<S> cholesky_update(Arena&, Matrix<S> factor, Vector<S> v)
   }
   squad::share_writes(l.rows, [&](int) { l(i, i) = found, sheet(v)(0, i) = own; });
   return Real<S>(failure);
+}
+
+// Each row waits for the one before, so the leader has the whole system.
+template <cuda::InSquad S>
+__device__ inline void tridiagonal_solve(Matrix<S> bands, Matrix<S> b) {
+  cuda::squad::share_writes(
+      1, [&](int) { tridiagonal_solve(cuda::sheet(bands).matrix(), cuda::sheet(b).matrix()); });
 }
 
 }  // namespace lacli

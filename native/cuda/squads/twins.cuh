@@ -152,10 +152,13 @@ __device__ inline void mirror_lower(Matrix<S> given) {
 
 template <InSquad S>
 __device__ inline Real<S> first_zero(Vector<S> x) {
-  const bool zero = squad::rank() < x.size && is_zero(sheet(x)(0, squad::rank()));
-  if (!squad::anywhere(zero)) return Real<S>(0);
-  const int place = squad::first_with(zero);
-  return Real<S>(place < x.size ? place + 1 : 0);
+  // Counted from the end, the first is the largest.
+  unsigned place = 0;
+  squad::share(x.size,
+               [&](int i) { place = max(place, is_zero(sheet(x)(0, i)) ? x.size - i : 0u); });
+  if (!squad::anywhere(place != 0)) return Real<S>(0);
+  place = squad::maximum(place);
+  return Real<S>(place ? x.size + 1 - place : 0);
 }
 
 // The largest sum of size(entry) over a column. It is infinite if one is NaN.

@@ -1,0 +1,74 @@
+// Instructions of a GPU that C++ has no words for.
+#pragma once
+
+#include "cuda/kernels/launch.cuh"
+
+namespace lacli::cuda {
+
+__device__ inline char* block_memory() {
+  extern __shared__ __align__(16) char shared_memory[];
+  return shared_memory;
+}
+
+// The compiler knows to which memory these lead, which makes their loads and stores cheaper.
+__device__ inline int shared_address(const void* pointer) {
+  return int(__cvta_generic_to_shared(pointer));
+}
+
+template <class X>
+__device__ inline X* shared_pointer(int address) {
+  return static_cast<X*>(__cvta_shared_to_generic(unsigned(address)));
+}
+
+__device__ inline void* global_pointer(void* pointer) {
+  return __cvta_global_to_generic(__cvta_generic_to_global(pointer));
+}
+
+// As `start_copy`, but if the entry is not `present` it copies a zero, and does not use `from`.
+template <class S>
+__device__ inline void start_copy_or_zero(int to, const char* from, bool present) {
+  constexpr int part = sizeof(Real<S>);
+  LACLI_FOR (k, 0, sizeof(S) / part) {
+    asm volatile(
+        "{ .reg .pred absent; setp.eq.s32 absent, %3, 0; "
+        "cp.async.ca.shared.global [%0], [%1], %2, absent; }" ::"r"(to + k * part),
+        "l"(from + k * part), "n"(part), "r"(int(present)));
+  }
+}
+
+// 1 / x where both are far from the ends of the range: the steps of a division without its tests.
+__device__ inline float quick_reciprocal(float x) {
+  float guess;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(x));
+  return mul_add(guess, mul_sub(x, guess, 1.0f), guess);
+}
+__device__ inline double quick_reciprocal(double x) {
+  double guess;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+  const double error = mul_sub(x, guess, 1.0);
+  guess = mul_add(guess, mul_add(error, error, error), guess);
+  return mul_add(guess, mul_sub(x, guess, 1.0), guess);
+}
+
+// The whole warp adds a 16×4 by 4×8 product to 16×8 sums. Thread 4 i + k holds entries (i, k) and
+// (i + 8, k) of the first factor, entry (k, i) of the second, and the sums in those two rows and in
+// columns 2 k and 2 k + 1.
+__device__ inline void add_patch_products(double upper, double lower, double y, double& a,
+                                          double& b, double& c, double& d) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+      "{%0, %1, %2, %3};"
+      : "+d"(a), "+d"(b), "+d"(c), "+d"(d)
+      : "d"(upper), "d"(lower), "d"(y));
+#else
+  const auto add = [&](double x, double& first, double& second) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(first), "+d"(second)
+                 : "d"(x), "d"(y));
+  };
+  add(upper, a, b), add(lower, c, d);
+#endif
+}
+
+}  // namespace lacli::cuda
