@@ -66,11 +66,11 @@ struct Block {
       LACLI_UNROLL
       for (int p = 0; p < size; p += piece) x[p + k] = I::load_pieces(from + k, piece, offset + p);
     }
-    transpose_within();
+    LACLI_FOR (p, 0, Pieces) P::transpose_pieces(x + p * piece);
   }
 
   LACLI_INLINE void store(T* const* to, long offset) {
-    transpose_within();
+    LACLI_FOR (p, 0, Pieces) P::transpose_pieces(x + p * piece);
     LACLI_UNROLL
     for (int k = 0; k < piece; ++k) {
       if constexpr (Pieces < per_vector) {
@@ -104,24 +104,6 @@ struct Block {
   }
 
  private:
-  // Transposes the 2×2 or 4×4 numbers that lie in the same 16 bytes of consecutive vectors.
-  LACLI_INLINE void transpose_within() {
-    LACLI_UNROLL
-    for (int round = 1; round < piece; round *= 2) {
-      LACLI_UNROLL
-      for (int p = 0; p < size; p += piece) {
-        P mixed[piece];
-        LACLI_UNROLL
-        for (int k = 0; k < piece / 2; ++k) {
-          const V a = x[p + k].v, b = x[p + k + piece / 2].v;
-          mixed[2 * k] = I::low_pairs(a, b), mixed[2 * k + 1] = I::high_pairs(a, b);
-        }
-        LACLI_UNROLL
-        for (int k = 0; k < piece; ++k) x[p + k] = mixed[k];
-      }
-    }
-  }
-
   // The pieces of a and then of b that have this parity.
   template <int Parity, std::size_t... Lane>
   LACLI_INLINE static V alternate_pieces(V a, V b, std::index_sequence<Lane...>) {

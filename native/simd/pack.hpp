@@ -90,6 +90,19 @@ struct Pack {
     return *reinterpret_cast<const Pack*>(numbers) == Pack(numbers[index]);
   }
 
+  // Transposes the 2×2 or 4×4 block that lies in each 16 bytes of `piece` vectors.
+  LACLI_INLINE static void transpose_pieces(Pack* x) {
+    if constexpr (piece == 2) {
+      const V low = I::low_pairs(x[0].v, x[1].v), high = I::high_pairs(x[0].v, x[1].v);
+      x[0] = low, x[1] = high;
+    } else {
+      const V a = I::low_pairs(x[0].v, x[2].v), b = I::high_pairs(x[0].v, x[2].v);
+      const V c = I::low_pairs(x[1].v, x[3].v), d = I::high_pairs(x[1].v, x[3].v);
+      x[0] = I::low_pairs(a, c), x[1] = I::high_pairs(a, c);
+      x[2] = I::low_pairs(b, d), x[3] = I::high_pairs(b, d);
+    }
+  }
+
   // x[k] = number offset + k of each of `width` arrays, for k < piece.
   LACLI_INLINE static void load(const T* const* from, long offset, Pack (&x)[piece]) {
     LACLI_UNROLL
@@ -122,19 +135,6 @@ struct Pack {
   LACLI_INLINE Pack keep_bits(Bits bits) const {
     typedef Bits Integers __attribute__((vector_size(vector_bytes)));
     return V(Integers(v) & bits);
-  }
-
-  // Transposes the 2×2 or 4×4 block that lies in each 16 bytes of the vectors.
-  LACLI_INLINE static void transpose_pieces(Pack (&x)[piece]) {
-    if constexpr (piece == 2) {
-      const V low = I::low_pairs(x[0].v, x[1].v), high = I::high_pairs(x[0].v, x[1].v);
-      x[0] = low, x[1] = high;
-    } else {
-      const V a = I::low_pairs(x[0].v, x[2].v), b = I::high_pairs(x[0].v, x[2].v);
-      const V c = I::low_pairs(x[1].v, x[3].v), d = I::high_pairs(x[1].v, x[3].v);
-      x[0] = I::low_pairs(a, c), x[1] = I::high_pairs(a, c);
-      x[2] = I::low_pairs(b, d), x[3] = I::high_pairs(b, d);
-    }
   }
 };
 
