@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import lacli
-from benchmarks import programs
+from benchmarks import heap, programs
 from benchmarks.common import (
     add_names,
     describe_machine,
@@ -30,11 +30,10 @@ from lacli.operations import DTYPES
 OPERATIONS = ("svd", "eigh", "eig")
 
 #: For each line "FUNCTION FILE" it prints the seconds of the fastest call in a short turn.
-TIMER = """
-import ctypes, sys, time
+TIMER = f"""
+import runpy, sys, time
 import lacli, numpy
-# glibc keeps the outputs' pages, whose faults would cost both versions alike.
-ctypes.CDLL(None).mallopt(-1, 1 << 30), ctypes.CDLL(None).mallopt(-3, 32 << 20)
+runpy.run_path({heap.__file__!r})["keep_heap"]()
 for line in sys.stdin:
     name, path = line.rstrip().split(" ", 1)
     function, a, times = getattr(lacli, name), numpy.load(path), []

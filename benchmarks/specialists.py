@@ -5,7 +5,6 @@ time. The specialists do not screen their input. Their programs are in benchmark
 built on first use for the instruction set that lacli uses, which LACLI_ISA can lower.
 """
 
-import ctypes
 import json
 import sys
 import time
@@ -29,6 +28,7 @@ from benchmarks.common import (
     section_parser,
     shapes,
 )
+from benchmarks.heap import keep_heap
 from benchmarks.workloads import THRESHOLD, count_for
 from lacli.arrays import Array
 
@@ -65,13 +65,6 @@ SAMPLE = 2048
 class Figures(NamedTuple):
     microseconds: float
     ratio: float
-
-
-def keep_heap() -> None:
-    """The programs reuse their outputs, so glibc is told to spare lacli's the page faults."""
-    trim_threshold, mmap_threshold = -1, -3
-    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def stacks(operation: str, n: int, dtype: str, count: int, hard: bool) -> tuple[Array, Array]:
@@ -225,7 +218,7 @@ def main(argv: list[str]) -> int:
             print(reason, file=sys.stderr)
             complete = False
             continue
-        keep_heap()
+        keep_heap()  # The programs reuse their outputs.
         print(f"\n{programs.describe_mkl(program)}" if suite == "mkl" else "")
         for operation, (n, _) in product(options.ops, options.sizes):
             if 2 <= n <= SUITES[suite].get(operation, 0):

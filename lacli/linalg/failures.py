@@ -16,7 +16,6 @@ from lacli.operations.caveats import first_place
 from lacli.wording import matrices
 
 OVERFLOW = "the result, or a number on the way to it, is too large for the dtype; scale the input"
-NAN_TOLERANCE = "the tolerance is NaN; give a number such as 1e-15"
 NEARLY_SINGULAR = "singular to working precision, so the result may be meaningless"
 
 
@@ -47,7 +46,7 @@ def tolerances(given: Any) -> Array:
     """No singular value exceeds NaN, so that would pass for rank 0."""
     array = np.asarray(given)
     if isnan(given) if isinstance(given, float) else np.count_nonzero(array != array):
-        raise ValueError(NAN_TOLERANCE)
+        raise ValueError("the tolerance is NaN; give a number such as 1e-15")
     return array
 
 

@@ -4,7 +4,7 @@ import inspect
 import operator
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from math import isfinite, isnan, prod
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from lacli.arrays import Array, Shape
 from lacli.backends import chosen_device
 from lacli.backends.calls import MOST_PREPARED, circumstances
 from lacli.linalg.factorizations import OF_SVD, eigh, svd
-from lacli.linalg.failures import NAN_TOLERANCE, Verdict, tolerances
+from lacli.linalg.failures import Verdict, tolerances
 from lacli.linalg.kinds import all_like_a, any_arrays, matrices_like_a, solution_like_b
 from lacli.linalg.tasks import (
     EPS,
@@ -65,7 +65,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     m, n = a.shape
     if m != b.shape[0]:
         raise LinAlgError(f"Incompatible dimensions: A has {m} rows, and B has {b.shape[0]}")
-    rtol = EPS * max(m, n) if rcond is None else _number(rcond)
+    rtol = EPS * max(m, n) if rcond is None else float(tolerances(rcond))
     if (
         min(m, n) >= _LSTSQ_SCREENED_FROM
         and EPS * max(m, n) <= rtol < 1
@@ -106,12 +106,6 @@ def _is_finite(array: Array) -> bool:
     return int(np.count_nonzero(np.isfinite(array))) == array.size
 
 
-def _number(tolerance: Any) -> float:
-    if isnan(tolerance):
-        raise ValueError(NAN_TOLERANCE)
-    return float(tolerance)
-
-
 @lru_cache(MOST_PREPARED)
 def _lstsq_task(rtol: float) -> Task:
     return Task(Lstsq(rtol), "x rank s", _OF_LSTSQ, "double")
@@ -137,7 +131,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
         rtol = rtol if rtol.ndim else float(rtol)
     if hermitian or not isinstance(rtol, float):
         return _pinv_from_factors(np.asarray(a), tolerances(rtol), hermitian)[0]
-    rtol, longer = min(max(_number(rtol), 0.0), 1.0), max(a.shape[-2:], default=0)
+    rtol, longer = min(max(float(tolerances(rtol)), 0.0), 1.0), max(a.shape[-2:], default=0)
     is_oblong = len(a.shape) == 2 and _PINV_SCREENED_FROM <= min(a.shape) < longer
     if is_oblong and rtol < longer * EPS and _seems_deficient(a, rtol):
         with np.errstate(all="ignore"):

@@ -1,0 +1,10 @@
+"""It imports nothing of lacli, so that it also serves the timer of an earlier version."""
+
+import ctypes
+
+
+def keep_heap() -> None:
+    """Tells glibc to keep the pages of freed outputs, which spares later calls their faults."""
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
