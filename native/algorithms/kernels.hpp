@@ -61,7 +61,7 @@ struct OwnKernels {
   }
   LACLI_INLINE R svd(Matrix<S> a, int vectors, Matrix<S> u, Vector<R> s, Matrix<S> vh, bool) {
     if constexpr (has_tiny_kernels<S>) {
-      if (is_tiny(a)) return tiny_svd(arena, a, vectors, u, s, vh);
+      if (is_tiny(a)) return tiny_svd(a, u, s, vh);
     }
     return lacli::svd(arena, a, vectors, u, s, vh);
   }

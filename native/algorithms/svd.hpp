@@ -4,6 +4,7 @@
 #include "algorithms/bidiagonal.hpp"
 #include "algorithms/permute.hpp"
 #include "algorithms/rotation_log.hpp"
+#include "algorithms/tiny/svd.hpp"
 #include "algorithms/twisted.hpp"
 #include "algorithms/window.hpp"
 
@@ -185,6 +186,10 @@ LACLI_FN Mask<R> bidiagonal_svd(Arena& arena, Vector<R> d, Vector<R> e, int vect
     sort_twins(arena, d, sort_magnitudes(arena, d, s), left, right, u, v);
     return stuck;
   } else {
+    if constexpr (is_complex<S>) {
+      // Jacobi's method pays for a complex matrix only on this real form, and not at order 4.
+      if (n == 3) return tiny_bidiagonal_svd<3>(d, e, u, s, v);
+    }
     SweepTape<R> left_tape(arena, n), right_tape(arena, n);
     // (v₀, u₀, v₁, u₁, ...) is an eigenvector of Golub and Kahan's matrix, which has d and e in
     // turn beside a zero diagonal.

@@ -181,14 +181,13 @@ LACLI_INLINE S determinant_by_minors(Fixed<S, N>& a) {
   }
 }
 
-// The lanes that `jacobi_svd` may have, of a matrix of about unit size. It makes U of the columns
-// that it has turned, so none may vanish: |det A| / ‖A‖ᴺ is a bound from below on 1 / cond A. The
-// QR sweeps find all digits of all values of a bidiagonal matrix, so they keep more of those.
+// The lanes that `jacobi_svd` may have as they are, of a matrix of about unit size. It makes U of
+// the columns that it has turned, so none may vanish: |det A| / ‖A‖ᴺ is a bound from below on
+// 1 / cond A. A bidiagonal matrix determines all digits of all its values, so fewer of those pass.
 template <class S, int N>
 LACLI_INLINE Mask<S> suits_jacobi_svd(Fixed<S, N>& a) {
   using R = Real<S>;
-  R bound(sizeof(Element<S>) == 8 ? 0x1p-80f : 0x1p-36f);
-  bound = select(is_zero(a(1, 0)) && is_zero(a(N - 1, 0)), R(0x1p-14f), bound);
+  R bound = select(is_zero(a(1, 0)) && is_zero(a(N - 1, 0)), R(0x1p-14f), R(0x1p-36f));
   const R square = a.square();
   LACLI_FOR (k, 0, N) bound = bound * square;
   return abs2(determinant_by_minors(a)) > bound;

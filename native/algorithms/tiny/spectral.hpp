@@ -2,9 +2,9 @@
 #pragma once
 
 #include "algorithms/eig.hpp"
-#include "algorithms/svd.hpp"
 #include "algorithms/tiny/eig.hpp"
 #include "algorithms/tiny/jacobi.hpp"
+#include "algorithms/tiny/svd.hpp"
 
 namespace lacli {
 
@@ -18,17 +18,6 @@ LACLI_KERNEL Mask<S> call_jacobi_eigh(const Fixed<S, N>& a, bool descending, boo
   const Mask<S> stuck = jacobi_eigh(a, descending, vectors, own_w, N < 4 ? own_v : v);
   w = own_w;
   if (vectors && N < 4) v = own_v;
-  return stuck;
-}
-
-template <class S, int N>
-LACLI_KERNEL Mask<S> call_jacobi_svd(Fixed<S, N>& a, bool vectors, Fixed<Real<S>, 1, N>& s,
-                                     Fixed<S, N>& v) {
-  Fixed<Real<S>, 1, N> own_s;
-  Fixed<S, N> own_a = a, own_v;
-  const Mask<S> stuck = jacobi_svd(own_a, vectors, own_s, own_v);
-  s = own_s;
-  if (vectors) a = own_a, v = own_v;
   return stuck;
 }
 
@@ -48,25 +37,17 @@ LACLI_FN Real<S> tiny_eigh(Arena& arena, Matrix<S> a, bool descending, int vecto
 }
 
 template <class S>
-LACLI_FN Real<S> tiny_svd(Arena& arena, Matrix<S> a, int vectors, Matrix<S> u, Vector<Real<S>> s,
-                          Matrix<S> vh) {
+LACLI_FN Real<S> tiny_svd(Matrix<S> a, Matrix<S> u, Vector<Real<S>> s, Matrix<S> vh) {
   using R = Real<S>;
   return with_tiny_order<largest_tiny_order<S>>(a.rows, [&]<int N>(Size<N>) {
     Fixed<S, N> left, right;
     Fixed<R, 1, N> values;
     left.load(a);
-    const Mask<S> suits = suits_jacobi_svd(left);
-    R stuck(0);
-    if (any_lane(!suits)) {
-      stuck = svd(arena, a, vectors, u, s, vh);
-      if (!any_lane(suits)) return stuck;
-      for_entries(left.view(), [&](S& x) LACLI_LAMBDA { x = select(suits, x, constant<S>(0)); });
-    }
-    const Mask<S> open = call_jacobi_svd(left, bool(u) || bool(vh), values, right);
-    copy_lanes(values.view(), suits, as_row(s));
-    if (u) copy_lanes(left.view(), suits, u);
-    if (vh) conjugate(right.view()), copy_lanes(right.view().transposed(), suits, vh);
-    return select(suits, select(open, R(1), R(0)), stuck);
+    const Mask<S> stuck = fixed_svd(left, bool(u) || bool(vh), values, right);
+    values.store(as_row(s));
+    if (u) copy(left.view(), u);
+    if (vh) conjugate(right.view()), copy(right.view().transposed(), vh);
+    return select(stuck, R(1), R(0));
   });
 }
 

@@ -45,6 +45,15 @@ LACLI_INLINE Mask<S> is_ordinary(Fixed<S, Rows, Cols>& a) {
   return is_ordinary_square(a.square());
 }
 
+template <class S, int N>
+LACLI_INLINE bool are_ordinary_or_zero(Fixed<S, N>& a) {
+  const Mask<S> ordinary = is_ordinary(a);
+  if (all_lanes(ordinary)) return true;
+  Real<S> sum(0);
+  a.each([&](S& entry, int, int) LACLI_LAMBDA { sum = sum + abs1(entry); });
+  return all_lanes(ordinary || is_zero(sum));
+}
+
 // Whether the matrix is finite, and not near overflow.
 template <class S, int Rows, int Cols>
 LACLI_INLINE Mask<S> is_bounded(Fixed<S, Rows, Cols>& a) {

@@ -50,11 +50,10 @@ struct ShortcutOf<F> : ShortcutDefaults {
   LACLI_INLINE static bool run(G<S> group, const auto&) {
     Fixed<S, N> a = group.template load<N>(0), v;
     Fixed<R, 1, N> s;
-    const Mask<S> ordinary = is_ordinary(a);
+    if (!are_ordinary_or_zero(a)) return false;
     const R size = bring_to_unit_size(a);
-    if (!all_lanes(ordinary && suits_jacobi_svd(a))) return false;
     const bool vectors = group.wants(F::u_slot) || group.wants(F::vh_slot);
-    if (any_lane(call_jacobi_svd(a, vectors, s, v))) return false;
+    if (any_lane(fixed_svd(a, vectors, s, v))) return false;
     s.scale(size);
     group.store(F::s_slot, s);
     if (!vectors) return true;
