@@ -74,6 +74,13 @@ LACLI_KERNEL Mask<S> hessenberg_qr(Matrix<S> h, bool whole, Matrix<S> z) {
     if constexpr (has_tiny_kernels<S> && !is_complex<S>) {
       if (sweep == 0 && is_tiny(h)) take_polynomial_shifts(h, window, last, shift);
     }
+    if constexpr (has_tiny_kernels<S> && is_complex<S>) {
+      const Mask<S> fresh = age == R(1) && window.high - window.low > R(1);
+      if (h.rows <= 4 && any_lane(fresh)) {
+        last == 2 ? refine_shift<3>(h, window, fresh, shift)
+                  : refine_shift<4>(h, window, fresh, shift);
+      }
+    }
     qr_sweep(h, window, last, shift, whole, z);
   }
 }

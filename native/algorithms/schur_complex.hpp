@@ -6,6 +6,16 @@
 
 namespace lacli {
 
+// The square root on the side of `direction`, without cancellation.
+template <class R, class C = Complex<R>>
+LACLI_INLINE C root_towards(Complex<R> direction, C square) {
+  const R small(LimitsOf<R>::small);
+  const R major = larger(root((root(abs2(square)) + magnitude(square.re)) * R(0.5)), small);
+  const R minor = square.im / (major + major);
+  const C either = select(square.re >= R(0), C{major, minor}, C{minor, major});
+  return select(real(conj(either) * direction) < R(0), -either, either);
+}
+
 template <class R>
 struct SingleShift {
   using C = Complex<R>;
@@ -13,15 +23,9 @@ struct SingleShift {
 
   // The eigenvalue of the last block [a b; c d] of a window that is nearer to d.
   LACLI_INLINE static SingleShift of_block(C a, C b, C c, C d) {
-    const R small(LimitsOf<R>::small);
     const R size = abs1(a - d) + abs1(b) + abs1(c), factor = R(1) / size;
     const C half_gap = (a - d) * (factor * R(0.5)), product = (b * factor) * (c * factor);
-    const C square = mul_add(half_gap, half_gap, product);
-    // A square root of it, without cancellation, on the side of half_gap.
-    const R major = larger(root((root(abs2(square)) + magnitude(square.re)) * R(0.5)), small);
-    const R minor = square.im / (major + major);
-    C spread = select(square.re >= R(0), C{major, minor}, C{minor, major});
-    spread = select(real(conj(spread) * half_gap) < R(0), -spread, spread);
+    const C spread = root_towards(half_gap, mul_add(half_gap, half_gap, product));
     return {d - product * reciprocal(half_gap + spread) * size};
   }
 };

@@ -1,8 +1,9 @@
-// The first shifts of Francis's iteration at orders 3 and 4. With the usual ones it takes up to ten
+// The first shifts of the QR iteration at orders 3 and 4. With the usual ones it takes up to ten
 // sweeps. A quadratic factor of the characteristic polynomial splits a window in one or two. Its
 // errors only cost sweeps, since a sweep is stable with any shift.
 #pragma once
 
+#include "algorithms/schur_complex.hpp"
 #include "algorithms/schur_real.hpp"
 #include "algorithms/tiny/fixed.hpp"
 
@@ -120,6 +121,60 @@ LACLI_KERNEL void take_polynomial_shifts(Matrix<R> h, const Window<R>& window, i
   const Mask<R> usable = smaller(last_row, first_column) > size * R(0x1p-7f) &&
                          magnitude(middle) + magnitude(discriminant) < R(256);
   shift = {select(usable, re, shift.re), select(usable, im, shift.im)};
+}
+
+// The same for a complex matrix, in the `fresh` lanes, whose windows have three rows or four:
+// Laguerre's steps take the usual shift to a root of the window's characteristic polynomial.
+template <int N, class R, class C = Complex<R>>
+LACLI_KERNEL void refine_shift(Matrix<Complex<R>> h, const Window<R>& window, const Mask<R>& fresh,
+                               SingleShift<R>& shift) {
+  const C zero = constant<C>(0);
+  Mask<R> inside[N];
+  LACLI_FOR (k, 0, N) inside[k] = window.low <= R(k) && window.high >= R(k);
+  // The window less the shift, at about unit size, and the sizes of its first column and last row.
+  Tile<C, N, N> b;
+  R size(LimitsOf<R>::min), first_column(0), last_row(0);
+  b.each([&](C& x, int i, int j) LACLI_LAMBDA {
+    if (j < i - 1) return;
+    x = select(inside[i] && inside[j], i == j ? h(i, j) - shift.value : h(i, j), zero);
+    size = larger(size, binade(x));
+    if (j != i - 1) return;
+    first_column = select(window.low == R(j), abs1(x) + abs1(h(j, j)), first_column);
+    last_row = select(window.high == R(i), abs1(x) + abs1(h(i, i)), last_row);
+  });
+  const Mask<R> even = fresh && smaller(last_row, first_column) > size * R(0x1p-7f);
+  if (!any_lane(even)) return;
+  const R factor = inverse_power(size);
+
+  // minors[k] has the coefficients of det(x - B) for the window's rows above k.
+  C minors[N + 1][N + 1];
+  minors[0][0] = constant<C>(1);
+  LACLI_FOR (k, 0, N) {
+    C(&next)[N + 1] = minors[k + 1];
+    LACLI_FOR (p, 0, k + 2)
+      next[p] = select(inside[k], p ? minors[k][p - 1] : zero, p <= k ? minors[k][p] : zero);
+    C below = C(factor);
+    LACLI_FOR (back, 0, k + 1) {
+      const int i = k - back;
+      const C cycle = back ? b.x[i][k] * below : b.x[k][k] * factor;
+      LACLI_FOR (p, 0, i + 1) next[p] = mul_sub(cycle, minors[i][p], next[p]);
+      if (i) below = b.x[i][i - 1] * factor * below;
+    }
+  }
+
+  const R less_one = window.high - window.low, degree = less_one + R(1);
+  C x = zero;
+  for (int step = 0; step < 4; ++step) {
+    C value = minors[N][N], slope = zero, bend = zero;
+    LACLI_FOR (back, 1, N + 1) {
+      bend = back > 2 ? mul_add(bend, x, slope) : slope;
+      slope = back > 1 ? mul_add(slope, x, value) : value;
+      value = mul_add(value, x, minors[N][N - back]);
+    }
+    const C square = mul_sub(value * (degree + degree), bend, slope * slope * less_one) * less_one;
+    x = mul_sub(value * degree, reciprocal(slope + root_towards(slope, square)), x);
+  }
+  shift.value = select(even && abs1(x) < R(16), mul_add(size, x, shift.value), shift.value);
 }
 
 }  // namespace lacli
