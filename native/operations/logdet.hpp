@@ -60,16 +60,19 @@ struct logdet : Frame<1> {
     return outcome.product;
   }
 
-  // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too.
+  // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too. A
+  // zero tells nothing, since any sparse matrix has them.
   template <class S>
   LACLI_INLINE static Mask<S> foretells_underflow(Matrix<S> a, Real<S> reach) {
     using R = Real<S>;
+    const R least = reach * R(1024 * LimitsOf<S>::small_square);
     Mask<S> found = no_lanes<S>();
     for (int k = a.rows - 1; k >= 0; --k) {
-      const Mask<S> faint = binade(a(k, k)) < reach * R(1024 * LimitsOf<S>::small_square);
+      const R entry = abs1(a(k, k));
+      const Mask<S> faint = entry < least && entry > R(0);
       if (!any_lane(faint && !found)) continue;
       const R size = smaller(largest_binade(a.row(k)), largest_binade(a.col(k)));
-      found = found || (faint && size > R(0) && size < reach * R(1024 * LimitsOf<S>::small));
+      found = found || (faint && size < reach * R(1024 * LimitsOf<S>::small));
     }
     return found;
   }
@@ -109,12 +112,30 @@ struct logdet : Frame<1> {
     if (any_lane(doubtful)) [[unlikely]] {
       // A zero pivot is an honest one unless some entry is small enough to underflow in a product.
       singular = first_zero(a.diagonal());
-      Mask<S> underflowed = singular == R(0) || has_entry_below(a, reach * R(L::small));
+      Mask<S> underflowed = singular == R(0) || has_faint_entry<G>(a, reach, singular);
       group.load(0, a);
-      underflowed = underflowed || has_entry_below(a, reach * R(L::small));
+      underflowed = underflowed || has_faint_entry<G>(a, reach, singular);
       unsafe = unsafe || (doubtful && underflowed);
     }
     return {product, least_pivot, singular, unsafe};
+  }
+
+  // A pivot depends only on the columns up to its own, so the CPU looks at no more than so many.
+  template <Group G, class S, class R = Real<S>>
+  LACLI_INLINE static Mask<S> has_faint_entry(Matrix<S> a, R reach, R columns) {
+    const R bound = reach * R(LimitsOf<S>::small);
+    if constexpr (lane_count<S> > 1 || LastResort<G>) {
+      Mask<S> found = no_lanes<S>();
+      for (int j = 0; any_lane(columns > R(j)); ++j) {
+        Mask<S> here = no_lanes<S>();
+        for (int i = 0; i < a.rows; ++i)
+          here = here || (abs1(a(i, j)) < bound && !is_zero(a(i, j)));
+        found = found || (here && columns > R(j));
+      }
+      return found;
+    } else {
+      return has_entry_below(a, bound);
+    }
   }
 };
 

@@ -80,3 +80,11 @@ def test_an_uneven_matrix_with_equal_rows_is_singular(cpu_route, dtype):
     even = np.array([[4, 2, 1], [1, 1, 2], [4, 2, 1]], dtype)
     result = run("logdet", times_powers_of_two(even, ramp(3, dtype, 0.6)[:, None]))
     assert (result.info, result.sign, result.logabsdet) == (3, 0, -np.inf)
+
+
+def test_what_follows_a_zero_pivot_does_not_matter(isa, dtype, no_second_attempt):
+    a = general((5, 6, 6), dtype)
+    a[:, :, 1], a[:, 4, 5] = 0, 4 * np.finfo(dtype).tiny
+    result = run("logdet", a)
+    assert result.info.tolist() == [2] * 5
+    assert not result.sign.any()

@@ -32,8 +32,9 @@ LACLI_INLINE Mask<S> tiny_cholesky(Fixed<S, N>& a) {
   return positive;
 }
 
-// Overwrites A with L and U, and exchanges the rows of the `followers` along with its own.
-template <class S, int N, class... Followers>
+// Overwrites A with L and U, and exchanges the rows of the `followers` along with its own. With
+// `PassesZeros`, a zero pivot is as good as a plain one.
+template <bool PassesZeros = false, class S, int N, class... Followers>
 LACLI_INLINE Mask<S> tiny_lu(Fixed<S, N>& a, Fixed<Real<S>, 1, N>& pivots,
                              Followers&... followers) {
   using R = Real<S>;
@@ -54,8 +55,9 @@ LACLI_INLINE Mask<S> tiny_lu(Fixed<S, N>& a, Fixed<Real<S>, 1, N>& pivots,
       taken = back == 1 ? lanes : taken || lanes;
       exchange_rows_if(lanes, a, k, i), (exchange_rows_if(lanes, followers, k, i), ...);
     }
-    plain = plain && is_plain_divisor(a(k, k));
-    const S inverse = reciprocal(a(k, k));
+    const S pivot = PassesZeros ? select(is_zero(a(k, k)), constant<S>(1), a(k, k)) : a(k, k);
+    plain = plain && is_plain_divisor(pivot);
+    const S inverse = reciprocal(pivot);
     LACLI_FOR (i, k + 1, N) {
       a(i, k) = a(i, k) * inverse;
       LACLI_FOR (j, k + 1, N) a(i, j) = mul_sub(a(i, k), a(k, j), a(i, j));

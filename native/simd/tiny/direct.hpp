@@ -1,12 +1,14 @@
 // The shortcuts of the frames that do not iterate.
 #pragma once
 
+#include "algorithms/determinant.hpp"
 #include "algorithms/tiny/direct.hpp"
 #include "simd/tiny/ordinary.hpp"
 
 namespace lacli::operations {
 struct cholesky;
 struct inv;
+struct logdet;
 struct lu;
 struct matmul;
 struct qr;
@@ -50,6 +52,39 @@ struct ShortcutOf<F> : ShortcutDefaults {
     group.store(F::lu_slot, a);
     group.store_indices(F::pivots_slot, pivots);
     group.store_indices(F::permutation_slot, permutation.transposed());
+    return true;
+  }
+};
+
+template <std::same_as<operations::logdet> F>
+struct ShortcutOf<F> : ShortcutDefaults {
+  template <int N, template <class> class G, class S, class R = Real<S>>
+  LACLI_INLINE static bool run(G<S> group, const auto&) {
+    Fixed<S, N> a = group.template load<N>(0), factors = a;
+    if (!are_ordinary_or_zero(a)) return false;
+    // Above this, the frame suspects no underflow: its `reach` is at most 1 + ‖A‖.
+    const R least = (root(a.square()) + R(1)) * R(2048 * LimitsOf<S>::small);
+    const auto is_clear = [&](S x) LACLI_LAMBDA { return abs1(x) > least || is_zero(x); };
+    Fixed<R, 1, N> pivots;
+    Mask<S> ordinary = tiny_lu<true>(factors, pivots);
+    Unbounded<S> product{constant<S>(1), R(0)};
+    R singular(0);
+    LACLI_FOR (k, 0, N) {
+      const S pivot = factors(k, k);
+      ordinary = ordinary && is_clear(a(k, k)) && is_clear(pivot);
+      product = product.times(select(pivots[k] == R(k), pivot, -pivot));
+      singular = select(is_zero(factors(N - 1 - k, N - 1 - k)), R(N - k), singular);
+    }
+    const Mask<S> regular = singular == R(0);
+    if (!all_lanes(regular)) {
+      a.each([&](S& entry, int i, int j) LACLI_LAMBDA {
+        ordinary = ordinary && is_clear(entry) && is_clear(factors(i, j));
+      });
+    }
+    if (!all_lanes(ordinary)) return false;
+    group.store_number(F::sign_slot, select(regular, product.sign(), constant<S>(0)));
+    group.store_number(F::logabsdet_slot, select(regular, product.log_of_size(), R(-INFINITY)));
+    group.store_info(singular);
     return true;
   }
 };

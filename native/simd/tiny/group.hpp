@@ -34,7 +34,8 @@ class TinyGroup {
     return a;
   }
 
-  // If it is wanted. All of it has to be finite. Adding zero turns -0 into 0, as in every store.
+  // If it is wanted. Nothing is checked to be finite. Adding zero turns -0 into 0, as in every
+  // store.
   template <class Entry, int Rows, int Cols>
   LACLI_INLINE void store(int slot, Fixed<Entry, Rows, Cols> a) const {
     constexpr int count = Rows * Cols * parts<Entry>;
@@ -51,6 +52,16 @@ class TinyGroup {
       }
     }
   }
+
+  template <class Entry>
+  LACLI_INLINE void store_number(int slot, Entry x) const {
+    Fixed<Entry, 1> a;
+    a[0] = x;
+    store(slot, a);
+  }
+
+  // Only for codes whose results are valid.
+  LACLI_INLINE void store_info(R codes) const { codes.store_integers(job_.info + first_); }
 
   template <int N>
   LACLI_INLINE void store_indices(int slot, Fixed<R, 1, N> x) const {

@@ -10,7 +10,7 @@
 
 namespace lacli::simd::tiny {
 
-// Computes matrices from `first` on, with info 0, and returns the first one that it has left.
+// Computes matrices from `first` on, with their info, and returns the first one that it has left.
 using Shortcut = std::int64_t (*)(const Job& job, std::int64_t first, std::int64_t end);
 
 template <class Operation, class S, int N>
@@ -20,8 +20,8 @@ std::int64_t take_shortcut(const Job& given, std::int64_t first, std::int64_t en
   const Job job = given;
   const typename Operation::Options options = options_of<Operation>(given);
   for (; first + width <= end; first += width) {
-    if (!ShortcutOf<Operation>::template run<N>(TinyGroup<S>(job, first), options)) break;
     memset(job.info + first, 0, width * sizeof *job.info);
+    if (!ShortcutOf<Operation>::template run<N>(TinyGroup<S>(job, first), options)) break;
   }
   return first;
 }
