@@ -19,10 +19,15 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
     static_assert(Reusing<LaneGroup<S>>);
     constexpr int width = lane_count<S>;
     const tiny::Shortcut shortcut = tiny::shortcut_for<Operation, S>(job);
+    // A shortcut that keeps failing at once only adds to the work, so it rests ever longer.
+    int failures = 0, rest = 0;
     for (std::int64_t first = begin; first < end; first += width) {
-      if (shortcut) {
+      if (rest > 0) {
+        --rest;
+      } else if (shortcut) {
         const std::int64_t left = shortcut(job, first, end);
         if (left == end) break;
+        failures = left == first ? least(failures + 1, 16) : 0, rest = failures - 2;
         // It may stop within a wide group. One that began there would reach beyond a tile's value.
         first += (left - first) / width * width;
       }

@@ -19,6 +19,8 @@ CALLS = [
     ("qr", {"only": "reflectors,tau"}),
     ("inv", {}),
     ("inv", {"min_rcond": 0}),
+    ("logdet", {}),
+    ("logdet", {"only": "logabsdet"}),
     ("solve", {}),
     ("trsm", {}),
     ("trsm", {"uplo": "upper"}),
@@ -81,6 +83,34 @@ def test_a_shortcut_gives_the_bits_of_its_frame(isa, name, options, dtype):
         assert_as_in_the_frame(name, inputs, options)
 
 
+def sparse(shape, dtype, decades):
+    """Half of the entries are zero, and the others spread over so many decades."""
+    random = np.random.default_rng(shape[-1])
+    sizes = (random.random(shape) < 0.5) * 10 ** (-decades * random.random(shape))
+    return (general(shape, dtype) * sizes).astype(dtype)
+
+
+@pytest.mark.parametrize("name", ["logdet", "svd"])
+@pytest.mark.parametrize("n", [2, 3, 4])
+def test_sparse_and_zero_matrices_in_a_shortcut(isa, name, n, dtype):
+    for share in 0, 0.3, 1:
+        a = sparse((200, n, n), dtype, -share * np.log10(np.finfo(dtype).tiny))
+        a[::50] = 0
+        assert_as_in_the_frame(name, [a], {})
+        together = checked(name, a, info=None if name == "logdet" else 0)
+        for place in range(0, len(a), 7):
+            assert_same_bits(run(name, a[place]), together, place)
+
+
+def test_a_shortcut_that_has_rested_changes_no_bits(isa, dtype):
+    a = general((60 * GROUP, 2, 2), dtype)
+    clean = lacli.svd(a, threads=1)
+    spoilt = np.arange(len(a)) % 2 * (np.arange(len(a)) < 25 * GROUP + 3) == 1
+    a[spoilt] = np.nan
+    for array, values in vars(lacli.svd(a, threads=1)).items():
+        assert values[~spoilt].tobytes() == getattr(clean, array)[~spoilt].tobytes()
+
+
 @pytest.mark.parametrize(("name", "options"), CALLS, ids=str)
 def test_a_shortcut_misses_no_nan_and_no_infinity(isa, name, options, dtype):
     for n, bad in (2, np.nan), (2, np.inf), (3, np.inf), (4, np.nan):
@@ -91,7 +121,7 @@ def test_a_shortcut_misses_no_nan_and_no_infinity(isa, name, options, dtype):
 
 
 @pytest.mark.parametrize(
-    "name", ["cholesky", "trsm", "lu", "qr", "inv", "solve", "eigh", "svd", "eig"]
+    "name", ["cholesky", "trsm", "lu", "qr", "inv", "logdet", "solve", "eigh", "svd", "eig"]
 )
 @pytest.mark.parametrize("n", [2, 3, 4])
 def test_every_lane_of_a_shortcut_gets_its_own_matrix(isa, name, n, dtype):
@@ -141,6 +171,38 @@ def test_graded_matrices_keep_their_small_eigenvalues_in_any_order(isa, n):
     a = scales * (hermitian((8, n, n), "float64") / 16 + np.eye(n) * signs) * scales.mT
     expected = [np.sort(exact(lambda x: mpmath.eigh(x, eigvals_only=True), x)) for x in a]
     np.testing.assert_allclose(lacli.eigh(a, uplo="lower").eigenvalues, expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4])
+@pytest.mark.parametrize(("dtype", "decades"), [("float32", 16), ("float64", 45)])
+def test_graded_matrices_keep_their_small_singular_values_in_any_order(isa, n, dtype, decades):
+    random = np.random.default_rng(n)
+    rows, columns = 10.0 ** (decades * random.permuted([[np.linspace(-1, 0, n)] * 8] * 2, axis=2))
+    a = (rows[:, :, None] * general((8, n, n), "float64") * columns[:, None]).astype(dtype)
+    expected = [exact(lambda x: mpmath.svd(x, compute_uv=False), x) for x in a]
+    np.testing.assert_allclose(checked("svd", a).s, expected, rtol=1000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_rows_of_zeros_give_exact_zeros(isa, n, dtype):
+    a = general((n, n, n), dtype) * np.tri(n, k=-1, dtype=dtype)[..., None]
+    result = checked("svd", a)
+    for rank in range(n):
+        assert np.count_nonzero(result.s[rank]) == rank
+        assert not result.u[rank, rank:, :rank].any()
+
+
+@pytest.mark.parametrize("name", ["eig", "schur", "svd"])
+@pytest.mark.parametrize("n", [3, 4])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_matrices_with_multiple_roots_and_split_windows(isa, name, n, dtype):
+    a = np.round(sparse((300, n, n), dtype, 0))
+    a[0], a[1], a[2] = np.roll(np.eye(n), 1, 0), np.eye(n, k=-1) + 1j * np.eye(n), 1j
+    a[3::5] = general((60, n, n), dtype)
+    together = checked(name, a)
+    for place in range(0, len(a), 7):
+        assert_same_bits(run(name, a[place]), together, place)
 
 
 @pytest.mark.parametrize("n", [3, 4])
