@@ -55,7 +55,7 @@ class WholePower(Operation):
         wide={},
         lanes={
             "avx512": Spans(132, 132),
-            "avx2": Spans(56, 24, 96, 112),
+            "avx2": Spans(132, 132, 132, 132),
             "baseline": Spans(12, 12, 12, 12),
         },
     )

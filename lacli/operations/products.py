@@ -32,8 +32,8 @@ class Matmul(WithRightHandSide):
         squad=Squad(3, first=(6, 5), side=11),
         wide={},
         lanes={
-            "avx512": Spans(132, 132, 112, 132),
-            "avx2": Spans(160, 112, 112, 56),
+            "avx512": Spans(160, 160, 160, 160),
+            "avx2": Spans(160, 132, 132, 132),
             "baseline": Spans(48, 8, 8, 33),
         },
     )

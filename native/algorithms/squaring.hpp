@@ -47,4 +47,20 @@ LACLI_KERNEL Mask<S> finish_square(Matrix<S> n, Matrix<S> square, Vector<S> d, V
   return mixed;
 }
 
+// The steps from X = A to Aᵖ for a whole p ≥ 1: a squaring for each of its binary digits, and a
+// product with A for each 1. Calls step(whether it squares, whether it is the last) while that
+// returns true, and returns whether it always has.
+template <class Step>
+LACLI_INLINE bool for_power_steps(double p, Step step) {
+  double digit = binade(p), rest = p - digit;
+  for (bool owed = false; owed || digit > 1;) {
+    const bool squares = !owed;
+    if (squares) digit /= 2;
+    owed = squares && rest >= digit;
+    if (owed) rest -= digit;
+    if (!step(squares, !owed && digit == 1)) return false;
+  }
+  return true;
+}
+
 }  // namespace lacli

@@ -52,24 +52,19 @@ LACLI_FN Squared<Real<S>> square_repeatedly(G& group, Matrix<S> f, Real<S> count
   return {spoilt, cancelled};
 }
 
-// Aᵖ for a whole p ≥ 1: a squaring for each of its binary digits, and a product for each 1. A stays
-// as it is, and may be the result.
+// Aᵖ for a whole p ≥ 1. A stays as it is, and may be the result.
 template <Group G, class S>
 LACLI_INLINE Matrix<S> raise(G& group, Matrix<S> a, double p, Pattern pattern) {
   const auto square = [&]() LACLI_LAMBDA {
     return group.arena.template row_major<S>(a.rows, a.rows);
   };
   Matrix<S> x = a, next = square(), after = square();
-  const auto multiply_by = [&](Matrix<S> factor) LACLI_LAMBDA {
-    group.kernels.gemm(x, factor, next, Assign{}, pattern);
+  for_power_steps(p, [&](bool squares, bool) LACLI_LAMBDA {
+    group.kernels.gemm(x, squares ? x : a, next, Assign{}, pattern);
     x = next;
     exchange(next, after);
-  };
-  double rest = p - binade(p);
-  for (double digit = binade(p) / 2; digit >= 1; digit /= 2) {
-    multiply_by(x);
-    if (rest >= digit) multiply_by(a), rest -= digit;
-  }
+    return true;
+  });
   return x;
 }
 

@@ -15,6 +15,12 @@ struct whole_power : Frame<1> {
   };
   static constexpr bool has_wide_lanes = false;
 
+  // Whether simd/in_rows.hpp may try first.
+  template <class T>
+  static bool only_multiplies(const Options& options) {
+    return options.power >= 2 && !domain::amplifies_rounding<T>(options.power);
+  }
+
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options& options) {
     const int n = group.rows();

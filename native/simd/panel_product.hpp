@@ -16,13 +16,18 @@ class PanelProduct {
   using T = Real<S>;
   using Wide = Columns<S>;
 
-  PanelProduct(const Job& job, Trans trans_a, Arena& arena)
+  // For a B with so many rows.
+  LACLI_INLINE static Wide* take_panel(Arena& arena, int depth) {
+    return arena.take<Wide>(std::size_t(depth) * strip_vectors<S>);
+  }
+
+  PanelProduct(const Job& job, Trans trans_a, Wide* panel)
       : job_(job),
         trans_a_(trans_a),
         rows_(trans_a == Trans::n ? job.inputs[0].rows : job.inputs[0].cols),
         depth_(job.inputs[1].rows),
         cols_(job.inputs[1].cols),
-        panel_(arena.take<Wide>(std::size_t(depth_) * strip_vectors<S>)) {
+        panel_(panel) {
     Stride tiles = 0;
     for_column_strips<S>(cols_, [&]<int Vectors>(ColumnStrip<S, Vectors>) LACLI_LAMBDA {
       for_tiles<Vectors>([&](auto, int) LACLI_LAMBDA { ++tiles; });

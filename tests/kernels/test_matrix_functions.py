@@ -293,6 +293,20 @@ def test_whole_powers_of_whole_numbers_are_exact(route, dtype):
     assert lacli.powm(fibonacci, power=1e30).info == -100
 
 
+@pytest.mark.parametrize("n", [8, 15, 32, 49, 81])
+def test_a_whole_power_gives_the_same_bits_beside_a_failure(isa, dtype, n):
+    """That takes its neighbours from the kernel on rows to the one in lanes."""
+    a = unitary((19 if n < 40 else 3, n, n), dtype).astype(dtype)
+    spoilt = a.copy()
+    spoilt[0::2, -1, -1] = np.inf
+    for p in 2, 3, 4, 11:
+        clean, beside = lacli.powm(a, power=p), lacli.powm(spoilt, power=p)
+        assert_close(clean.power, np.linalg.matrix_power(a, p))
+        assert beside.power[1::2].tobytes() == clean.power[1::2].tobytes()
+        assert set(beside.info[0::2].tolist()) == {-4}
+    assert set(lacli.powm(a * np.finfo(dtype).max ** 0.4, power=4).info.tolist()) == {-100}
+
+
 def test_a_large_power_stays_in_range(route):
     turn = lambda x: np.array([[np.cos(x), -np.sin(x)], [np.sin(x), np.cos(x)]])  # noqa: E731
     assert_close(lacli.powm(turn(0.8), power=5000.5).power, turn(0.8 * 5000.5))
