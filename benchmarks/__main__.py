@@ -30,5 +30,4 @@ def main(argv: list[str]) -> int:
     return max(import_module(f"benchmarks.{name}").main(argv[1:]) or 0 for name in chosen)
 
 
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+sys.exit(main(sys.argv[1:]))

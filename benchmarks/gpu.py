@@ -70,7 +70,8 @@ def main(argv: list[str]) -> int:
             if order >= ALONE_FROM and operation in ON_THE_HOST_WHEN_LARGE:
                 continue
             cell = Cell(operation, order, options.dtype, options.megabytes, Pace())
-            ours, times = cell.time_lacli(), cell.time_peers(peers, options.skip.split(","))
+            ours, times = cell.time_lacli(), cell.peers
+            cell.time_peers(peers, options.skip.split(","))
             if host and operation in host.operations and order < ALONE_FROM:
                 times[host.name] = host.microseconds(operation, order, options.dtype)
             target = dict(zip(ORDERS, TARGETS.get(operation, ()), strict=False)).get(order)

@@ -1,28 +1,31 @@
 """Every order from 2 to 256 on a GPU, so that no cliff between two routes can hide.
 
-The cells are timed as in the section `gpu`. Several processes prepare them, since JAX compiles for
-each shape, and take turns on the GPU. The exit code is 1 if a target is missed.
+The cells are timed as in the section `gpu`, but more briefly, and JAX compiles for all orders of an
+operation at once. The exit code is 1 if a target is missed.
 """
 
 import json
-import multiprocessing
 import os
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from itertools import groupby, product
+from itertools import product
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from benchmarks.common import add_names, describe_machine, figure, section_parser
-from benchmarks.gpu_cells import Cell, Pace
+from benchmarks.gpu_cells import Cell, Pace, Trial
 from benchmarks.gpu_peers import GPU_PEERS, GpuPeer
 from benchmarks.workloads import WORKLOADS
+from lacli.backends import usable_cores
 from lacli.errors import HostStepWarning
 
 ORDERS = (*range(2, 41), 48, 64, 96, 128, 256)
+#: At these a peer is tried on parts of the stack. The orders between get the part of the next.
+ANCHORS = (2, 4, 8, 16, 32, 33, 40)
+PACE = Pace(patience=0.003, busy=0.004)
 #: The speed-up over the fastest peer has to be 1, and at orders 12 to 32 this.
 MIDDLE_TARGETS = {
     **dict.fromkeys(("lu", "cholesky", "trsm", "solve", "inv", "logdet"), 1.2),
@@ -32,24 +35,30 @@ MIDDLE_TARGETS = {
 
 Row = dict[str, Any]
 
-#: Those of a worker process.
-_peers: list[GpuPeer] = []
-_pace = Pace()
 
-
-def _start_worker(modules: Sequence[str], turn: Any) -> None:
-    global _pace
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    warnings.simplefilter("ignore", HostStepWarning)
-    _peers.extend(GPU_PEERS[name]() for name in modules)
-    _pace = Pace(patience=0.004, busy=0.004, turn=turn)
-
-
-def _measure(megabytes: float, task: tuple[str, str, int]) -> Row:
-    dtype, operation, order = task
-    cell = Cell(operation, order, dtype, megabytes, _pace)
-    row = {"dtype": dtype, "operation": operation, "n": order, "copy": cell.time_copy()}
-    return row | {"lacli": cell.time_lacli(), "peers": cell.time_peers(_peers)}
+def measure(
+    operation: str, dtype: str, orders: Sequence[int], megabytes: float, peers: Sequence[GpuPeer]
+) -> list[Row]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        cells = list(pool.map(lambda n: Cell(operation, n, dtype, megabytes, PACE), orders))
+        rows = [
+            {"dtype": dtype, "operation": operation, "n": cell.order, "peers": cell.peers}
+            | {"copy": cell.time_copy(), "lacli": cell.time_lacli()}
+            for cell in cells
+        ]
+        anchor_of = {n: min((x for x in ANCHORS if x >= n), default=n) for n in orders}
+        followers = [x for x in cells if anchor_of[x.order] in set(orders) - {x.order}]
+        for peer in peers:
+            for name in peer.routines.get(operation, {}):
+                leads = {x.order: Trial(x, peer, name) for x in cells if x not in followers}
+                Trial.run_all([*leads.values()], pool.map)
+                shares = {
+                    n: x.count / x.cell.count for n, x in leads.items() if name in x.cell.peers
+                }
+                rest = [Trial(x, peer, name, shares.get(anchor_of[x.order])) for x in followers]
+                Trial.run_all(rest, pool.map)
+            peer.release_memory()
+    return rows
 
 
 def fastest_peer(row: Row) -> float:
@@ -75,10 +84,10 @@ def report(name: str, rows: Sequence[Row]) -> bool:
 
 
 def draw(rows: Sequence[Row], path: Path) -> None:
-    """The time per entry of the input, a panel for each operation that has a peer."""
+    """The time per entry of the input, with a panel for each operation."""
     from matplotlib.figure import Figure
 
-    names = list(dict.fromkeys(row["operation"] for row in rows if row["peers"]))
+    names = list(dict.fromkeys(row["operation"] for row in rows))
     dtypes = list(dict.fromkeys(row["dtype"] for row in rows))
     across = min(4, len(names))
     down = -(-len(names) // across)
@@ -115,26 +124,26 @@ def main(argv: list[str]) -> int:
     add_names(parser, "--dtypes", dtypes, dtypes[:2])
     parser.add_argument("--sizes", default=",".join(map(str, ORDERS)), help="orders")
     parser.add_argument("--megabytes", type=float, default=256, help="of one input")
-    parser.add_argument("--processes", type=int, default=6, help="that prepare cells")
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--plot", type=Path, help="where to save the picture")
     options = parser.parse_args(argv)
 
     import torch
 
-    modules = [name for name in GPU_PEERS if name in options.peers and find_spec(name)]
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    warnings.simplefilter("ignore", HostStepWarning)
+    peers = [GPU_PEERS[name]() for name in GPU_PEERS if name in options.peers and find_spec(name)]
     print(f"{torch.cuda.get_device_name()}; {describe_machine()}")
-    tasks = product(options.dtypes, options.ops, map(int, options.sizes.split(",")))
-    context = multiprocessing.get_context("spawn")
+    orders = [*map(int, options.sizes.split(","))]
     rows: list[Row] = []
     missed = False
-    with context.Pool(options.processes, _start_worker, (modules, context.Lock())) as pool:
-        measured = pool.imap(partial(_measure, options.megabytes), tasks)
-        for name, group in groupby(measured, lambda row: f"{row['operation']}, {row['dtype']}"):
-            rows += (own := list(group))
-            missed |= report(name, own)
-            if options.json:
-                options.json.write_text(json.dumps(rows))
+    for operation, dtype in product(options.ops, options.dtypes):
+        if peers and not any(operation in peer.routines for peer in peers):
+            continue
+        rows += (own := measure(operation, dtype, orders, options.megabytes, peers))
+        missed |= report(f"{operation}, {dtype}", own)
+        if options.json:
+            options.json.write_text(json.dumps(rows))
     if options.plot:
         draw(rows, options.plot)
     return int(missed)

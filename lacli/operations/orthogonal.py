@@ -149,7 +149,9 @@ class HouseholderProduct(Operation):
     arguments = (Input("REFLECTORS"), Input("TAU", "Their factors, (batch..., k).", axes=1))
     array_names = ("q",)
     failure = NO_CONVERGENCE
-    tuning = Tuning(DIRECT, squad=Squad(2, first=(8, 7)), wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)})
+    tuning = Tuning(
+        DIRECT, squad=Squad(2, first=(8, 7)), wide={}, lanes={"baseline": Spans(d=132, c=112, z=48)}
+    )
 
     full: Full = False
 

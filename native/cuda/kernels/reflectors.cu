@@ -153,9 +153,11 @@ void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> 
           team.each_column(x.from(k + 1, k + 1), [&](Vector<S> column, int j, Share share) {
             const S vj = column.size ? old_v[j + 1] : S{}, wj = column.size ? old_w[j + 1] : S{};
             S product = constant<S>(0);
-            share.each(
-                0, column.size, [&](int i) { return updated(column[i], i + 1, vj, wj); },
-                [&](int i, S entry) { product = conj_mul_add(column[i] = entry, v[i], product); });
+            share.each<sizeof(S) == 16 ? 4 : 8>(
+                0, column.size, [&](int i) { return column[i]; },
+                [&](int i, S entry) {
+                  product = conj_mul_add(column[i] = updated(entry, i + 1, vj, wj), v[i], product);
+                });
             product = warp_sum(product, share.size);
             if (column.size && share.rank == 0) w[j] = product;
           });
@@ -197,12 +199,50 @@ void Reflectors<S>::bidiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> t
                    });
 }
 
+// The product of some reflectors is I - V T Vᴴ, where T⁻¹ is the upper triangle of Vᴴ V with 1 / τ
+// on its diagonal (Puglisi, SIAM J. Sci. Stat. Comput. 13, 1992). Scaling its rows by τ makes that
+// diagonal 1. So all the work is in products and a triangular solve.
+template <class S>
+void apply_q_in_blocks(Batch<S> v, Batch<S> tau, Batch<S> x, Product product) {
+  constexpr int block = 64;
+  const bool form = product == Product::on_identity, adjoint = product == Product::adjoint;
+  const int m = x.rows, count = form ? least(tau.cols, x.cols) : tau.cols;
+  const Batch<S> whole = Batch<S>::row_major(m, least(block, count)),
+                 weighted = Batch<S>::row_major(m, whole.cols),
+                 gram = Batch<S>::row_major(whole.cols, whole.cols),
+                 weights = Batch<S>::row_major(whole.cols, x.cols);
+  if (form) Entries<S>::set_identity(x);
+  for (int done = 0, blocks = divide_up(count, block); done < blocks; ++done) {
+    const int top = (adjoint ? done : blocks - 1 - done) * block, width = least(block, count - top);
+    const Batch<S> own = whole.block(0, 0, m - top, width),
+                   left = weighted.block(0, 0, m - top, width);
+    scan(
+        "apply_q", own, Peaks<Real<S>, 1>{},
+        [=] __device__(int lane, int i, int k) {
+          return i > k ? v(lane, top + i, top + k) : constant<S>(i == k);
+        },
+        [=] __device__(int lane, int i, int k, S entry, Real<S>*) {
+          const S factor = tau(lane, 0, top + k);
+          own(lane, i, k) = entry,
+                       left(lane, i, k) = conj(entry) * (adjoint ? conj(factor) : factor);
+        });
+    // These reflectors leave the columns of the identity before them alone.
+    const Batch<S> rest = x.from(top, form ? top : 0);
+    const Batch<S> t = gram.block(0, 0, width, width), w = weights.block(0, 0, width, rest.cols);
+    Products<S>::multiply(left.transposed(), own, t);
+    Products<S>::multiply(left.transposed(), rest, w);
+    Direct<S>::solve_lower(adjoint ? t : t.reversed(), true, adjoint ? w : w.rows_reversed());
+    Products<S>::multiply(own, w, rest, {.subtract = true});
+  }
+}
+
 // The columns of X are independent, so a team takes a strip of them that fits in shared memory.
 template <class S>
 void Reflectors<S>::apply_q(Batch<S> v, Batch<S> tau, Batch<S> x, Product product) {
   const bool form = product == Product::on_identity, adjoint = product == Product::adjoint;
   const int m = x.rows, count = tau.cols;
   if (m == 0 || x.cols == 0) return;
+  if (m >= 56 && least(count, x.cols) >= 32) return apply_q_in_blocks(v, tau, x, product);
   // Whole reflectors, each in one piece.
   const Batch<S> vectors = Batch<S>::column_major(m, count);
   assign("apply_q", vectors, [=] __device__(int lane, int i, int k) {
