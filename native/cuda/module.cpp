@@ -114,6 +114,10 @@ NB_MODULE(cuda, module) {
   module.def("capability", &capability);
   module.def("start", [](int device) { return Device::get(device).memory; }, Released());
   module.def("forgo_memory_pools", [] { Device::pools_allowed = false; });
+  // For tests, which stand in for a smaller GPU. Returns the limit so far.
+  module.def("limit_shared_memory", [](int device, std::size_t bytes) {
+    return std::exchange(Device::get(device).shared_limit, bytes);
+  });
   module.def("pinned", &pinned);
   module.def("set_library_folder", &set_library_folder);
   module.def("library_version", [](nb::handle name) {

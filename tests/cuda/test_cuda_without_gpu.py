@@ -83,7 +83,12 @@ def test_each_obstacle_is_named(monkeypatch, driver, capability, index, words):
     ("case", "route"),
     [
         (problem("svd", (9, 3, 3)), "threads"),
-        (problem("svd", (9, 64, 64)), "batch"),
+        (problem("svd", (9, 32, 20)), "squads"),
+        (problem("svd", (9, 33, 33)), "batch"),
+        (problem("lu", (9, 64, 64)), "squads"),
+        (problem("lu", (9, 200, 12)), "batch"),
+        (problem("lu", (9, 128, 128)), "batch"),
+        (problem("eig", (9, 16, 16)), "batch"),
         (problem("svd", (900, 400, 400)), "batch"),
         (problem("svd", (400, 400)), "libraries"),
         (problem("qr", (900, 5000, 3)), "libraries"),

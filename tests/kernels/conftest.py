@@ -31,6 +31,12 @@ def isa(request, monkeypatch):
     return take_route(request.param, monkeypatch)
 
 
+@pytest.fixture(params=(*ISAS, "cuda-squads"))
+def lanes(request, monkeypatch):
+    """The routes on which several matrices keep in step."""
+    return take_route(request.param, monkeypatch)
+
+
 @pytest.fixture
 def lapack(monkeypatch):
     return take_route("lapack", monkeypatch)

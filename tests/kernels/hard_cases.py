@@ -6,7 +6,7 @@ A generator takes a dtype and its `np.finfo`, and returns a stack, or a stack an
 from math import factorial
 
 import numpy as np
-from kernel_cases import general, positive, unitary
+from kernel_cases import general, inputs_for, positive, unitary
 from oracle import adjoint, hermitian_from, ldexp
 
 #: Any matrices; Hermitian ones; Hermitian positive definite ones.
@@ -359,3 +359,20 @@ def rank_deficient_and_tall(dtype, limits):
 def one_graded_column(dtype, limits):
     grading = float(limits.eps) ** np.linspace(0, 4, 9)
     return general((2, 9, 1), dtype) * np.array([grading, grading[::-1]])[:, :, None]
+
+
+def mixed_company(name, shape, dtype):
+    """70 matrices: ordinary ones, and among them quick, slow, extreme and failing ones."""
+    a, *b = inputs_for(name, (70, *shape), dtype)
+    limits = np.finfo(dtype)
+    eye = np.eye(*a.shape[1:], dtype=dtype)
+    a[1], a[2], a[3], a[9], a[10] = eye, 0, np.nan, -eye, 1
+    a[12] = np.roll(eye, 1, axis=0)
+    a[15, -1, 0] = np.inf
+    a[16] *= limits.max / 1024
+    a[17] *= limits.tiny
+    a[18] = limits.max / 2
+    a[31] *= limits.eps ** np.linspace(0, 2, shape[1])
+    a[32] = np.triu(a[32])
+    a[33] *= np.abs(a[33]) > 0.8
+    return [a, *b]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_cases import build
+from hard_cases import build, mixed_company
 from kernel_cases import (
     ON_TRIANGLE,
     RECTANGULAR,
@@ -17,23 +17,6 @@ from kernel_cases import (
 )
 
 pytestmark = [singular_on_purpose, lopsided_on_purpose]
-
-
-def mixed_company(name, shape, dtype):
-    """70 matrices: ordinary ones, and among them quick, slow, extreme and failing ones."""
-    a, *b = inputs_for(name, (70, *shape), dtype)
-    limits = np.finfo(dtype)
-    eye = np.eye(*a.shape[1:], dtype=dtype)
-    a[1], a[2], a[3], a[9], a[10] = eye, 0, np.nan, -eye, 1
-    a[12] = np.roll(eye, 1, axis=0)
-    a[15, -1, 0] = np.inf
-    a[16] *= limits.max / 1024
-    a[17] *= limits.tiny
-    a[18] = limits.max / 2
-    a[31] *= limits.eps ** np.linspace(0, 2, shape[1])
-    a[32] = np.triu(a[32])
-    a[33] *= np.abs(a[33]) > 0.8
-    return [a, *b]
 
 
 def solve(name, inputs, part=..., **options):

@@ -28,7 +28,7 @@ def spectra(n, dtype):
 
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 @pytest.mark.parametrize("n", [7, 12, 26])
-def test_values_at_any_distance(isa, name, n, dtype):
+def test_values_at_any_distance(lanes, name, n, dtype):
     a = with_values(name, spectra(n, dtype), dtype)
     together = checked(name, a)
     shuffled = np.random.default_rng(0).permutation(len(a))
@@ -38,7 +38,7 @@ def test_values_at_any_distance(isa, name, n, dtype):
 
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_weak_couplings_make_the_recurrences_overflow(isa, name, dtype):
+def test_weak_couplings_make_the_recurrences_overflow(lanes, name, dtype):
     n = 40
     couplings = np.geomspace(np.finfo(dtype).eps, 1, 48)[:, None, None]
     beside = np.eye(n, k=1) + np.eye(n, k=-1) * (name == "eigh")
@@ -46,7 +46,7 @@ def test_weak_couplings_make_the_recurrences_overflow(isa, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_wilkinsons_matrices(isa, dtype):
+def test_wilkinsons_matrices(lanes, dtype):
     """Their eigenvalues come in pairs that are the closer the larger the matrix."""
     for n in range(7, 30, 2):
         a = np.diag(abs(np.arange(n) - n // 2)) + np.eye(n, k=1) + np.eye(n, k=-1)
