@@ -1,4 +1,7 @@
-"""svd from file to file on a GPU, whole process: beside scripts, the CPU and `--device auto`.
+"""From file to file on a GPU, whole process: beside scripts, the CPU and `--device auto`.
+
+The jobs are `svd` of small matrices, where many cores win, and `eig` of larger ones, where the GPU
+does.
 
 Every time is the best of several runs, to a new output with the input in the page cache. A script
 that would take too long is timed on two parts of the stack, and the line through them is extended.
@@ -27,6 +30,7 @@ SCRIPTS = {
 #: Order → how many times faster than the faster script lacli has to be, and the parts that the
 #: scripts get, if not the whole stack.
 CASES = {8: (2, ()), 64: (20, (16, 1024))}
+EIG_ORDER = 256
 AUTO_WITHIN = 1.25
 
 
@@ -42,7 +46,11 @@ def write_input(path: Path, order: int, count: int) -> Path:
 
 
 def seconds(
-    command: Sequence[str], source: Path, options: Sequence[str] = (), repeat: int = 1
+    command: Sequence[str],
+    source: Path,
+    options: Sequence[str] = (),
+    repeat: int = 1,
+    operation: str = "svd",
 ) -> float:
     output, times = source.with_name("out.h5"), []
     for _ in range(repeat):
@@ -52,7 +60,9 @@ def seconds(
         with h5py.File(source) as inputs, h5py.File(output) as file:
             sample = np.unique(np.linspace(0, len(inputs["a"]) - 1, 16).astype(int))
             ratio = worst_ratio(
-                "svd", [inputs["a"][sample]], [file[name][sample] for name in ARRAYS]
+                operation,
+                [inputs["a"][sample]],
+                [file[name][sample] for name in WORKLOADS[operation].arrays],
             )
         output.unlink()
         if not ratio < THRESHOLD:
@@ -91,22 +101,23 @@ def main(argv: list[str]) -> int:
     peers = [peer for peer in options.peers if peer in SCRIPTS and find_spec(peer)]
 
     print(describe_machine())
-    stacks = [(order, count_for(options.megabytes, (order, order), "float64")) for order in CASES]
+    orders = [*(("svd", n) for n in CASES), ("eig", EIG_ORDER)]
+    stacks = [(name, n, count_for(options.megabytes, (n, n), "float64")) for name, n in orders]
     verdicts = []
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        for order, count in [(8, 10), *stacks]:
-            print(f"{count:,} matrices of {order}×{order}")
+        for name, order, count in [("svd", 8, 10), *stacks]:
+            print(f"{name} of {count:,} matrices of {order}×{order}")
             source, times = write_input(Path(folder, "in.h5"), order, count), {}
             for device in ("cpu", "cuda", "auto"):
                 times[device] = seconds(
-                    [*LACLI, "svd"], source, ["--quiet", "--device", device], options.repeat
+                    [*LACLI, name], source, ["--quiet", "--device", device], options.repeat, name
                 )
                 print(f"  {'lacli --device ' + device:28}{times[device]:8.2f} s", flush=True)
             behind = times["auto"] / min(times["cpu"], times["cuda"])
             verdicts.append(
                 judge("auto over the better device", behind, AUTO_WITHIN, behind <= AUTO_WITHIN)
             )
-            if peers and count > 10:
+            if peers and count > 10 and name == "svd":
                 fastest = min(
                     script_seconds(peer, source, order, count, options.repeat) for peer in peers
                 )
