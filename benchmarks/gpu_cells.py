@@ -32,10 +32,11 @@ class Pace(NamedTuple):
 
 
 def best_seconds(call: Callable[[], Any], patience: float = 0.1) -> tuple[float, Any]:
-    """After a call that may load libraries, at least one more."""
-    result, best = call(), inf
+    """After a call that may load libraries, at least one more, and three if they are brief."""
+    result, best, calls = call(), inf, 0
     end = time.perf_counter() + patience
-    while best == inf or time.perf_counter() < end:
+    while not calls or time.perf_counter() < end or (calls < 3 and patience and best < 0.02):
+        calls += 1
         del result
         start = time.perf_counter()
         result = call()

@@ -38,6 +38,7 @@ class CompiledForGpu:
     def __init__(self, stage: Stage, precision: np.dtype[Any], machine: Machine, gpu: int) -> None:
         self.problems = problems = problems_of(stage, precision)
         self.routes = {x: choose_route(problems[x], machine._replace(gpu="yes")) for x in problems}
+        # A product is fused where `matmul` would give it to one thread, and so has its bits.
         stepwise = [x for x in problems if self.routes[x].name != "threads"]
         factored = [
             x
@@ -45,10 +46,7 @@ class CompiledForGpu:
             if isinstance(x, Call) and reuses_factors(x, stage, problems[x], gpu_frame(x.operation))
         ]
         self.factored_by = factored_by(factored, problems)
-        # A fused product has the bits that `matmul` gives in a thread or in a squad.
-        large_products = {
-            x for x in stepwise if isinstance(x, Product) and self.routes[x].name != "squads"
-        }
+        large_products = {x for x in stepwise if isinstance(x, Product)}
         self.fusion = fusion = Fusion(
             stage, precision.itemsize, large_products=large_products, factored=factored
         )

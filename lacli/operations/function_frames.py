@@ -51,7 +51,7 @@ class WholePower(Operation):
     array_names = ("result",)
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
-        squad=Squad(4, first=(6, 5)),
+        squad=Squad(4, first=(6, 5), side=16),
         wide={},
         lanes={
             "avx512": Spans(132, 132),

@@ -29,7 +29,6 @@ class Matmul(WithRightHandSide):
     failure = NO_CONVERGENCE
     tuning = Tuning(
         Cost(nanoseconds=(0.03, 0.0005), workspace=(3, 3), thread_share=1 / 2),
-        squad=Squad(3, first=(6, 5), side=11),
         wide={},
         lanes={
             "avx512": Spans(160, 160, 160, 160),

@@ -40,7 +40,7 @@ class Logdet(Operation):
     valid_when_singular = True
     tuning = Tuning(
         DIRECT,
-        squad=Squad(1, first=(14, 12)),
+        squad=Squad(1, first=(15, 12)),
         wide={"avx512": Spans(12, 20, 8, 12), "avx2": Spans(24, 16, 8, 8)},
         lanes={"avx2": Spans(d=160), "baseline": Spans(112, 96, 112, 48)},
     )
@@ -159,7 +159,7 @@ class TridiagonalSolve(WithRightHandSide):
     tuning = Tuning(
         DIRECT,
         # The four squads of a warp have a system each.
-        squad=Squad(8, first=(16, 16), side=2048, banded=True),
+        squad=Squad(8, first=(48, 32), side=2048, banded=True),
         # Measured in float64 on AVX2. These spans stand for n of about 2,000 and 200,000.
         wide=dict.fromkeys(("avx512", "avx2"), Spans(77, 77, 77, 77)),
         lanes=dict.fromkeys(("avx512", "avx2", "baseline"), Spans(775, 775, 775, 775)),

@@ -43,7 +43,7 @@ class Lu(Operation):
     valid_when_singular = True
     tuning = Tuning(
         DIRECT,
-        squad=Squad(1, first=(13, 11)),
+        squad=Squad(1, first=(13, 12)),
         wide={"avx512": Spans(12, 16, 6, 16), "avx2": Spans(16, 16, 12, 6)},
         lanes={"avx2": Spans(c=160, z=132), "baseline": Spans(132, 132, 112, 56)},
     )

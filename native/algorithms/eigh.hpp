@@ -17,17 +17,20 @@ LACLI_INLINE void tridiagonal_sweep(R* d, R* e, Window<R> window, int last, R sh
   log.begin_sweep(first);
   // (f, g) is the subdiagonal entry above the step, and the bulge below it.
   R f(0), g(0), diagonal = d[first], coupling = e[first], row(first);
+  // A single lane is active from its first step to its last.
+  constexpr bool alone = lane_count<R> == 1;
+  if (alone) f = diagonal - shift, g = coupling;
   for (int k = first; k < last; ++k, row = row + R(1)) {
     // Each step waits for the one before, so all that can be is ready before f and g are.
     const Mask<R> active = window.covers(row), starts = active && row == window.low;
     const Mask<R> continues = active && !starts;
-    const R x = select(continues, f, select(starts, diagonal - shift, R(1)));
-    const R y = select(continues, g, select(starts, coupling, R(0)));
+    const R x = alone ? f : select(continues, f, select(starts, diagonal - shift, R(1)));
+    const R y = alone ? g : select(continues, g, select(starts, coupling, R(0)));
+    const R next = d[k + 1], below = e[k + 1];
     R r;
     const Rotation<R> turn = make_rotation(x, y, r);
     log.add(turn);
-    if (k > first) e[k - 1] = select(continues, r, f);
-    const R next = d[k + 1], below = e[k + 1];
+    if (k > first) e[k - 1] = alone ? r : select(continues, r, f);
     const R t = mul_add(turn.s, next - diagonal, turn.c * (coupling + coupling));
     d[k] = mul_add(turn.s, t, diagonal);
     diagonal = mul_sub(turn.s, t, next);

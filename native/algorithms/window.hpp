@@ -24,6 +24,7 @@ struct Window {
     return bound;
   }
   LACLI_INLINE int first_row() const {
+    if constexpr (lane_count<R> == 1) return int(low);
     int row = 0;
     while (!any_lane(is_open() && low <= R(row))) ++row;
     return row;
@@ -63,6 +64,13 @@ LACLI_INLINE Element<R> surely_coupled(int entries_in_a_row) {
 template <class R, class Beside>
 LACLI_INLINE int first_loose_row(int last, Element<R> bound, Beside beside) {
   int i = 1;
+  if constexpr (lane_count<R> == 1) {
+    // A lone GPU thread would wait for each entry in turn.
+    for (bool loose = false; i + 8 <= last; i += 8) {
+      LACLI_FOR (k, 0, 8) loose |= beside(i + k) <= bound;
+      if (loose) break;
+    }
+  }
   while (i < last && !any_lane(beside(i) <= R(bound))) ++i;
   return i;
 }

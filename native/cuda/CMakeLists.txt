@@ -30,12 +30,12 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
-file(GLOB sources CONFIGURE_DEPENDS formulas/*.c* kernels/*.cu libraries/*.c* runtime/*.c*)
+file(GLOB sources CONFIGURE_DEPENDS formulas/*.c* kernels/*.c* libraries/*.c* runtime/*.c*)
 nanobind_add_module(cuda module.cpp batch/recorder.cpp batch/tape.cu ${sources})
 compile_per_operation(cuda cuda/batch/group.cpp)
 compile_per_operation(cuda cuda/threads/group.cu)
 # The frames whose loops and kernels all have twins in squads/.
-set(in_squads lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve matmul
+set(in_squads lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve
     whole_power exponential qr householder_product lstsq pinv eigh eigh_metric hermitian_function svd
     polar)
 compile_per_operation(cuda cuda/squads/group.cu ${in_squads})

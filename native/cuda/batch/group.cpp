@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "cuda/batch/kernels.hpp"
-#include "cuda/runtime/mailbox.hpp"
 #include "frame/reuse.hpp"
 #include LACLI_OPERATION_HEADER
 
@@ -116,44 +115,7 @@ class BatchGroup : public GroupBase<S> {
   unsigned loaded_at_ = 0;
 };
 
-// A product straight from the inputs to the result. NaN or infinity in a factor, or an overflow,
-// leaves an entry of it that is not finite. Then this returns false, and the frame finds the cause.
-template <class N>
-bool multiply_in_place(const Job& job, Trans of_a, Trans of_b) {
-  const Output& product = job.outputs[0];
-  if (!product.wanted || !product.item_bytes || job.inputs[0].index || job.inputs[1].index)
-    return false;
-  const auto view = [](const char* data, int rows, int cols, Stride step) {
-    N* const entries = reinterpret_cast<N*>(const_cast<char*>(data));
-    return Batch<N>(entries, rows, cols, cols * sizeof(N), sizeof(N), step);
-  };
-  const auto factor = [&](const Input& input, Trans trans) {
-    const Batch<N> a =
-        view(input.data, input.rows, input.cols, input.shared ? 0 : input.item_bytes);
-    return trans == Trans::n ? a : a.transposed();
-  };
-  const Batch<N> a = factor(job.inputs[0], of_a), b = factor(job.inputs[1], of_b);
-  Session& session = Session::current();
-  MailboxLoan mailbox(session.device);
-  Products<N>::multiply(
-      a, b, view(product.data, a.rows, b.cols, product.item_bytes),
-      {.conjugate_a = of_a == Trans::c, .conjugate_b = of_b == Trans::c, .watch = mailbox.lend()});
-  LACLI_CHECKED(cudaMemsetAsync, job.info, 0, job.count * sizeof *job.info, session.stream());
-  return mailbox.collect().retries == 0;
-}
-
-template <class Options>
-bool takes_shortcut(const Job& job, const Options& options) {
-  if constexpr (requires { options.trans_a; }) {
-    return with_scalar(job.dtype, [&]<class N>() {
-      return multiply_in_place<N>(job, options.trans_a, options.trans_b);
-    });
-  }
-  return false;
-}
-
 Counters run(const Job& job) {
-  if (takes_shortcut(job, options_of<Operation>(job))) return {};
   return with_scalar<Lanes>(job.dtype, [&]<class S>() {
     static_assert(Reusing<BatchGroup<S>>);
     Recorder recorder(std::is_same_v<Element<S>, float>);

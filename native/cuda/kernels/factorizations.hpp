@@ -13,13 +13,17 @@ struct ProductOptions {
   bool conjugate_a = false, conjugate_b = false;
   // Leave the entries of C above its diagonal alone.
   bool lower_only = false;
-  // If set, C is a result: it gets no -0, and an entry that is not finite counts as a retry here.
+  // If C is a result: an entry that is not finite counts as a retry here, and info becomes 0.
   Mailbox* watch = nullptr;
+  std::int32_t* info = nullptr;
 };
 
 template <class S>
 struct Products {
   static void multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options = {});
+  // The same for a small, dense C that is a result, in the order of algorithms/tiles.hpp.
+  static constexpr int most_entrywise = 512;
+  static void multiply_entrywise(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options);
   // The part of `square_once` that lies off the diagonal. `square` gets the diagonal of N².
   static void square_off_diagonal(Batch<S> n, Batch<S> square, Batch<S> d, Batch<Real<S>> lanes);
 };

@@ -14,6 +14,13 @@ LACLI_INLINE Integer divide_up(Integer total, int part) {
   return (total + part - 1) / part;
 }
 
+// Division by one small number, as a multiplication.
+struct SmallDivisor {
+  unsigned divisor, reciprocal = 0x7fffffff / divisor + 1;
+
+  __device__ int quotient(int x) const { return __umulhi(2 * x, reciprocal); }
+};
+
 template <class S>
 __device__ inline S shuffle_xor(S x, int distance) {
   if constexpr (is_complex<S>) {

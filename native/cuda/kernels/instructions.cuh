@@ -50,24 +50,24 @@ __device__ inline double quick_reciprocal(double x) {
   return mul_add(guess, mul_sub(x, guess, 1.0), guess);
 }
 
-// The whole warp adds a 16×4 by 4×8 product to 16×8 sums. Thread 4 i + k holds entries (i, k) and
-// (i + 8, k) of the first factor, entry (k, i) of the second, and the sums in those two rows and in
-// columns 2 k and 2 k + 1.
-__device__ inline void add_patch_products(double upper, double lower, double y, double& a,
+// The whole warp adds a 16×8 by 8×8 product to 16×8 sums, on the tensor cores. Thread 4 i + k holds
+// entries (i, k), (i + 8, k), (i, k + 4) and (i + 8, k + 4) of the first factor, (k, i) and
+// (k + 4, i) of the second, and the sums in its two rows and in columns 2 k and 2 k + 1.
+__device__ inline void add_patch_products(const double (&x)[4], const double (&y)[2], double& a,
                                           double& b, double& c, double& d) {
 #if __CUDA_ARCH__ >= 900
   asm volatile(
-      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
-      "{%0, %1, %2, %3};"
+      "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
       : "+d"(a), "+d"(b), "+d"(c), "+d"(d)
-      : "d"(upper), "d"(lower), "d"(y));
+      : "d"(x[0]), "d"(x[1]), "d"(x[2]), "d"(x[3]), "d"(y[0]), "d"(y[1]));
 #else
-  const auto add = [&](double x, double& first, double& second) {
+  const auto add = [](double left, double right, double& first, double& second) {
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
                  : "+d"(first), "+d"(second)
-                 : "d"(x), "d"(y));
+                 : "d"(left), "d"(right));
   };
-  add(upper, a, b), add(lower, c, d);
+  LACLI_FOR (half, 0, 2) add(x[2 * half], y[half], a, b), add(x[2 * half + 1], y[half], c, d);
 #endif
 }
 

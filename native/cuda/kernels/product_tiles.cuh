@@ -20,14 +20,15 @@ struct alignas(16) PanelRow {
 
 // A thread's sums[p][q] is the entry of the tile in row first_row() + row_offset(p), and likewise
 // for the column. Column j lies at place_of(j) in B's panel, which only reorders the bits of j, so
-// that neighbouring threads store neighbouring entries of C.
+// that neighbouring threads store neighbouring entries of C. `add` takes so many `steps` of the
+// inner index.
 
 // In single precision, where the tensor cores do not round as IEEE says. Down×Across threads have
 // Height×Width entries each.
 template <class S, int Down, int Across, int Height, int Width>
 struct PlainTile {
   static constexpr int rows = Down * Height, cols = Across * Width, threads = Down * Across;
-  static constexpr int height = Height, width = Width;
+  static constexpr int height = Height, width = Width, steps = 4;
   // A thread reads so many neighbours in a panel at once.
   static constexpr int run = Height % 4 == 0 && Width % 4 == 0 ? 4 : 2;
 
@@ -41,11 +42,10 @@ struct PlainTile {
     return j / (run * Across) * (run * Across) + j % Across * run + j / Across % run;
   }
 
-  // Four steps of the inner index.
   __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b,
                       bool conjugate_a, bool conjugate_b) {
     using Run = squad::Run<S, run>;
-    LACLI_FOR (k, 0, 4) {
+    LACLI_FOR (k, 0, steps) {
       const Run* const down = reinterpret_cast<const Run*>(of_a + k) + threadIdx.x / Across;
       const Run* const across = reinterpret_cast<const Run*>(of_b + k) + threadIdx.x % Across;
       Run x[Height / run], y[Width / run];
@@ -68,6 +68,7 @@ template <class S, int Down, int Across, int Height, int Patches>
 struct TensorTile {
   static constexpr int rows = Down * Height * 8, cols = Across * Patches * 8;
   static constexpr int threads = Down * Across * warp_size, height = Height, width = 2 * Patches;
+  static constexpr int steps = 8;
 
   S sums[Height][width] = {};
 
@@ -81,30 +82,35 @@ struct TensorTile {
 
   __device__ void add(const PanelRow<S, rows>* of_a, const PanelRow<S, cols>* of_b,
                       bool conjugate_a, bool conjugate_b) {
-    const S* const down = of_a[threadIdx.x % 4].x + first_row();
-    const S* const across = of_b[threadIdx.x % 4].x + of_warp() + threadIdx.x / 4 % 8;
-    S x[Height], y[Patches];
-    LACLI_FOR (p, 0, Height) x[p] = conjugate_a ? conj(down[8 * p]) : down[8 * p];
-    LACLI_FOR (q, 0, Patches) y[q] = conjugate_b ? conj(across[8 * q]) : across[8 * q];
+    S x[Height / 2][4], y[Patches][2];
+    LACLI_FOR (half, 0, 2) {
+      const S* const down = of_a[4 * half + threadIdx.x % 4].x + first_row();
+      const S* const across = of_b[4 * half + threadIdx.x % 4].x + of_warp() + threadIdx.x / 4 % 8;
+      LACLI_FOR (p, 0, Height)
+        x[p / 2][2 * half + p % 2] = conjugate_a ? conj(down[8 * p]) : down[8 * p];
+      LACLI_FOR (q, 0, Patches) y[q][half] = conjugate_b ? conj(across[8 * q]) : across[8 * q];
+    }
     LACLI_FOR (p, 0, Height / 2) {
       LACLI_FOR (q, 0, Patches)
-        add_patches(x[2 * p], x[2 * p + 1], y[q], sums[2 * p] + 2 * q, sums[2 * p + 1] + 2 * q);
+        add_patches(x[p], y[q], sums[2 * p] + 2 * q, sums[2 * p + 1] + 2 * q);
     }
   }
 
  private:
   __device__ static int of_warp() { return threadIdx.x / warp_size % Across * 8 * Patches; }
 
-  __device__ static void add_patches(S upper, S lower, S y, S* above, S* below) {
+  __device__ static void add_patches(const S (&x)[4], const S (&y)[2], S* above, S* below) {
     if constexpr (is_complex<S>) {
-      const auto add_to = [&](double S::* part, double first, double second, double factor) {
-        add_patch_products(first, second, factor, above[0].*part, above[1].*part, below[0].*part,
-                           below[1].*part);
+      using Part = double S::*;
+      const auto add_to = [&](Part sum, Part of_x, Part of_y, double sign) {
+        add_patch_products({x[0].*of_x, x[1].*of_x, x[2].*of_x, x[3].*of_x},
+                           {sign * (y[0].*of_y), sign * (y[1].*of_y)}, above[0].*sum, above[1].*sum,
+                           below[0].*sum, below[1].*sum);
       };
-      add_to(&S::re, upper.re, lower.re, y.re), add_to(&S::re, upper.im, lower.im, -y.im);
-      add_to(&S::im, upper.re, lower.re, y.im), add_to(&S::im, upper.im, lower.im, y.re);
+      add_to(&S::re, &S::re, &S::re, 1), add_to(&S::re, &S::im, &S::im, -1);
+      add_to(&S::im, &S::re, &S::im, 1), add_to(&S::im, &S::im, &S::re, 1);
     } else {
-      add_patch_products(upper, lower, y, above[0], above[1], below[0], below[1]);
+      add_patch_products(x, y, above[0], above[1], below[0], below[1]);
     }
   }
 };

@@ -12,15 +12,11 @@ template <class S>
 struct IntoProduct {
   Batch<S> c;
   bool subtract;
-  Mailbox* watch;
 
   __device__ bool wants(int) const { return true; }
   __device__ bool reads() const { return subtract; }
   __device__ S prepared(S entry, int, int, int, S sum) const { return entry - sum; }
   __device__ void store(S& entry, int, int, int, S x) const { entry = x + constant<S>(0); }
-  __device__ void note_not_finite() const {
-    if (watch && atomicAdd(&watch->counters.retries, 1u) == 0) *watch->flag = true;
-  }
 };
 
 template <class S>
@@ -38,7 +34,6 @@ struct IntoSquare {
     if (i != j) entry = x;
     if (i == j) square(lane, i, i) = x;
   }
-  __device__ void note_not_finite() const {}
 };
 
 // The panels of `Stages` - 1 later steps are on their way while one step is computed.
@@ -81,10 +76,10 @@ struct TileProduct {
         tile.add(panels.of_a + k, panels.of_b + k, options.conjugate_a, options.conjugate_b);
       };
       if constexpr (Tile::rows >= 64) {
-        LACLI_FOR (step, 0, panel_depth / 4) add(4 * step);
+        LACLI_FOR (step, 0, panel_depth / Tile::steps) add(Tile::steps * step);
       } else {
 #pragma unroll 1
-        for (int k = 0; k < least(panel_depth, a.cols - start); k += 4) add(k);
+        for (int k = 0; k < least(panel_depth, a.cols - start); k += Tile::steps) add(k);
       }
     }
     deliver(tile, lane, top + Tile::first_row(), left + Tile::first_column());
@@ -114,12 +109,14 @@ struct TileProduct {
           [&](S& sum, S& entry, int i, int j) { sum = into.prepared(entry, lane, i, j, sum); });
     }
     each_sum([&](S sum, S& entry, int i, int j) { into.store(entry, lane, i, j, sum); });
+    if (!options.watch) return;
+    if (top + left == 0) options.info[lane] = 0;
     // Zero times all sums is zero if they are finite.
     S poison = constant<S>(0);
     LACLI_FOR (p, 0, Tile::height) {
       LACLI_FOR (q, 0, Tile::width) poison = mul_add(Real<S>(0), tile.sums[p][q], poison);
     }
-    if (!is_zero(poison)) into.note_not_finite();
+    if (!is_zero(poison)) options.watch->count(options.watch->counters.retries);
   }
 };
 
@@ -146,7 +143,7 @@ void multiply_into(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
   const auto padded = [&](int side) {
     return std::int64_t(divide_up(a.rows, side)) * divide_up(b.cols, side) * side * side;
   };
-  static const int variant = getenv("VARIANT") ? atoi(getenv("VARIANT")) : 0;
+  const int variant = getenv("VARIANT") ? atoi(getenv("VARIANT")) : 0;
 #define GO(stages, blocks, ...) return multiply_in<__VA_ARGS__, stages, blocks>(a, b, into, options)
   if constexpr (wide) {
     if (longer <= 16) GO(2, 16, TensorTile<S, 1, 2, 2, 1>);
@@ -188,7 +185,81 @@ void Products<S>::multiply(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions op
     a = a.transposed(), b = b.transposed(), c = c.transposed();
   }
   a.rows = c.rows, b.cols = c.cols;
-  multiply_into(a, b, IntoProduct<S>{c, options.subtract, options.watch}, options);
+  multiply_into(a, b, IntoProduct<S>{c, options.subtract}, options);
+}
+
+// A thread for each entry of C, which finds its factors in the cache.
+template <class S>
+struct EntrywiseProduct {
+  static constexpr int threads = 128, each = Products<S>::most_entrywise / threads;
+
+  struct Factor {
+    const S* data;
+    // In entries: to the next item, along the side that C has too, and along the inner one.
+    int step, outer, inner;
+    bool conjugated;
+  };
+
+  Factor a, b;
+  S* c;
+  int count, depth;
+  SmallDivisor entries, cols;
+  // The matrices of one block.
+  int at_once;
+  std::int32_t* info;
+  Mailbox* watch;
+
+  __device__ void operator()(char*) const {
+    const std::int64_t first = std::int64_t(blockIdx.x) * at_once;
+    const int own = least(at_once, int(count - first)), total = own * entries.divisor;
+    const S *const of_a = a.data + first * a.step, *const of_b = b.data + first * b.step;
+    int left[each], right[each];
+    S sums[each];
+    LACLI_FOR (p, 0, each) {
+      const int flat = least(threadIdx.x + p * threads, total - 1), item = entries.quotient(flat);
+      const int e = flat - item * entries.divisor, i = cols.quotient(e), j = e - i * cols.divisor;
+      left[p] = item * a.step + i * a.outer, right[p] = item * b.step + j * b.outer;
+      sums[p] = constant<S>(0);
+    }
+#pragma unroll 2
+    for (int k = 0; k < depth; ++k) {
+      LACLI_FOR (p, 0, each) {
+        const S x = of_a[left[p] + k * a.inner], y = of_b[right[p] + k * b.inner];
+        sums[p] = mul_add(a.conjugated ? conj(x) : x, b.conjugated ? conj(y) : y, sums[p]);
+      }
+    }
+    S poison = constant<S>(0);
+    LACLI_FOR (p, 0, each) {
+      const int flat = threadIdx.x + p * threads;
+      if (flat < total) c[first * entries.divisor + flat] = sums[p] + constant<S>(0);
+      if (flat < own) info[first + flat] = 0;
+      poison = mul_add(Real<S>(0), sums[p], poison);
+    }
+    if (!is_zero(poison)) watch->count(watch->counters.retries);
+  }
+};
+
+template <class S>
+void Products<S>::multiply_entrywise(Batch<S> a, Batch<S> b, Batch<S> c, ProductOptions options) {
+  using Kernel = EntrywiseProduct<S>;
+  const auto factor = [](Batch<S> x, bool conjugated) {
+    constexpr Stride size = sizeof(S);
+    return typename Kernel::Factor{x.data, int(x.step / size), int(x.down / size),
+                                   int(x.right / size), conjugated};
+  };
+  const int count = Session::current().count, entries = c.rows * c.cols;
+  const int at_once = Kernel::threads * Kernel::each / entries;
+  launch<Kernel::threads>("multiply", divide_up(count, at_once), Kernel::threads, 0,
+                          Kernel{factor(a, options.conjugate_a),
+                                 factor(b.transposed(), options.conjugate_b),
+                                 c.data,
+                                 count,
+                                 a.cols,
+                                 {unsigned(entries)},
+                                 {unsigned(c.cols)},
+                                 at_once,
+                                 options.info,
+                                 options.watch});
 }
 
 template <class S>

@@ -150,17 +150,35 @@ void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> 
           if (k + 1 == n) break;
           const S t = make_reflector(team, first.from(1), Vector<S>{v, n});
           if (team.rank == 0) tau(lane, 0, k) = t;
-          team.each_column(x.from(k + 1, k + 1), [&](Vector<S> column, int j, Share share) {
-            const S vj = column.size ? old_v[j + 1] : S{}, wj = column.size ? old_w[j + 1] : S{};
+          const Matrix<S> rest = x.from(k + 1, k + 1);
+          // A row is the conjugate of the column.
+          const auto pass_over = [&](Vector<S> line, int j, Share share, bool is_row) {
+            const S vj = line.size ? old_v[j + 1] : S{}, wj = line.size ? old_w[j + 1] : S{};
             S product = constant<S>(0);
-            share.each<sizeof(S) == 16 ? 4 : 8>(
-                0, column.size, [&](int i) { return column[i]; },
+            share.each(
+                0, line.size, [&](int i) { return is_row ? conj(line[i]) : line[i]; },
                 [&](int i, S entry) {
-                  product = conj_mul_add(column[i] = updated(entry, i + 1, vj, wj), v[i], product);
+                  entry = updated(entry, i + 1, vj, wj);
+                  line[i] = is_row ? conj(entry) : entry;
+                  product = conj_mul_add(entry, v[i], product);
                 });
             product = warp_sum(product, share.size);
-            if (column.size && share.rank == 0) w[j] = product;
-          });
+            if (line.size && share.rank == 0) w[j] = product;
+          };
+          if (__isShared(x.data)) {
+            team.each_column(rest, [&](Vector<S> column, int j, Share share) {
+              pass_over(column, j, share, false);
+            });
+          } else {
+            // A warp follows the memory. Turning round at each step finds the last lines in the
+            // cache.
+            const bool by_rows = x.runs_along_rows();
+            for (int count = team.rank / warp_size; count < rest.rows;
+                 count += team.size / warp_size) {
+              const int j = k % 2 ? rest.rows - 1 - count : count;
+              pass_over(by_rows ? rest.row(j) : rest.col(j), j, team.warp(), by_rows);
+            }
+          }
           team.sync();
           const int size = n - k - 1;
           const S form =

@@ -18,17 +18,17 @@ struct Share {
 
   // Calls use(i, read(i)) for its i in begin..end. The compiler cannot move a read ahead of an
   // earlier write, so this does.
-  template <int AtOnce = 4, class Read, class Use>
+  template <class Read, class Use>
   __device__ void each(int begin, int end, Read read, Use use) const {
 #pragma unroll 1
-    for (int i = begin + rank; i < end; i += AtOnce * size) {
-      decltype(read(0)) values[AtOnce];
+    for (int i = begin + rank; i < end; i += 4 * size) {
+      decltype(read(0)) values[4];
       LACLI_UNROLL
-      for (int k = 0; k < AtOnce; ++k) {
+      for (int k = 0; k < 4; ++k) {
         if (i + k * size < end) values[k] = read(i + k * size);
       }
       LACLI_UNROLL
-      for (int k = 0; k < AtOnce; ++k) {
+      for (int k = 0; k < 4; ++k) {
         if (i + k * size < end) use(i + k * size, values[k]);
       }
     }

@@ -7,6 +7,10 @@
 
 namespace lacli::cuda {
 
+// For warps with so much shared memory each. Blocks of one warp would start too slowly, and large
+// ones leave shared memory unused.
+inline int warps_in_block(int bytes) { return std::clamp((26 << 10) / bytes, 1, 4); }
+
 struct WholeJob {
   Job job;
   // The shared memory of one matrix.
@@ -15,8 +19,8 @@ struct WholeJob {
   // As in Session.
   bool* contradicted;
 
-  // An arena cannot grow. Its `owner` says how much is missing, its threads end, and the host
-  // starts over with that much more. The word after the arena says where to report.
+  // An arena cannot grow. One of its threads says how much is missing, its threads end, and the
+  // host starts over with that much more. The word after the arena says where to report.
   template <bool (*IsOwner)()>
   __device__ Arena arena_at(char* start) const {
     const auto give_up = [](Arena& arena, std::size_t bytes) {
@@ -36,15 +40,11 @@ struct WholeJob {
   __device__ void report(std::int64_t matrix, int code, bool contradicts) const {
     job.info[matrix] = code;
     Counters& counters = mailbox->counters;
-    if (code <= info::retry) count(code == info::retry ? counters.retries : counters.doubts);
+    if (code <= info::retry)
+      mailbox->count(code == info::retry ? counters.retries : counters.doubts);
     contradicts = contradicts && code != info::retry;
-    if (contradicts) count(counters.contradictions);
+    if (contradicts) mailbox->count(counters.contradictions);
     if (contradicted) contradicted[matrix] = contradicts;
-  }
-
- private:
-  __device__ void count(unsigned& counter) const {
-    if (atomicAdd(&counter, 1u) == 0) *mailbox->flag = true;
   }
 };
 

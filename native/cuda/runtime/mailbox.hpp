@@ -11,6 +11,12 @@ struct Mailbox {
   Counters counters;
   // On the host. Whoever first changes a counter raises it.
   bool* flag;
+
+#if defined(__CUDACC__)
+  __device__ void count(unsigned& counter) const {
+    if (atomicAdd(&counter, 1u) == 0) *flag = true;
+  }
+#endif
 };
 
 // One of a GPU's mailboxes, for as long as this lives.

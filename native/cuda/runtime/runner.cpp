@@ -86,7 +86,9 @@ Counters Runner::run_chunk(Job job, std::int64_t first, bool resident, cudaStrea
 }
 
 Counters Runner::compute(const Job& job) {
-  if (route_ == Route::threads || route_ == Route::squads) {
+  const bool in_one_kernel = route_ == Route::threads || route_ == Route::squads;
+  if (frame_.shortcut && frame_.shortcut(job, !in_one_kernel)) return {};
+  if (in_one_kernel) {
     int bytes = arena_bytes;
     if (bytes == 0) {
       Job sample = job;

@@ -74,6 +74,9 @@ struct GpuFrame {
   int (*squad_size)(const Job& job) = nullptr;
   // Step by step over the whole batch.
   Counters (*in_batch)(const Job& job) = nullptr;
+  // If there is one, it is tried first, and says whether it has done the job. It gives the bits of
+  // the batch route or, without `in_tiles`, of the other two.
+  bool (*shortcut)(const Job& job, bool in_tiles) = nullptr;
 
   static GpuFrame& of(const std::string& operation);
 };

@@ -138,9 +138,8 @@ int size_for(const Job& job) {
 }
 
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
-  // Blocks of one warp would start too slowly, and large ones leave shared memory unused.
   const int size = size_for(job), in_warp = std::max(warp_size / size, 1);
-  const int warps = size > warp_size ? 1 : std::clamp((26 << 10) / (in_warp * arena_bytes), 1, 4);
+  const int warps = size > warp_size ? 1 : warps_in_block(in_warp * arena_bytes);
   const int squads = warps * in_warp;
   with_scalar<Uniform>(job.dtype, [&]<class S>() {
     // The bound leaves a thread 80 or 128 registers.

@@ -3,7 +3,7 @@
 
 #include "algorithms/cholesky_update.hpp"
 #include "algorithms/squaring.hpp"
-#include "algorithms/tridiagonal_solve.hpp"
+#include "cuda/squads/bands.cuh"
 #include "cuda/squads/twins.cuh"
 #include "frame/scalar_function.hpp"
 #include "frame/singularity.hpp"
@@ -151,11 +151,9 @@ __device__ inline Real<S> cholesky_update(Arena&, Matrix<S> factor, Vector<S> v)
   return Real<S>(failure);
 }
 
-// Each row waits for the one before, so the leader has the whole system.
 template <cuda::InSquad S>
 __device__ inline void tridiagonal_solve(Matrix<S> bands, Matrix<S> b) {
-  cuda::squad::share_writes(
-      1, [&](int) { tridiagonal_solve(cuda::sheet(bands).matrix(), cuda::sheet(b).matrix()); });
+  cuda::squad::tridiagonal_solve(cuda::sheet(bands), cuda::sheet(b));
 }
 
 }  // namespace lacli

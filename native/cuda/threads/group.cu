@@ -56,9 +56,9 @@ class ThreadGroup : public GroupBase<S> {
 template <class S>
 struct Kernel : WholeJob {
   __device__ void operator()(char* shared) const {
-    const int matrix = blockIdx.x * warp_size + threadIdx.x;
+    const int matrix = (blockIdx.x * blockDim.y + threadIdx.y) * warp_size + threadIdx.x;
     if (matrix >= job.count) return;
-    char* const start = shared + threadIdx.x * arena_bytes;
+    char* const start = shared + (threadIdx.y * warp_size + threadIdx.x) * arena_bytes;
     Arena arena = arena_at<is_owner>(start);
     ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
     Operation::run(group, options_of<Operation>(job));
@@ -69,10 +69,11 @@ struct Kernel : WholeJob {
 };
 
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
+  const int warps = warps_in_block(warp_size * arena_bytes), threads = warps * warp_size;
   with_scalar(job.dtype, [&]<class S>() {
-    launch<warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, warp_size), warp_size,
-                      warp_size * arena_bytes,
-                      Kernel<S>{{job, arena_bytes, mailbox, Session::current().contradicted}});
+    launch<4 * warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, threads),
+                          dim3(warp_size, warps), threads * arena_bytes,
+                          Kernel<S>{{job, arena_bytes, mailbox, Session::current().contradicted}});
   });
 }
 

@@ -14,13 +14,6 @@ struct Place {
   int pitch;
 };
 
-// Division by one small number, as a multiplication.
-struct SmallDivisor {
-  unsigned divisor, reciprocal = 0x7fffffff / divisor + 1;
-
-  __device__ int quotient(int x) const { return __umulhi(2 * x, reciprocal); }
-};
-
 // Calls move(thread, e, entry) on entry e, counted by rows, of the thread so many further on.
 // `done` comes before the threads part. Returns whether they have worked together.
 template <class S, class Move, class Done>
