@@ -11,6 +11,7 @@ struct inv : Frame<1> {
     Optional<double> min_rcond;
     LACLI_FIELDS(min_rcond)
   };
+  static constexpr bool has_order_two = true;
 
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options& options) {

@@ -8,7 +8,7 @@ namespace lacli::operations {
 
 struct lu : Frame<1> {
   LACLI_SLOTS(lu_slot, pivots_slot, permutation_slot, l_slot, u_slot, rcond_slot)
-  static constexpr bool valid_when_singular = true;
+  static constexpr bool valid_when_singular = true, has_order_two = true;
 
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options&) {

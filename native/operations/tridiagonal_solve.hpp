@@ -7,7 +7,7 @@ namespace lacli::operations {
 
 struct tridiagonal_solve : Frame<2> {
   LACLI_SLOTS(x_slot)
-  static constexpr bool is_banded = true;
+  static constexpr bool is_banded = true, has_order_two = true;
 
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options&) {

@@ -36,6 +36,11 @@ __device__ inline void start_copy_or_zero(int to, const char* from, bool present
   }
 }
 
+// The same for the first `bytes` of 16, past the first-level cache. Both addresses are aligned.
+__device__ inline void start_aligned_copy(int to, const char* from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+}
+
 // 1 / x where both are far from the ends of the range: the steps of a division without its tests.
 __device__ inline float quick_reciprocal(float x) {
   float guess;

@@ -1,7 +1,8 @@
 // Products of batches. A block of threads computes a tile of one product.
 #include "algorithms/squaring.hpp"
 #include "cuda/kernels/factorizations.hpp"
-#include "cuda/kernels/product_tiles.cuh"
+#include "cuda/kernels/plain_tiles.cuh"
+#include "cuda/kernels/tensor_tiles.cuh"
 #include "cuda/runtime/mailbox.hpp"
 
 namespace lacli::cuda {
@@ -36,45 +37,41 @@ struct IntoSquare {
   }
 };
 
-// The panels of `Stages` - 1 later steps are on their way while one step is computed.
-template <class Tile, int Stages, class S, class Into>
+// A Tile is rows×cols entries of C in the registers of so many `threads`. A thread's sums[p][q] is
+// the entry in row first_row() + row_offset(p), and likewise for the column. Its two feeds copy
+// panels, with zeros beyond the factors' edges, and `add` takes so many `steps` of the inner index
+// from them. Every size of tile adds in the same order.
+template <class Tile, class S, class Into>
 struct TileProduct {
   struct Panels {
-    PanelRow<S, Tile::rows> of_a[panel_depth];
-    PanelRow<S, Tile::cols> of_b[panel_depth];
+    typename Tile::FeedOfA::Panel of_a;
+    typename Tile::FeedOfB::Panel of_b;
   };
 
   Batch<S> a, b;
+  FactorLayout of_a, of_b;
   Into into;
   ProductOptions options;
   int across, tiles;
-  // Whether the transpose of A, and B, run along their rows.
-  bool a_by_rows, b_by_rows;
 
   __device__ void operator()(char* shared) const {
     const int lane = blockIdx.x / tiles, place = blockIdx.x % tiles;
     const int top = place / across * Tile::rows, left = place % across * Tile::cols;
     if ((options.lower_only && left >= top + Tile::rows) || !into.wants(lane)) return;
     Panels* const stages = reinterpret_cast<Panels*>(shared);
-    PanelFeed<S, Tile::rows, Tile::threads, InOrder> of_a(a[lane].from(top, 0).transposed(),
-                                                          a_by_rows);
-    PanelFeed<S, Tile::cols, Tile::threads, Tile> of_b(b[lane].from(0, left), b_by_rows);
+    typename Tile::FeedOfA feed_a(a[lane].from(top, 0).transposed(), of_a);
+    typename Tile::FeedOfB feed_b(b[lane].from(0, left), of_b);
     Tile tile;
-    int filled = 0;
+    // The next panels are on their way while these are multiplied.
 #pragma unroll 1
-    for (int start = (1 - Stages) * panel_depth; start < a.cols; start += panel_depth) {
-      if (start >= 0) __pipeline_wait_prior(Stages - 2), __syncthreads();
-      if (start + (Stages - 1) * panel_depth < a.cols) {
-        of_a.start_next(stages[filled].of_a, a_by_rows, a.right, a.down);
-        of_b.start_next(stages[filled].of_b, b_by_rows, b.down, b.right);
+    for (int start = -panel_depth, next = 0; start < a.cols; start += panel_depth, next ^= 1) {
+      if (start >= 0) finish_copies(), __syncthreads();
+      if (start + panel_depth < a.cols) {
+        feed_a.start_next(stages[next].of_a, of_a), feed_b.start_next(stages[next].of_b, of_b);
       }
-      __pipeline_commit();
-      filled = filled + 1 == Stages ? 0 : filled + 1;
       if (start < 0) continue;
-      const Panels& panels = stages[filled];
-      const auto add = [&](int k) {
-        tile.add(panels.of_a + k, panels.of_b + k, options.conjugate_a, options.conjugate_b);
-      };
+      const Panels& panels = stages[next ^ 1];
+      const auto add = [&](int k) { tile.add(panels.of_a, of_a, panels.of_b, of_b, k); };
       if constexpr (Tile::rows >= 64) {
         LACLI_FOR (step, 0, panel_depth / Tile::steps) add(Tile::steps * step);
       } else {
@@ -120,61 +117,63 @@ struct TileProduct {
   }
 };
 
-// `Blocks` of them should fit in the registers of a multiprocessor.
-template <class Tile, int Stages, int Blocks, class S, class Into>
+// The tile of each side, by measurement.
+template <class S, int Side, int Threads = Side == 96 ? 16 : 8, int Warps = Side % 32 == 0 ? 2 : 1>
+using TileOf = std::conditional_t<std::is_same_v<Real<S>, double>,
+                                  TensorTile<S, Warps, 2, Side / 8 / Warps, Side / 16>,
+                                  PlainTile<S, Threads, Threads, Side / Threads, Side / Threads>>;
+
+template <class Tile, class S, class Into>
 void multiply_in(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
-  using Kernel = TileProduct<Tile, Stages, S, Into>;
+  using Kernel = TileProduct<Tile, S, Into>;
   const int across = divide_up(b.cols, Tile::cols), tiles = across * divide_up(a.rows, Tile::rows);
-  const int stages = least(Stages, divide_up(a.cols, panel_depth));
-  launch<Tile::threads * Blocks>(
-      "multiply", std::int64_t(Session::current().count) * tiles, Tile::threads,
-      stages * sizeof(typename Kernel::Panels),
-      Kernel{a, b, into, options, across, tiles, !a[0].runs_along_rows(), b[0].runs_along_rows()});
+  // The bound leaves a thread the registers for its sums, and about fifty more.
+  constexpr int sums = sizeof(Tile) / 4;
+  launch<(sums <= 16   ? 1024
+          : sums <= 36 ? 640
+          : sums <= 72 ? 512
+                       : 256)>("multiply", std::int64_t(Session::current().count) * tiles,
+                               Tile::threads,
+                               (a.cols > panel_depth ? 2 : 1) * sizeof(typename Kernel::Panels),
+                               Kernel{a,
+                                      b,
+                                      {a.transposed(), options.conjugate_a},
+                                      {b, options.conjugate_b},
+                                      into,
+                                      options,
+                                      across,
+                                      tiles});
 }
 
 // Up to this order one block of threads computes all of C, and has read all before it stores.
 template <class S>
 constexpr int largest_tile = is_complex<S> ? 32 : 64;
 
+// The side of the tiles for C, among those that waste little.
+template <class S>
+int tile_side(int rows, int cols) {
+  const int longer = greatest(rows, cols);
+  if (longer <= 16) return 16;
+  if (is_complex<S> || longer <= 32 || (least(rows, cols) <= 32 && longer > 64)) return 32;
+  const auto padded = [&](int side) {
+    return std::int64_t(divide_up(rows, side)) * divide_up(cols, side) * side * side;
+  };
+  if (longer > 64 && padded(96) < padded(64) && padded(96) <= padded(48)) return 96;
+  return 3 * padded(48) < 2 * padded(64) ? 48 : 64;
+}
+
 template <class S, class Into>
 void multiply_into(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
-  constexpr bool wide = std::is_same_v<Real<S>, double>;
-  const int longer = greatest(a.rows, b.cols), shorter = least(a.rows, b.cols);
-  const auto padded = [&](int side) {
-    return std::int64_t(divide_up(a.rows, side)) * divide_up(b.cols, side) * side * side;
-  };
-  const int variant = getenv("VARIANT") ? atoi(getenv("VARIANT")) : 0;
-#define GO(stages, blocks, ...) return multiply_in<__VA_ARGS__, stages, blocks>(a, b, into, options)
-  if constexpr (wide) {
-    if (longer <= 16) GO(2, 16, TensorTile<S, 1, 2, 2, 1>);
-    if constexpr (!is_complex<S>) {
-      if (shorter > 32 || (longer > 32 && longer <= 64)) {
-        if (padded(48) < padded(64)) GO(2, 8, TensorTile<S, 1, 2, 6, 3>);
-        if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
-          if (variant == 1 && longer > 64) GO(3, 2, TensorTile<S, 4, 2, 4, 4>);
-          if (variant == 2 && longer > 64) GO(2, 1, TensorTile<S, 4, 4, 4, 4>);
-          if (variant == 3) GO(3, 2, TensorTile<S, 2, 2, 8, 4>);
-          if (variant == 2) GO(2, 4, TensorTile<S, 2, 2, 4, 4>);
-        }
-        GO(3, 4, TensorTile<S, 2, 2, 4, 4>);
-      }
+  const int side = tile_side<S>(a.rows, b.cols);
+  if (side == 16) return multiply_in<TileOf<S, 16>>(a, b, into, options);
+  if constexpr (!is_complex<S>) {
+    if (side == 48) return multiply_in<TileOf<S, 48>>(a, b, into, options);
+    if (side == 64) return multiply_in<TileOf<S, 64>>(a, b, into, options);
+    if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
+      if (side == 96) return multiply_in<TileOf<S, 96>>(a, b, into, options);
     }
-    GO(3, is_complex<S> ? 4 : 8, TensorTile<S, 2, 2, 2, 2>);
-  } else {
-    if (longer <= 16) GO(2, 16, PlainTile<S, 8, 8, 2, 2>);
-    if constexpr (!is_complex<S>) {
-      if (shorter > 32 || (longer > 32 && longer <= 64)) {
-        if (padded(48) < padded(64)) GO(3, 10, PlainTile<S, 8, 8, 6, 6>);
-        if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
-          if (variant == 1 && longer > 64) GO(3, 2, PlainTile<S, 16, 16, 8, 8>);
-          if (variant == 2 && longer > 64) GO(3, 4, PlainTile<S, 16, 8, 8, 8>);
-          if (variant == 1) GO(3, 8, PlainTile<S, 8, 8, 8, 8>);
-        }
-        GO(3, 6, PlainTile<S, 8, 16, 8, 4>);
-      }
-    }
-    GO(3, is_complex<S> ? 8 : 16, PlainTile<S, 8, 8, 4, 4>);
   }
+  multiply_in<TileOf<S, 32>>(a, b, into, options);
 }
 
 template <class S>

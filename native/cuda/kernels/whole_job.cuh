@@ -7,6 +7,13 @@
 
 namespace lacli::cuda {
 
+// A frame may say that its first input holds bands, and that it has so little to do at order 2 that
+// loops of unknown length would be most of its time.
+template <class Frame>
+constexpr bool is_banded = requires { Frame::is_banded; };
+template <class Frame>
+constexpr bool has_order_two = requires { Frame::has_order_two; };
+
 // For warps with so much shared memory each. Blocks of one warp would start too slowly, and large
 // ones leave shared memory unused.
 inline int warps_in_block(int bytes) { return std::clamp((26 << 10) / bytes, 1, 4); }

@@ -234,8 +234,10 @@ __device__ inline void lu(Sheet<N> a, Sheet<Real<N>> pivots, Strip<Packet<N>> pa
   const int m = a.rows, n = a.cols, steps = least(m, n), own = rank();
   const Strip<int> others{packets.address + 2 * int(sizeof(Packet<N>))};
   sync();
+  // The last row has no choice of pivot and nothing below it, so it needs no panel of its own.
+  if (own == 0 && m <= n) pivots(0, m - 1) = Real<N>(m - 1);
 #pragma unroll 1
-  for (int left = 0; left < steps; left += panel) {
+  for (int left = 0; left < least(m - 1, n); left += panel) {
     const int width = least(panel, steps - left), right = left + width;
     factor_panel(a, left, width, packets, others);
     sync();

@@ -10,9 +10,6 @@ namespace squad_frames::LACLI_ENTRY {
 
 using Operation = operations::LACLI_OPERATION;
 
-template <class Frame>
-constexpr bool is_banded = requires { Frame::is_banded; };
-
 template <class S>
 class SquadGroup : public GroupBase<S> {
  public:

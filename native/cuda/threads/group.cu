@@ -12,7 +12,9 @@ using Operation = operations::LACLI_OPERATION;
 
 __device__ inline bool is_owner() { return true; }
 
-template <class S>
+// With an `Order`, the compiler knows that the first input has that order. The warp's work of
+// moving its matrices together would then cost more than it saves.
+template <class S, int Order>
 class ThreadGroup : public GroupBase<S> {
  public:
   using R = Real<S>;
@@ -22,6 +24,13 @@ class ThreadGroup : public GroupBase<S> {
   __device__ ThreadGroup(const Job& job, Arena& arena, Place place)
       : GroupBase<S>(job, arena, 0), kernels{arena}, place_(place) {}
 
+  LACLI_INLINE int rows(int input = 0) const {
+    return Order && input == 0 ? Order : GroupBase<S>::rows(input);
+  }
+  LACLI_INLINE int cols(int input = 0) const {
+    return Order && input == 0 ? Order : GroupBase<S>::cols(input);
+  }
+
   template <class Entry>
   LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
     return this->arena.template row_major<Entry>(rows, cols);
@@ -30,37 +39,41 @@ class ThreadGroup : public GroupBase<S> {
 
   template <class Entry>
   __device__ __forceinline__ void load(int position, Matrix<Entry> a) {
-    load_matrix(this->job.inputs[position], position, place_, a);
+    const Input& input = this->job.inputs[position];
+    Order ? load_alone(input.item(place_.matrix), a) : load_matrix(input, position, place_, a);
   }
 
   template <class Entry>
   __device__ __forceinline__ void store(int slot, Matrix<Entry> a) {
     if (!this->wants(slot)) return;
-    if (!store_matrix<Entry>(this->job.outputs[slot], slot, place_, a)) this->poison = R(NAN);
+    if (!write<Entry>(slot, a)) this->poison = R(NAN);
   }
 
   __device__ __forceinline__ void store_indices(int slot, Vector<R> x) {
     if (!this->wants(slot)) return;
-    const Output& output = this->job.outputs[slot];
-    if (output.integer) {
-      store_matrix<std::int32_t>(output, slot, place_, as_row(x));
-    } else {
-      store_matrix<R>(output, slot, place_, as_row(x));
-    }
+    this->job.outputs[slot].integer ? write<std::int32_t>(slot, as_row(x))
+                                    : write<R>(slot, as_row(x));
   }
 
  private:
+  template <class To, class Entry>
+  __device__ __forceinline__ bool write(int slot, Matrix<Entry> a) const {
+    const Output& output = this->job.outputs[slot];
+    return Order ? store_alone<To>(output.item(place_.matrix), a)
+                 : store_matrix<To>(output, slot, place_, a);
+  }
+
   Place place_;
 };
 
-template <class S>
+template <class S, int Order>
 struct Kernel : WholeJob {
   __device__ void operator()(char* shared) const {
     const int matrix = (blockIdx.x * blockDim.y + threadIdx.y) * warp_size + threadIdx.x;
     if (matrix >= job.count) return;
     char* const start = shared + (threadIdx.y * warp_size + threadIdx.x) * arena_bytes;
     Arena arena = arena_at<is_owner>(start);
-    ThreadGroup<S> group(job, arena, {matrix, start, arena_bytes});
+    ThreadGroup<S, Order> group(job, arena, {matrix, start, arena_bytes});
     Operation::run(group, options_of<Operation>(job));
     const int code = int(group.template final_info<Operation>());
     report(matrix, code, group.contradicted);
@@ -70,10 +83,17 @@ struct Kernel : WholeJob {
 
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
   const int warps = warps_in_block(warp_size * arena_bytes), threads = warps * warp_size;
-  with_scalar(job.dtype, [&]<class S>() {
+  const WholeJob whole{job, arena_bytes, mailbox, Session::current().contradicted};
+  const auto start = [&](auto kernel) {
     launch<4 * warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, threads),
-                          dim3(warp_size, warps), threads * arena_bytes,
-                          Kernel<S>{{job, arena_bytes, mailbox, Session::current().contradicted}});
+                          dim3(warp_size, warps), threads * arena_bytes, kernel);
+  };
+  with_scalar(job.dtype, [&]<class S>() {
+    if constexpr (has_order_two<Operation> && !is_complex<S>) {
+      const Input& a = job.inputs[0];
+      if (a.cols == 2 && (a.rows == 2 || is_banded<Operation>)) return start(Kernel<S, 2>{whole});
+    }
+    start(Kernel<S, 0>{whole});
   });
 }
 

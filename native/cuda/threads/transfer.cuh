@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cuda/kernels/grid.cuh"
+#include "cuda/kernels/instructions.cuh"
 
 namespace lacli::cuda {
 
@@ -66,6 +67,28 @@ __device__ __noinline__ bool store_matrix(const Output& output, int slot, Place 
       [] {});
   if (together) not_finite = __reduce_or_sync(whole_warp, not_finite);
   return (not_finite >> threadIdx.x & 1) == 0;
+}
+
+// The same two for a matrix so small that the cache joins the accesses of neighbouring threads.
+template <class S>
+__device__ __forceinline__ void load_alone(const char* item, Matrix<S> a) {
+  const S* const entries = static_cast<const S*>(global_pointer(const_cast<char*>(item)));
+  for (int i = 0; i < a.rows; ++i) {
+    for (int j = 0; j < a.cols; ++j) a(i, j) = entries[i * a.cols + j];
+  }
+}
+
+template <class To, class S>
+__device__ __forceinline__ bool store_alone(char* item, Matrix<S> a) {
+  bool finite = true;
+  for (int i = 0; i < a.rows; ++i) {
+    for (int j = 0; j < a.cols; ++j) {
+      const S x = a(i, j);
+      static_cast<To*>(global_pointer(item))[i * a.cols + j] = To(x + constant<S>(0));
+      finite &= binade(x) <= LimitsOf<S>::max;
+    }
+  }
+  return finite;
 }
 
 }  // namespace lacli::cuda
