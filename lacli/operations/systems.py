@@ -209,7 +209,7 @@ class Lstsq(WithRightHandSide, WithRank):
         Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_share=2 / 3),
         squad=Squad(10, first=(11, 7), side=32),
         wide={},
-        lanes={"avx512": Spans(s=132), "avx2": Spans(s=96), "baseline": Spans(s=80, c=132, z=80)},
+        lanes={"avx512": Spans(s=132), "avx2": Spans(s=160), "baseline": Spans(s=80, c=132, z=80)},
     )
 
     rtol: Annotated[
