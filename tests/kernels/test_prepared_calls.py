@@ -147,3 +147,12 @@ def test_a_forked_child_uses_its_parents_calls():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_large_result_starts_on_a_cache_line():
+    a = np.tile(4 * np.eye(16), (300, 1, 1))
+    for factor in [lacli.cholesky(a[k:], device="cpu").factor for k in range(4)]:
+        assert factor.ctypes.data % 64 == 0
+        assert factor.flags.c_contiguous
+        assert factor.flags.writeable
+        assert (factor == 2 * np.eye(16)).all()
