@@ -18,8 +18,13 @@ class LaneGroup : public GroupBase<S> {
 
   LaneKernels<S> kernels;
 
-  LaneGroup(const Job& job, Arena& arena, std::int64_t first, int count)
-      : GroupBase<S>(job, arena, 0), kernels{{arena}, {}}, first_(first), count_(count) {}
+  // A `cheap` operation takes about as long as moving its matrices.
+  LaneGroup(const Job& job, Arena& arena, std::int64_t first, int count, bool cheap)
+      : GroupBase<S>(job, arena, 0),
+        kernels{{arena}, {}},
+        first_(first),
+        count_(count),
+        cheap_(cheap) {}
 
   template <class Entry>
   LACLI_INLINE Matrix<Entry> matrix(int rows, int cols) {
@@ -47,7 +52,10 @@ class LaneGroup : public GroupBase<S> {
 
   R load_part(int position, Matrix<S> a, Part part) {
     const T* sources[width];
-    return interleave_part(sources, locate(this->job.inputs[position], sources), a, part);
+    const Input& input = this->job.inputs[position];
+    Lookahead ahead = locate(input, sources);
+    if (part != Part::all && can_fetch_while_storing(input)) ahead = {}, deferred_ = &input;
+    return interleave_part(sources, ahead, a, part);
   }
 
   LACLI_INLINE void announce(int slot) {
@@ -55,7 +63,9 @@ class LaneGroup : public GroupBase<S> {
     const Stride bytes = width * output.item_bytes;
     if (!output.wanted || output.in_lanes || bytes > most_announced_bytes) return;
     // The start was fetched with the group before, or it would come too late.
-    kernels.output = Prefetcher(output.item(first_), lead_bytes, bytes);
+    const Lookahead ahead = Lookahead::of(bytes, true, cheap_);
+    kernels.output = Prefetcher(output.item(first_), ahead.near ? near_lead_bytes : lead_bytes,
+                                bytes, ahead.near);
     announced_ = slot;
   }
 
@@ -74,8 +84,10 @@ class LaneGroup : public GroupBase<S> {
     }
     T* targets[width];
     locate(output, true, targets);
-    const Lookahead ahead =
-        slot == announced_ ? Lookahead{} : Lookahead::of(width * output.item_bytes, true);
+    Lookahead ahead =
+        slot == announced_ ? Lookahead{} : Lookahead::of(width * output.item_bytes, true, cheap_);
+    if (slot == announced_ && deferred_)
+      ahead = {deferred_->item(first_ + width) - output.item(first_), true};
     this->poison = this->poison + deinterleave(a, targets, ahead, part);
   }
 
@@ -144,6 +156,16 @@ class LaneGroup : public GroupBase<S> {
   // More would push the workspace out of the cache.
   static constexpr Stride most_announced_bytes = 1 << 18;
 
+  // Loading a triangle is too brief to fetch the next group's matrices, and the memory would rest
+  // while a result that was announced is stored. So that store fetches them, if it is as long.
+  LACLI_INLINE bool can_fetch_while_storing(const Input& input) const {
+    const Output& output = this->job.outputs[0];
+    const Stride bytes = width * input.item_bytes;
+    return bytes > small_group_bytes && bytes <= most_announced_bytes && !input.index &&
+           !input.shared && first_ + width < this->job.count && output.wanted && !output.in_lanes &&
+           output.item_bytes == input.item_bytes;
+  }
+
   // Spare lanes repeat the last matrix, and write the same bits to the same place.
   LACLI_INLINE std::int64_t matrix_of(int l) const { return first_ + least(l, count_ - 1); }
 
@@ -163,11 +185,13 @@ class LaneGroup : public GroupBase<S> {
   LACLI_INLINE Lookahead locate(const Input& input, const T* (&items)[width]) const {
     const bool consecutive = !input.index && !input.shared;
     locate(input, consecutive, items);
-    return Lookahead::of(width * input.item_bytes, consecutive);
+    return Lookahead::of(width * input.item_bytes, consecutive, cheap_);
   }
 
   std::int64_t first_;
   int count_, announced_ = -1;
+  bool cheap_;
+  const Input* deferred_ = nullptr;
 };
 
 }  // namespace

@@ -53,7 +53,9 @@ class RowProducts {
 template <class S>
 LACLI_INLINE bool raises_faster_in_rows(int order) {
   const int spare = -order & (native_width<S> - 1);
-  return is_complex<S> ? order >= 80 : order >= 48 || (order >= 8 && 8 * spare <= order);
+  return is_complex<S>
+             ? order >= 80
+             : order >= 48 || (order >= greatest(8, native_width<S>) && 8 * spare <= order);
 }
 
 // The products of `raise` in frame/squaring.hpp, for a power of 2 or more, on as many matrices at a
@@ -66,7 +68,8 @@ LACLI_KERNEL bool raise_in_rows(const Job& job, double power, Worker& worker, st
   Job product;
   product.outputs[0] = job.outputs[0];
   for (const std::int64_t end = first + count; first < end; first += most) {
-    product.count = least(most, int(end - first));
+    // The products fetch ahead as far as their job goes.
+    product.count = job.count - first;
     Arena& arena = worker.fresh_arena();
     char *next = arena.take<char>(most * base.item_bytes),
          *after = arena.take<char>(most * base.item_bytes);
@@ -79,7 +82,7 @@ LACLI_KERNEL bool raise_in_rows(const Job& job, double power, Worker& worker, st
       product.outputs[0].data = last ? job.outputs[0].item(first) : next;
       x.data = next, x.shared = false;
       exchange(next, after);
-      return products.compute(product, Trans::n, 0, product.count);
+      return products.compute(product, Trans::n, 0, least(most, int(end - first)));
     });
     if (!finite) return false;
   }

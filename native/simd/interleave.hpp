@@ -67,7 +67,7 @@ LACLI_INLINE void prefetch(T* const* lanes, long k, Lookahead ahead) {
         reinterpret_cast<std::uintptr_t>(lanes[0]) + k * sizeof(P) + ahead.bytes;
     LACLI_UNROLL
     for (int l = 0; l < share; ++l)
-      __builtin_prefetch(reinterpret_cast<const void*>(address + 64 * l), ForWriting, 2);
+      ahead.near ? prefetch_line<1>(address + 64 * l) : prefetch_line<2>(address + 64 * l);
     return;
   }
   const unsigned long first = static_cast<unsigned long>(k) / P::piece * share % P::width;

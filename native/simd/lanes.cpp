@@ -14,6 +14,10 @@ template <class T>
 using Wide = Pair<Pack<T>>;
 
 template <class Operation>
+constexpr bool is_cheap =
+    std::same_as<Operation, operations::cholesky> || std::same_as<Operation, operations::trsm>;
+
+template <class Operation>
 void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worker) {
   const auto run = [&]<class S>() __attribute__((noinline)) {
     static_assert(Reusing<LaneGroup<S>>);
@@ -36,7 +40,7 @@ void run_job(const Job& job, std::int64_t begin, std::int64_t end, Worker& worke
         memset(job.info + first, 0, count * sizeof *job.info);
         continue;
       }
-      LaneGroup<S> group(job, worker.fresh_arena(), first, count);
+      LaneGroup<S> group(job, worker.fresh_arena(), first, count, is_cheap<Operation>);
       Operation::run(group, options_of<Operation>(job));
       group.template finish<Operation>(worker);
     }

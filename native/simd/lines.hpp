@@ -145,7 +145,8 @@ class BlockFetcher {
   LACLI_INLINE BlockFetcher(const T* const* lanes, const Rows<T>& rows, Lookahead ahead)
       : lanes_(lanes),
         along_(ahead.in_order ? 0 : ahead.bytes),
-        later_(lanes[0], ahead.bytes, ahead.in_order * rows.count * rows.length * vector_bytes) {}
+        later_(lanes[0], ahead.bytes, ahead.in_order * rows.count * rows.length * vector_bytes,
+               ahead.near) {}
 
   // A triangle has half as many blocks to spread the same lines over.
   template <int Numbers>

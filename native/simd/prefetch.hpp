@@ -14,28 +14,40 @@ constexpr int line_bytes = 64;
 // What is asked for this far ahead is there in time.
 constexpr Stride lead_bytes = 4096;
 
-// To the second-level cache. The address need not be valid.
+// A group up to this size leaves room in the first-level cache for what is fetched. The cheapest
+// operations are then so brief that waiting for the second level would show, and fetch `near`: to
+// the first level, and with a shorter lead, since what comes early crowds it.
+constexpr Stride small_group_bytes = 16384, near_lead_bytes = 1024;
+
+// To the cache of that level. The address need not be valid.
+template <int Level = 2>
 LACLI_INLINE void prefetch_line(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - Level);
 }
 
 // A range of addresses that is fetched in order. It is empty by default.
 class Prefetcher {
  public:
   Prefetcher() = default;
-  LACLI_INLINE Prefetcher(const void* base, Stride offset, Stride bytes)
-      : next_(reinterpret_cast<std::uintptr_t>(base) + offset), end_(next_ + bytes) {}
+  LACLI_INLINE Prefetcher(const void* base, Stride offset, Stride bytes, bool near)
+      : next_(reinterpret_cast<std::uintptr_t>(base) + offset), end_(next_ + bytes), near_(near) {}
 
   template <int Bytes>
   LACLI_INLINE void fetch() {
     if (next_ >= end_) return;
-    LACLI_UNROLL
-    for (int offset = 0; offset < Bytes; offset += line_bytes) prefetch_line(next_ + offset);
+    near_ ? fetch_to<1, Bytes>() : fetch_to<2, Bytes>();
     next_ += Bytes;
   }
 
  private:
+  template <int Level, int Bytes>
+  LACLI_INLINE void fetch_to() const {
+    LACLI_UNROLL
+    for (int offset = 0; offset < Bytes; offset += line_bytes) prefetch_line<Level>(next_ + offset);
+  }
+
   std::uintptr_t next_ = 0, end_ = 0;
+  bool near_ = false;
 };
 
 // Fetches the two inputs and the output of a later matrix of a job, spread over the work on one.
@@ -87,13 +99,15 @@ class PacedFetcher {
 struct Lookahead {
   Stride bytes = 0;
   // Whether the lanes' matrices lie one after another. Memory is fastest in the order of addresses.
-  bool in_order = false;
+  bool in_order = false, near = false;
 
   // While a small group is moved, a later one is fetched. A large one would push the workspace out
   // of the cache, so it only looks a little further along each of its own matrices.
-  LACLI_INLINE static Lookahead of(Stride group_bytes, bool consecutive) {
+  LACLI_INLINE static Lookahead of(Stride group_bytes, bool consecutive, bool cheap = false) {
     if (group_bytes > 65536) return {1024};
-    return {consecutive ? group_bytes + lead_bytes : group_bytes, consecutive};
+    if (!consecutive) return {group_bytes};
+    const bool near = cheap && group_bytes <= small_group_bytes;
+    return {group_bytes + (near ? near_lead_bytes : lead_bytes), true, near};
   }
 };
 

@@ -65,7 +65,9 @@ def operands(name, n, dtype, columns, count=60):
 @pytest.mark.parametrize(("name", "options"), CALLS, ids=str)
 def test_a_shortcut_gives_the_bits_of_its_frame(isa, name, options, dtype):
     limits, random = np.finfo(dtype), np.random.default_rng(0)
-    for n, columns in (2, 2), (3, 3), (4, 4), (2, 1), (3, 1), (4, 1):
+    for n, columns in (2, 2), (3, 3), (4, 4), (5, 5), (2, 1), (3, 1), (4, 1), (5, 1):
+        if n == 5 and name != "trsm":
+            continue
         if columns < n and ("trans_b" in options or name not in ("solve", "trsm", "matmul")):
             continue
         inputs = operands(name, n, dtype, columns, count=300)
@@ -113,7 +115,7 @@ def test_a_shortcut_that_has_rested_changes_no_bits(isa, dtype):
 
 @pytest.mark.parametrize(("name", "options"), CALLS, ids=str)
 def test_a_shortcut_misses_no_nan_and_no_infinity(isa, name, options, dtype):
-    for n, bad in (2, np.nan), (2, np.inf), (3, np.inf), (4, np.nan):
+    for n, bad in (2, np.nan), (2, np.inf), (3, np.inf), (4, np.nan), (5, np.inf):
         for spoilt in range(len(operands(name, n, dtype, n))):
             inputs = operands(name, n, dtype, n, count=n * n)
             np.fill_diagonal(inputs[spoilt].reshape(n * n, n * n), bad)

@@ -189,6 +189,10 @@ struct ShortcutOf<F> : WithRightHandSide {
 
 template <std::same_as<operations::trsm> F>
 struct ShortcutOf<F> : WithRightHandSide {
+  // A triangle of order 5 and a column of B still fit in 32 registers.
+  template <class S>
+  static constexpr int largest_order =
+      !is_complex<S> && vector_registers >= 32 ? 5 : largest_tiny_order<S>;
   static bool takes(const auto& options, const Job& job) {
     return options.side == Side::left && !options.unit_diagonal && options.alpha.re == 1 &&
            options.alpha.im == 0 && takes_width(job);

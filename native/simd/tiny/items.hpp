@@ -45,6 +45,7 @@ template <int Count, class V>
 LACLI_INLINE void unzip(V (&x)[Count]) {
   if constexpr (Count > 1) {
     constexpr int ways = piles<Count>, height = Count / ways;
+    static_assert(height * ways == Count);
     V dealt[ways][height];
     unrolled<ways>([&]<int Pile>(Size<Pile>) LACLI_LAMBDA {
       LACLI_FOR (k, 0, height) dealt[Pile][k] = shuffled<Dealing<ways, Pile>, ways>(x + ways * k);
@@ -86,9 +87,10 @@ struct Items {
   using P = Pack<T>;
   static constexpr int bytes = Count * sizeof(P), pieces = (Count + P::piece - 1) / P::piece;
 
-  // Larger items move in 16-byte pieces, as those of a frame do.
+  // Larger items move in 16-byte pieces, as those of a frame do, and so do those that no piles
+  // divide.
   static constexpr bool is_dealt =
-      Count < 4 || (vector_bytes == 64 && Count <= (sizeof(T) == 4 ? 9 : 4));
+      Count < 4 || (vector_bytes == 64 && Count <= (sizeof(T) == 4 ? 9 : 4) && Count != 5);
 
   LACLI_INLINE static void load(const char* from, P (&x)[Count]) {
     fetch_ahead<false>(from);
