@@ -152,7 +152,8 @@ def print_break_even(seconds: float) -> None:
             call = Call(bind(operation, inputs), route, [x.dtype for x in inputs])
             calls.append(partial(call.compute, inputs, 1))
         in_lanes, in_lapack = fastest(calls, seconds)
-        return in_lanes / in_lapack
+        # The routes divide by it, so it must not be rounded to zero.
+        return max(in_lanes / in_lapack, 0.1)
 
     for frame in FRAMES:
         rows = tuple(
