@@ -45,10 +45,8 @@ function(compile_per_operation target driver)
     if(ARGN AND NOT operation IN_LIST ARGN)
       continue()
     endif()
-    get_filename_component(folder ${driver} DIRECTORY)
-    get_filename_component(route ${folder} NAME)
     get_filename_component(extension ${driver} EXT)
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}/${route}/${operation}${extension})
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}/${driver}/${operation}${extension})
     file(CONFIGURE OUTPUT ${source} CONTENT [[
 #define LACLI_OPERATION ${operation}
 #define LACLI_OPERATION_HEADER "operations/${operation}.hpp"
@@ -68,10 +66,9 @@ function(add_kernel_module name driver)
   add_library(${name} MODULE)
   compile_per_operation(${name} ${driver})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_MODE GROUP)
-  get_filename_component(route ${driver} DIRECTORY)
   foreach(family elimination reflectors iterations)
     foreach(operation IN LISTS ${family})
-      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${route}/${operation}.cpp
+      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${driver}/${operation}.cpp
                                   PROPERTIES UNITY_GROUP ${family})
     endforeach()
   endforeach()

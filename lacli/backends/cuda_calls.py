@@ -13,8 +13,7 @@ from lacli.operations import Caveats, Problem
 
 
 class CudaCall:
-    """For inputs that all lie on the GPU. It keeps nothing from one `compute` to the next, so
-    threads may share it."""
+    """For inputs that all lie on the GPU. Threads may share it."""
 
     def __init__(self, problem: Problem, route: Route, threads: int, gpu: int) -> None:
         self._arguments, self._names = (problem, route, threads, gpu), tuple(problem.outputs)

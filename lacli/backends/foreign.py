@@ -43,9 +43,14 @@ def _plain_tensor(torch: Any, tensor: Any) -> "CudaArray | None":
     ordinary = torch.float64, torch.float32, torch.complex128, torch.complex64
     if tensor.dtype not in ordinary or tensor.layout is not torch.strided:
         return None
-    if torch.cuda.current_stream(gpu).cuda_stream != 0:
+    # PyTorch calls AMD's GPUs CUDA too.
+    if torch.version.hip or torch.cuda.current_stream(gpu).cuda_stream != 0:
         return None
-    return _cuda_array().of_capsule(torch.utils.dlpack.to_dlpack(tensor), gpu)
+    try:
+        capsule = torch.utils.dlpack.to_dlpack(tensor)
+    except (BufferError, RuntimeError):
+        return None  # The general way says why.
+    return _cuda_array().of_capsule(capsule, gpu)
 
 
 @cache

@@ -55,4 +55,19 @@ struct Arena {
   }
 };
 
+// In a squad, gives back what is taken while it lives. There the most that any matrix holds at once
+// decides how many are at work.
+template <class S>
+class Scratch {
+ public:
+  LACLI_INLINE explicit Scratch(Arena& arena) : arena_(arena), mark_(arena.next) {}
+  LACLI_INLINE ~Scratch() {
+    if constexpr (is_in_squad<S>) arena_.next = mark_;
+  }
+
+ private:
+  Arena& arena_;
+  char* mark_;
+};
+
 }  // namespace lacli

@@ -34,11 +34,11 @@ file(GLOB sources CONFIGURE_DEPENDS formulas/*.c* kernels/*.c* libraries/*.c* ru
 nanobind_add_module(cuda module.cpp batch/recorder.cpp batch/tape.cu ${sources})
 compile_per_operation(cuda cuda/batch/group.cpp)
 compile_per_operation(cuda cuda/threads/group.cu)
-# The frames whose loops and kernels all have twins in squads/.
-set(in_squads lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve
-    whole_power exponential qr householder_product lstsq pinv eigh eigh_metric hermitian_function svd
-    polar)
-compile_per_operation(cuda cuda/squads/group.cu ${in_squads})
+# The frames whose loops and kernels all have twins in squads/. The second list stays within a warp.
+set(wide_squads lu cholesky trsm solve inv logdet cholesky_update exponential qr householder_product)
+set(narrow_squads tridiagonal_solve whole_power lstsq pinv eigh eigh_metric hermitian_function svd polar)
+compile_per_operation(cuda cuda/squads/in_warp.cu ${wide_squads} ${narrow_squads})
+compile_per_operation(cuda cuda/squads/in_block.cu ${wide_squads})
 
 # Only explicit fused operations, as on the CPU.
 target_compile_options(cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda --fmad=false>)

@@ -70,6 +70,7 @@ class LeastSquaresFactors {
     put(numbers_.entry(0, 2), select(exceeds(condition, rtol_), R(0), R(1)));
     put(rank().entry(0), R(k_));
     if (with_values_) {
+      const Scratch<S> scratch(group.arena);
       // Computed apart: whether a neighbour needs vectors must not change their bits.
       group.retry_or_fail_with(group.kernels.svd(copy_of_t(group), 0, {}, values(), {}, true));
       scale_by_quotient(as_row(values()), R(1), factor());
@@ -80,6 +81,7 @@ class LeastSquaresFactors {
   // Overwrites B, which has max(m, n) rows, with X. The factors stay as they are.
   template <Group G>
   LACLI_FN void apply(G& group, Matrix<S> b) const {
+    const Scratch<S> scratch(group.arena);
     const Matrix<S> top = b.block(0, 0, k_, b.cols);
     wide_ ? turn(group, top) : group.kernels.apply_q(a_, tau_, true, b);
     const Mask<S> truncated = by_svd();
@@ -133,16 +135,27 @@ class LeastSquaresFactors {
     return squared_condition * R(floor * floor) < R(0.25);
   }
 
+  // Leaves Vh in its member. The other lanes may get anything, and a GPU spares itself their work.
+  template <Group G>
+  LACLI_INLINE void svd_in_lanes(G& group, Mask<S> lanes, Matrix<S> a, Matrix<S> u, Vector<R> s) {
+    if constexpr (is_whole_batch<S>) {
+      group.retry_or_fail_with(group.kernels.svd_in_lanes(lanes, a, u, s, vh_));
+    } else {
+      group.retry_or_fail_with(select(lanes, group.kernels.svd(a, k_, u, s, vh_, true), R(0)));
+    }
+  }
+
   // With Q R = Q U diag(s) Vᴴ as factored so far, factors its product with V in these lanes. The
   // others get V = I, and with it the bits that they had.
   template <Group G>
   LACLI_FN void turn_and_factor(G& group, Mask<S> lanes) {
     const auto square = [&]() LACLI_LAMBDA { return group.template matrix<S>(k_, k_); };
+    turn_ = square();
+    const Scratch<S> scratch(group.arena);
     const Matrix<S> triangle = square(), v = square();
     copy(r(), triangle);
     zero_lower(triangle);
-    const R stuck = group.kernels.svd(triangle, k_, {}, group.template vector<R>(k_), vh_, true);
-    group.retry_or_fail_with(select(lanes, stuck, R(0)));
+    svd_in_lanes(group, lanes, triangle, {}, group.template vector<R>(k_));
     conjugate(vh_);
     set_identity(v);
     copy_lanes(vh_.transposed(), lanes, v);
@@ -152,7 +165,7 @@ class LeastSquaresFactors {
     screen(group, across, Scaling::unit);
     group.kernels.gemm(across.transposed(), v, a_);
     group.kernels.blocked_qr(a_, tau_);
-    copy(wide_ ? v : v.transposed(), turn_ = square());
+    copy(wide_ ? v : v.transposed(), turn_);
     put(numbers_.entry(0, 3), select(lanes, R(1), R(0)));
   }
 
@@ -160,6 +173,7 @@ class LeastSquaresFactors {
   template <Group G>
   LACLI_INLINE void turn(G& group, Matrix<S> x) const {
     if (!turn_) return;
+    const Scratch<S> scratch(group.arena);
     const Matrix<S> product = group.template matrix<S>(k_, x.cols);
     group.kernels.gemm(turn_.transposed(), x, product);
     copy_lanes(product, turned(), x);
@@ -169,16 +183,17 @@ class LeastSquaresFactors {
   // transposes.
   template <Group G>
   LACLI_FN void truncate(G& group, R rtol) {
+    const Scratch<S> scratch(group.arena);
     const Vector<R> s = group.template vector<R>(k_);
-    const R stuck = group.kernels.svd(copy_of_t(group), k_, u_, s, vh_, true);
-    group.retry_or_fail_with(select(by_svd(), stuck, R(0)));
-    conjugate(u_), conjugate(vh_);
+    svd_in_lanes(group, by_svd(), copy_of_t(group), u_, s);
+    const R threshold = rtol * s.entry(0);
     R count(0);
     for (int j = 0; j < k_; ++j) {
-      const Mask<S> counts = s.entry(j) > rtol * s.entry(0) && s.entry(j) >= R(LimitsOf<S>::min);
+      const Mask<S> counts = s.entry(j) > threshold && s.entry(j) >= R(LimitsOf<S>::min);
       count = count + select(counts, R(1), R(0));
-      scale(u_.columns(j, 1), select(counts, R(1) / s.entry(j), R(0)));
+      put(s.entry(j), select(counts, R(1) / s.entry(j), R(0)));
     }
+    weigh_conjugate(u_, s, u_), conjugate(vh_);
     put(rank().entry(0), select(by_svd(), count, rank().entry(0)));
   }
 

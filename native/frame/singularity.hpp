@@ -158,13 +158,10 @@ class ProbeSieves {
   // ‖A‖₁ / size
   template <Group G, class Load>
   LACLI_FN R norm(G& group, Load load) const {
-    char* const mark = group.arena.next;
+    const Scratch<S> scratch(group.arena);
     const Matrix<S> a = group.template matrix<S>(factors_.rows, factors_.rows);
     load(a);
-    const R found = scaled_norm(group.arena, a, unit_scale(size_), positive_);
-    // One matrix that gets here would take shared memory from all the others.
-    if (is_in_squad<S>) group.arena.next = mark;
-    return found;
+    return scaled_norm(group.arena, a, unit_scale(size_), positive_);
   }
 
   Matrix<S> factors_;

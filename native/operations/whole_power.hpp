@@ -15,7 +15,7 @@ struct whole_power : Frame<1> {
   };
   static constexpr bool has_wide_lanes = false;
 
-  // Whether simd/in_rows.hpp may try first.
+  // Whether simd/in_rows.hpp and cuda/kernels/shortcuts.cpp may try first.
   template <class T>
   static bool only_multiplies(const Options& options) {
     return options.power >= 2 && !domain::amplifies_rounding<T>(options.power);

@@ -1,6 +1,7 @@
 """What is particular to squads and to the kernels that they share with the batch route."""
 
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -53,6 +54,15 @@ def route_of(name, shape, dtype):
     return choose_route(problem, Machine("baseline", 1, gpu="yes")).name
 
 
+@contextmanager
+def on_a_small_card():
+    usual = native().limit_shared_memory(0, 99 << 10)
+    try:
+        yield
+    finally:
+        native().limit_shared_memory(0, usual)
+
+
 def resident(array):
     held = CudaArray.empty(0, array.shape, array.dtype)
     held.write(0, array)
@@ -91,23 +101,37 @@ def test_the_squads_of_a_warp_do_not_change_each_other(name, dtype, n):
 def test_the_largest_squad_fits_in_99_kb_whatever_its_matrix(name, dtype):
     n = next(n for n in range(256, 0, -1) if route_of(name, (n, n), dtype) == "squads")
     a, *others = inputs_for(name, (3, n, n), dtype)
-    a[1], a[2, :, -1] = 1, a[2, :, 0]
-    expected = run(name, a, *others)
-    usual = native().limit_shared_memory(0, 99 << 10)
-    try:
-        assert_same_bits(run(name, a, *others), expected)
-    finally:
-        native().limit_shared_memory(0, usual)
+    a[1] = 1
+    # A tall least-squares problem of low rank takes the most.
+    for matrices in [a, a[:, :, 1:]] if name in ("lstsq", "pinv") else [a]:
+        matrices[2, :, -1] = matrices[2, :, 0]
+        given = [matrices, general((3, n, n), dtype)] if name == "lstsq" else [matrices, *others]
+        expected = run(name, *given)
+        with on_a_small_card():
+            assert_same_bits(run(name, *given), expected)
 
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(("dtype", "n"), [("float64", 130), ("complex128", 70)])
 def test_the_batch_route_fits_in_99_kb(name, dtype, n):
-    usual = native().limit_shared_memory(0, 99 << 10)
-    try:
+    with on_a_small_card():
         checked(name, *inputs_for(name, (2, n, n), dtype))
-    finally:
-        native().limit_shared_memory(0, usual)
+
+
+def test_kept_factors_do_not_depend_on_the_size_of_the_squad():
+    a, b = general((6, 1, 8, 8), "float64"), general((6, 3, 8, 20), "float64")
+    assert_same_bits(run("lstsq", a, b, only="all"), run("lstsq", a.repeat(3, 1), b, only="all"))
+
+
+@pytest.mark.parametrize("name", ["lstsq", "pinv"])
+@pytest.mark.parametrize("shape", [(40, 40), (50, 36), (36, 50)], ids=str)
+def test_a_few_matrices_of_low_rank_in_a_batch(name, shape):
+    a, *b = inputs_for(name, (7, *shape), "float64")
+    a[1], a[5] = 1, a[5, :, :20] @ a[5, :20]
+    together = checked(name, a, *b, only="all")
+    assert together.rank.tolist() == [min(shape), 1, *[min(shape)] * 3, 20, min(shape)]
+    for part in 0, 5:
+        assert_same_bits(run(name, a[part], *(x[part] for x in b), only="all"), together, part)
 
 
 @each_dtype

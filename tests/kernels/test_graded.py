@@ -37,7 +37,7 @@ def test_a_bidiagonal_matrix_that_grows(own_route):
 @pytest.mark.parametrize("slope", ["up", "down", "ragged"])
 @pytest.mark.parametrize("n", [3, 8])
 @pytest.mark.parametrize(("dtype", "decades"), [("float32", 5), ("float64", 12), ("float64", 40)])
-def test_bidiagonal_matrices_keep_their_small_singular_values(isa, slope, n, dtype, decades):
+def test_bidiagonal_matrices_keep_their_small_singular_values(lanes, slope, n, dtype, decades):
     random = np.random.default_rng(n)
     powers = random.random((6, 2 * n - 1))
     powers = {"up": np.sort(powers), "down": -np.sort(powers), "ragged": powers}[slope]
@@ -63,6 +63,16 @@ def test_graded_hermitian_matrices_keep_their_small_eigenvalues(
     np.testing.assert_allclose(pencil.eigenvalues, expected, rtol=1e-10)
     v = pencil.eigenvectors
     np.testing.assert_allclose((v * pencil.eigenvalues[:, None]) @ adjoint(v), a, atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_entries_that_grow_away_from_the_diagonal(own_route, dtype):
+    """A reduction that lets the two triangles drift apart loses five more digits of these."""
+    distance = abs(np.arange(7) - np.arange(7)[:, None])
+    a = hermitian((12, 7, 7), dtype) * 1000.0**distance
+    true = [exact(lambda x: mpmath.eigh(x, eigvals_only=True), matrix) for matrix in a]
+    errors = abs(checked("eigh", a).eigenvalues / true - 1).max(axis=1)
+    assert np.median(errors) < 1e-8
 
 
 def test_a_tridiagonal_matrix_whose_squares_underflow(own_route):

@@ -107,6 +107,12 @@ struct BatchKernels {
     return measured<S>(Rotations<N>::svd, a, vectors, u, s, vh);
   }
 
+  // With all vectors, and for a rank.
+  R svd_in_lanes(Mask<S> lanes, Matrix<S> a, Matrix<S> u, Vector<R> s, Matrix<S> vh) {
+    if (libraries) return select(lanes, svd(a, a.cols, u, s, vh, true), R(0));
+    return measured<S>(SomeLanes<N>::svd, lanes.truth, a, u, s, vh);
+  }
+
   R schur(Matrix<S> a, bool whole, Matrix<S> z) {
     return measured<S>(Schur<N>::schur, a, whole, z);
   }

@@ -1,3 +1,6 @@
+// A block is one squad, also if it has only one warp.
+#define LACLI_SQUADS in_block
+
 #include <utility>
 
 #include "cuda/kernels/factorizations.hpp"

@@ -76,6 +76,14 @@ struct Rotations {
   static Batch<R> sort(Batch<R> values, bool by_magnitude, bool descending, Batch<R> sorted);
 };
 
+// Kernels for the lanes whose number is not zero. The others' arrays stay as they are.
+template <class S>
+struct SomeLanes {
+  using R = Real<S>;
+
+  static void svd(Batch<R> lanes, Batch<S> a, Batch<S> u, Batch<R> s, Batch<S> vh, Batch<R> stuck);
+};
+
 template <class S>
 struct Schur {
   using R = Real<S>;

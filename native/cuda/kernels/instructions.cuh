@@ -24,6 +24,15 @@ __device__ inline void* global_pointer(void* pointer) {
   return __cvta_global_to_generic(__cvta_generic_to_global(pointer));
 }
 
+// Consecutive entries that a thread reads at once, in loads of up to 16 bytes.
+template <class X, int Count>
+struct alignas(Count * sizeof(X) % 16 ? Count * sizeof(X) & -(Count * sizeof(X)) : 16) Run {
+  X x[Count];
+
+  __device__ X& operator[](int k) { return x[k]; }
+  __device__ const X& operator[](int k) const { return x[k]; }
+};
+
 // As `start_copy`, but if the entry is not `present` it copies a zero, and does not use `from`.
 template <class S>
 __device__ inline void start_copy_or_zero(int to, const char* from, bool present) {

@@ -2,9 +2,9 @@
 // products.cu says what a tile has to offer.
 #pragma once
 
+#include "algorithms/tiles.hpp"
 #include "cuda/kernels/instructions.cuh"
 #include "cuda/kernels/panels.cuh"
-#include "cuda/squads/sheet.cuh"
 
 namespace lacli::cuda {
 
@@ -93,7 +93,7 @@ struct PlainTile {
 
   __device__ void add(const typename FeedOfA::Panel& a, const FactorLayout& of_a,
                       const typename FeedOfB::Panel& b, const FactorLayout& of_b, int first) {
-    using Run = squad::Run<S, run>;
+    using Run = cuda::Run<S, run>;
     LACLI_FOR (k, 0, steps) {
       const Run* const down =
           reinterpret_cast<const Run*>(a.rows[first + k]) + threadIdx.x / Across;

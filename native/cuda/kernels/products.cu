@@ -118,7 +118,7 @@ struct TileProduct {
 };
 
 // The tile of each side, by measurement.
-template <class S, int Side, int Threads = Side == 96 ? 16 : 8, int Warps = Side % 32 == 0 ? 2 : 1>
+template <class S, int Side, int Threads = Side >= 96 ? 16 : 8, int Warps = Side % 32 == 0 ? 2 : 1>
 using TileOf = std::conditional_t<std::is_same_v<Real<S>, double>,
                                   TensorTile<S, Warps, 2, Side / 8 / Warps, Side / 16>,
                                   PlainTile<S, Threads, Threads, Side / Threads, Side / Threads>>;
@@ -159,6 +159,7 @@ int tile_side(int rows, int cols) {
     return std::int64_t(divide_up(rows, side)) * divide_up(cols, side) * side * side;
   };
   if (longer > 64 && padded(96) < padded(64) && padded(96) <= padded(48)) return 96;
+  if (sizeof(S) == 4 && padded(128) == padded(64)) return 128;
   return 3 * padded(48) < 2 * padded(64) ? 48 : 64;
 }
 
@@ -171,6 +172,9 @@ void multiply_into(Batch<S> a, Batch<S> b, Into into, ProductOptions options) {
     if (side == 64) return multiply_in<TileOf<S, 64>>(a, b, into, options);
     if constexpr (std::is_same_v<Into, IntoProduct<S>>) {
       if (side == 96) return multiply_in<TileOf<S, 96>>(a, b, into, options);
+      if constexpr (sizeof(S) == 4) {
+        if (side == 128) return multiply_in<TileOf<S, 128>>(a, b, into, options);
+      }
     }
   }
   multiply_in<TileOf<S, 32>>(a, b, into, options);

@@ -1,6 +1,7 @@
 #include "algorithms/householder.hpp"
 #include "cuda/kernels/entries.hpp"
 #include "cuda/kernels/factorizations.hpp"
+#include "cuda/kernels/hermitian_update.cuh"
 #include "cuda/kernels/team.cuh"
 
 namespace lacli::cuda {
@@ -142,7 +143,7 @@ void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> 
           S *const v = buffer.data + k % 2 * 2 * n, *const w = v + n;
           const S *const old_v = buffer.data + (k + 1) % 2 * 2 * n, *const old_w = old_v + n;
           const auto updated = [&](S entry, int i, S vj, S wj) {
-            return conj_mul_sub(vj, old_w[i], conj_mul_sub(wj, old_v[i], entry));
+            return hermitian_update(entry, old_v[i], old_w[i], vj, wj);
           };
           const Vector<S> first = x.col(k).from(k);
           team.assign(first, [&](int i) { return updated(first[i], i, old_v[0], old_w[0]); });
@@ -225,10 +226,10 @@ void apply_q_in_blocks(Batch<S> v, Batch<S> tau, Batch<S> x, Product product) {
   constexpr int block = 64;
   const bool form = product == Product::on_identity, adjoint = product == Product::adjoint;
   const int m = x.rows, count = form ? least(tau.cols, x.cols) : tau.cols;
-  const Batch<S> whole = Batch<S>::row_major(m, least(block, count)),
-                 weighted = Batch<S>::row_major(m, whole.cols),
-                 gram = Batch<S>::row_major(whole.cols, whole.cols),
-                 weights = Batch<S>::row_major(whole.cols, x.cols);
+  const int widest = least(block, count);
+  const Batch<S> whole = Batch<S>::row_major(m, widest), weighted = Batch<S>::row_major(m, widest);
+  const Batch<S> gram = Batch<S>::row_major(widest, widest);
+  const Batch<S> weights = Batch<S>::row_major(widest, x.cols);
   if (form) Entries<S>::set_identity(x);
   for (int done = 0, blocks = divide_up(count, block); done < blocks; ++done) {
     const int top = (adjoint ? done : blocks - 1 - done) * block, width = least(block, count - top);

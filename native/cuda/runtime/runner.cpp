@@ -27,17 +27,17 @@ Tally Runner::run(const Job& job, bool resident, const std::function<void()>& po
   });
 
   Tally tally;
-  for (std::int64_t first = 0; first < job.count && !cancelled_;) {
+  for (std::int64_t first = 0, at_once = chunk; first < job.count && !cancelled_;) {
     if (first > 0) poll();
     Job some = job;
-    some.count = std::min<std::int64_t>(chunk, job.count - first);
+    some.count = std::min<std::int64_t>(at_once, job.count - first);
     try {
       const Counters counters = run_chunk(some, first, resident, stream, contradicted);
       tally += {counters.contradictions, counters.retries, counters.doubts};
       first += some.count;
     } catch (const OutOfMemory&) {
       if (some.count == 1) throw;
-      chunk = some.count / 2;
+      at_once = some.count / 2;
       LACLI_CHECKED(cudaStreamSynchronize, stream);
       device_.trim();
     }
@@ -89,14 +89,18 @@ Counters Runner::compute(const Job& job) {
   const bool in_one_kernel = route_ == Route::threads || route_ == Route::squads;
   if (frame_.shortcut && frame_.shortcut(job, !in_one_kernel)) return {};
   if (in_one_kernel) {
-    int bytes = arena_bytes;
-    if (bytes == 0) {
+    int usual = arena_bytes;
+    if (usual == 0) {
       Job sample = job;
       sample.count = 1;
-      run_in_one_kernel(sample, bytes);
+      if (!run_in_one_kernel(sample, usual)) return frame_.in_batch(job);
+      arena_bytes = usual;
     }
+    const int tried =
+        jobs_to_go_ > 0 && jobs_to_go_-- > 0 ? std::max<int>(usual, more_bytes_) : usual;
+    int bytes = tried;
     if (const std::optional<Counters> counters = run_in_one_kernel(job, bytes)) {
-      arena_bytes = bytes;
+      if (bytes > tried) more_bytes_ = bytes, jobs_to_go_ = 8;
       return *counters;
     }
   }
@@ -107,6 +111,10 @@ Counters Runner::compute(const Job& job) {
 std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
   const bool alone = route_ == Route::threads;
   const int threads = alone ? 1 : frame_.squad_size(job), in_warp = std::max(32 / threads, 1);
+  const GpuFrame::Kernel kernel = alone           ? frame_.in_threads
+                                  : threads <= 32 ? frame_.in_squads
+                                                  : frame_.in_wide_squads;
+  if (!kernel) throw Failure("this frame has no squads of " + std::to_string(threads) + " threads");
   // This puts the same entry of the matrices of a warp in different banks.
   const bool single = job.dtype == Dtype::float32;
   const int period = alone ? 16 : 128, offset = alone ? 8 : single && threads == 8 ? 32 : 64;
@@ -114,7 +122,7 @@ std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
   for (;;) {
     bytes = (bytes - offset + period - 1) / period * period + offset;
     if (in_warp * std::size_t(bytes) + squad_exchange_bytes > device_.shared_limit) return {};
-    (alone ? frame_.in_threads : frame_.in_squads)(job, bytes, mailbox.lend());
+    kernel(job, bytes, mailbox.lend());
     const Counters counters = mailbox.collect();
     if (counters.missing_bytes == 0) return counters;
     bytes += counters.missing_bytes;

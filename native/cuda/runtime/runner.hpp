@@ -22,9 +22,10 @@ class Runner {
             bool* contradicted = nullptr);
   void cancel() { cancelled_ = true; }
 
-  // The most matrices at a time. It halves whenever they do not fit in memory.
+  // The most matrices at a time. A job takes fewer if they do not fit in memory.
   std::atomic<std::int64_t> chunk = 1;
-  // The shared memory that a matrix needs in a thread or a squad; 0 until a job has shown it.
+  // The shared memory that a matrix usually needs in a thread or a squad; 0 until a job has shown
+  // it.
   std::atomic<int> arena_bytes = 0;
 
  private:
@@ -37,6 +38,8 @@ class Runner {
   const GpuFrame frame_;
   const Route route_;
   std::atomic<bool> cancelled_ = false;
+  // A troubled matrix has needed more, and the next few jobs start with that.
+  std::atomic<int> more_bytes_ = 0, jobs_to_go_ = 0;
 };
 
 }  // namespace lacli::cuda

@@ -68,8 +68,9 @@ struct GpuFrame {
   using Kernel = void (*)(const Job& job, int arena_bytes, Mailbox* mailbox);
 
   Description description{};
-  // A thread per matrix, and a squad per matrix. Not every frame has the second.
-  Kernel in_threads = nullptr, in_squads = nullptr;
+  // A thread per matrix, a squad within a warp, and one of several warps. Only the first is always
+  // there.
+  Kernel in_threads = nullptr, in_squads = nullptr, in_wide_squads = nullptr;
   // How many threads a squad has for that job.
   int (*squad_size)(const Job& job) = nullptr;
   // Step by step over the whole batch.

@@ -115,11 +115,12 @@ __device__ inline void solve_by_rows(Sheet<N> l, bool unit_diagonal, Sheet<N> b)
 #pragma unroll 1
   for (int j = 0; j < b.cols; ++j) {
     N x = rank() < n ? b(i, j) : constant<N>(0);
-#pragma unroll 2
-    for (int k = 0; k + 1 < n; ++k) {
-      const N entry = l(i, k), known = broadcast(unit_diagonal ? x : divisor.divide(x), k);
-      if (i > k) x = mul_sub(entry, known, x);
-    }
+    each(
+        0, n - 1, [&](int k) { return l(i, k); },
+        [&](int k, N entry) {
+          const N known = broadcast(divisor.divide(x), k);
+          if (i > k) x = mul_sub(entry, known, x);
+        });
     if (rank() < n) b(i, j) = divisor.divide(x);
   }
   sync();
@@ -161,39 +162,43 @@ __device__ inline int cholesky(Sheet<N> a, Strip<Packet<N>> packets) {
   return failure;
 }
 
-template <class R>
-struct Pivot {
-  int row;
-  // As in Divisor, but 0 for a zero.
-  R prescale;
-};
-
-// The first of the rows of the `candidates` whose entry is largest.
-template <class N, class R = Real<N>>
-__device__ inline Pivot<R> choose_pivot(N entry, int row, bool candidate) {
+// The first of the rows of the `candidates` whose entry is largest, or -1 if that needs a closer
+// look here or in a squad that keeps in step. The row takes the place of the last eight bits of the
+// size. They seldom decide, and a pivot is seldom near the ends of the range.
+template <class N>
+__device__ inline int choose_pivot_quickly(N entry, int row, bool candidate) {
+  using L = LimitsOf<N>;
   static_assert(most_threads <= 256);
-  const R size = pivot_size(entry);
-  // The row takes the place of the last eight bits. They seldom decide.
-  const unsigned tag = 255 - row, word = is_complex<N> && size < 0 ? 0 : high_word(size);
-  const unsigned key = candidate ? word << 1 & ~255u | tag : 0, best = maximum(key);
-  const unsigned least = high_word(Limits<R>::small * 4) << 1,
-                 most = high_word(Limits<R>::large / 4) << 1;
-  const bool close = key != best && (key ^ best)<256, extreme = best - least> most - least;
-  if (!anywhere(close || extreme)) [[likely]]
-    return {int(~best & 255), 1};
+  // Shifting drops the sign.
+  const unsigned word = high_word(is_complex<N> ? abs1(entry * Real<N>(0.5)) : real(entry)) << 1;
+  const unsigned key = candidate ? word & ~255u | 255 - row : 0, best = maximum(key);
+  const unsigned lowest = high_word(L::small * 4) << 1, highest = high_word(L::large / 4) << 1;
+  const bool close = key != best && (key ^ best) < 256;
+  const bool extreme = best - lowest > highest - lowest;
+  return anywhere(close || extreme) ? -1 : int(~best & 255);
+}
 
+template <class N>
+__device__ inline int choose_pivot(N entry, int row, bool candidate) {
+  const Real<N> size = pivot_size(entry);
   // Negative sizes are ordered too, once their bits have been inverted.
   const unsigned flip = size < 0 ? ~0u : 0, high = (high_word(size) | 1u << 31) ^ flip;
   candidate &= high == maximum(candidate ? high : 0);
-  if constexpr (sizeof(R) == 8) {
+  if constexpr (sizeof(size) == 8) {
     const unsigned low = unsigned(__double2loint(size)) ^ flip;
     candidate &= low == maximum(candidate ? low : 0);
   }
-  const int chosen = 255 - maximum(candidate ? tag : 0);
-  const R prescale = is_zero(entry)                  ? 0
-                     : Divisor<N>::is_extreme(entry) ? unit_scale(binade(entry))
-                                                     : 1;
-  return {chosen, of_high_word<R>(maximum(row == chosen ? high_word(prescale) : 0))};
+  return 255 - maximum(candidate ? 255u - row : 0);
+}
+
+// 1 / x, for an x that is far from the ends of the range.
+template <class N>
+__device__ inline N reciprocal_of_ordinary(N x) {
+  if constexpr (is_complex<N>) {
+    return conj(x) * quick_reciprocal(abs2(x));
+  } else {
+    return quick_reciprocal(x);
+  }
 }
 
 // Factors the `width` columns from `left` on, and notes the pivots' rows in `others`. The rows stay
@@ -205,25 +210,28 @@ __device__ inline void factor_panel(Sheet<N> a, int left, int width, Strip<Packe
   const int i = rank();
   const bool open = left <= i && i < a.rows;
   Panel<N> x = read_panel(a.block(0, 0, a.rows, open ? left + width : 0).transposed(), left, i);
-  int row = open ? i : -1;
-#pragma unroll 2
-  for (int t = 0; t < width; ++t) {
-    const int k = left + t;
-    const auto [other, prescale] = choose_pivot(x[0], row, row >= k);
-    if (row == other) packets[t % 2].entries = x, others[t] = other;
-    row = row == other ? k : row == k ? other : row;
-    sync();
-    const Panel<N> above = packets[t % 2].entries;
-    const N pivot = above[0] * prescale;
-    N inverse;
-    if constexpr (is_complex<N>) {
-      inverse = conj(pivot) * quick_reciprocal(abs2(pivot));
+  int row = open ? i : -1, place = a.from(i, left).address;
+#pragma unroll 1
+  for (int k = left; k < left + width; ++k, place += a.right) {
+    const auto eliminate = [&](int other, auto divide) {
+      Packet<N>& packet = packets[k & 1];
+      if (row == other) packet.entries = x, others[k - left] = other;
+      row = row == other ? k : row == k ? other : row;
+      sync();
+      const Panel<N> above = packet.entries;
+      const N multiplier = row > k ? divide(x[0], above[0]) : constant<N>(0);
+      if (row >= 0) Sheet<N>::at(place) = row > k ? multiplier : x[0];
+      LACLI_FOR (s, 1, panel) x[s - 1] = mul_sub(multiplier, above[s], x[s]);
+    };
+    if (const int other = choose_pivot_quickly(x[0], row, row >= k); other >= 0) [[likely]] {
+      eliminate(other, [](N entry, N pivot) { return entry * reciprocal_of_ordinary(pivot); });
     } else {
-      inverse = quick_reciprocal(pivot);
+      eliminate(choose_pivot(x[0], row, row >= k), [](N entry, N pivot) {
+        // A neighbour may be the cause, so an ordinary pivot gets the same bits as above.
+        if (Divisor<N>::is_extreme(pivot)) return Divisor<N>::of(pivot).divide(entry);
+        return entry * reciprocal_of_ordinary(pivot);
+      });
     }
-    const N multiplier = row > k && prescale != 0 ? (x[0] * prescale) * inverse : constant<N>(0);
-    if (open) a(i, k) = row > k ? multiplier : x[0];
-    LACLI_FOR (s, 1, panel) x[s - 1] = mul_sub(multiplier, above[s], x[s]);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algorithms/householder.hpp"
+#include "cuda/kernels/hermitian_update.cuh"
 #include "cuda/squads/sheet.cuh"
 
 namespace lacli::cuda::squad {
@@ -128,9 +129,7 @@ __device__ inline Bands<Real<N>> tridiagonalize(Arena arena, Sheet<N> a, Sheet<N
   // Hᴴ A H = A - v wᴴ - w vᴴ, with w = τ A v - |τ|² (vᴴ A v) v / 2. The pass that multiplies by
   // one step's v makes the update of the step before.
   N v = constant<N>(0), w = v;
-  const auto updated = [&](N entry, N vi, N wi) {
-    return conj_mul_sub(v, wi, conj_mul_sub(w, vi, entry));
-  };
+  const auto updated = [&](N entry, N vi, N wi) { return hermitian_update(entry, vi, wi, v, w); };
   Bands<R> own;
   sync();
 #pragma unroll 1

@@ -117,12 +117,13 @@ __device__ inline R gap_around(R value, int count) {
 template <class Minors, class R>
 __device__ inline bool isolate_root(Polynomial<Minors, R> p, bool hopeful, R& low, R& high) {
   const int j = least(rank(), p.degree - 1);
-  // The first halvings are looked up on a grid, at which each thread counts once.
-  const R origin = low, spacing = (high - low) / R(size());
+  // The first halvings are looked up on a grid, whose points have a thread each.
+  const int points = p.degree <= 8 ? 8 : p.degree <= 16 ? 16 : 32;
+  const R origin = low, spacing = (high - low) / R(points);
   const auto grid = [&](int place) { return mul_add(R(place), spacing, origin); };
   const int counted = p.roots_below(Minors::point(grid(rank())));
   int place = 0, below_low = 0, below_high = p.degree;
-  for (int half = size() / 2; half > 0; half /= 2) {
+  for (int half = points / 2; half > 0; half /= 2) {
     const int count = shuffle(counted, place + half);
     if (count <= j) place += half, below_low = count;
     if (count > j) below_high = count;

@@ -36,15 +36,6 @@ struct Sheet {
   __device__ Matrix<N> matrix() const { return {&at(address), rows, cols, down, right}; }
 };
 
-// Consecutive entries that all threads read at once, in loads of 16 bytes.
-template <class X, int Count>
-struct alignas(Count * sizeof(X) % 16 ? Count * sizeof(X) & -(Count * sizeof(X)) : 16) Run {
-  X x[Count];
-
-  __device__ X& operator[](int k) { return x[k]; }
-  __device__ const X& operator[](int k) const { return x[k]; }
-};
-
 // Workspace that begins at a multiple of 16 bytes.
 template <class X>
 struct Strip {

@@ -10,33 +10,32 @@ namespace lacli::cuda::squad {
 
 constexpr int most_threads = 256;
 
+// A source file is compiled for one of the two kinds, which it names in LACLI_SQUADS. To ask at run
+// time would add a fifth to the instructions of an elimination.
+enum class Kind { in_warp, in_block };
+constexpr bool spans_warps = Kind::LACLI_SQUADS == Kind::in_block;
+
 // A block is size() threads wide, and has a row for each squad.
 __device__ inline int rank() { return threadIdx.x; }
 __device__ inline int size() { return blockDim.x; }
 __device__ inline bool is_leader() { return rank() == 0; }
-__device__ inline bool spans_warps() { return size() > warp_size; }
 
 // The bits of the squad's threads within its warp, if it has no more than one.
 __device__ inline unsigned members() {
   return whole_warp >> (warp_size - size()) << (threadIdx.y * size() % warp_size);
 }
 
-__device__ inline void sync() {
-  __syncwarp();
-  if (spans_warps()) __syncthreads();
-}
+__device__ inline void sync() { spans_warps ? __syncthreads() : __syncwarp(); }
 
 // Whether it holds in some thread of the squad.
 __device__ inline bool any(bool holds) {
-  if (spans_warps()) [[unlikely]]
-    return __syncthreads_or(holds);
+  if (spans_warps) return __syncthreads_or(holds);
   return __ballot_sync(whole_warp, holds) & members();
 }
 
 // Whether it holds in some thread of the squad, or of one that keeps in step with it.
 __device__ inline bool anywhere(bool holds) {
-  holds = __any_sync(whole_warp, holds);
-  return spans_warps() ? __syncthreads_or(holds) : holds;
+  return spans_warps ? __syncthreads_or(holds) : __any_sync(whole_warp, holds);
 }
 
 // A place for each warp.
@@ -58,8 +57,7 @@ __device__ inline X shuffle(X x, int from) {
 
 template <class X>
 __device__ inline X broadcast(X x, int from) {
-  if (!spans_warps()) [[likely]]
-    return shuffle(x, from);
+  if (!spans_warps) return shuffle(x, from);
   __syncthreads();
   if (rank() == from) *exchange_places<X>() = x;
   __syncthreads();
@@ -83,8 +81,8 @@ __device__ inline X across_warps(X x, Merge merge) {
 template <class X, class Merge>
 __device__ inline X reduce_in_warp(X x, Merge merge) {
   LACLI_FOR (level, 0, 3) x = merge(x, shuffle_xor(x, 1 << level));
-  if (size() > 8) x = merge(x, shuffle_xor(x, 8));
-  if (size() > 16) x = merge(x, shuffle_xor(x, 16));
+  if (spans_warps || size() > 8) x = merge(x, shuffle_xor(x, 8));
+  if (spans_warps || size() > 16) x = merge(x, shuffle_xor(x, 16));
   return x;
 }
 
@@ -92,8 +90,7 @@ __device__ inline X reduce_in_warp(X x, Merge merge) {
 template <class X, class Merge>
 __device__ inline X reduce(X x, Merge merge) {
   x = reduce_in_warp(x, merge);
-  if (spans_warps()) [[unlikely]]
-    x = across_warps(x, merge);
+  if (spans_warps) x = across_warps(x, merge);
   return x;
 }
 
@@ -104,13 +101,12 @@ __device__ inline X sum(X x) {
 
 __device__ inline unsigned maximum(unsigned x) {
   const auto merge = [](unsigned a, unsigned b) { return a > b ? a : b; };
-  if (size() < warp_size) {
+  if (!spans_warps && size() < warp_size) {
     LACLI_FOR (level, 0, 3) x = merge(x, shuffle_xor(x, 1 << level));
     return size() > 8 ? merge(x, shuffle_xor(x, 8)) : x;
   }
   x = __reduce_max_sync(whole_warp, x);
-  if (spans_warps()) [[unlikely]]
-    x = across_warps(x, merge);
+  if (spans_warps) x = across_warps(x, merge);
   return x;
 }
 

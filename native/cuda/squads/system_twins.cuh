@@ -59,7 +59,7 @@ __device__ inline Unbounded<S> determinant(Vector<S> diagonal, Vector<Real<S>> p
   }
   const auto times = [](N a, N b) { return a * b; };
   Unbounded<N> product = Unbounded<N>::of(squad::reduce_in_warp(own.mantissa, times), 0);
-  if (squad::spans_warps()) {
+  if (squad::spans_warps) {
     if (k % warp_size == 0) own.exponent += product.exponent;
     product = Unbounded<N>::of(squad::across_warps(product.mantissa, times), 0);
   }

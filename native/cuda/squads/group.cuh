@@ -1,12 +1,14 @@
 // The squad route: the threads of a squad run the frame together, on a matrix in shared memory, so
-// the data cross the GPU's memory once. Compiled once for each operation that has it.
+// the data cross the GPU's memory once.
+#pragma once
+
 #include "cuda/kernels/whole_job.cuh"
 #include "cuda/squads/kernels.cuh"
 #include "frame/reuse.hpp"
 #include LACLI_OPERATION_HEADER
 
 namespace lacli::cuda {
-namespace squad_frames::LACLI_ENTRY {
+namespace LACLI_SQUADS::LACLI_ENTRY {
 
 using Operation = operations::LACLI_OPERATION;
 
@@ -148,7 +150,9 @@ void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
 }
 
 GpuFrame& frame = GpuFrame::of(LACLI_NAME_OF(LACLI_OPERATION));
-[[maybe_unused]] const auto registered = (frame.squad_size = size_for, frame.in_squads = run);
+[[maybe_unused]] const auto registered =
+    (frame.squad_size = size_for,
+     (squad::spans_warps ? frame.in_wide_squads : frame.in_squads) = run);
 
-}  // namespace squad_frames::LACLI_ENTRY
+}  // namespace LACLI_SQUADS::LACLI_ENTRY
 }  // namespace lacli::cuda
