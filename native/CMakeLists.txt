@@ -19,11 +19,12 @@ if(LACLI_SANITIZE)
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all")
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-nanobind_add_module(host host/module.cpp)
+# The stable ABI takes effect only where the build asks for it, as that of the released wheels does.
+nanobind_add_module(host STABLE_ABI host/module.cpp)
 target_link_libraries(host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS host DESTINATION _lacli)
 install(FILES host/__init__.py DESTINATION _lacli)

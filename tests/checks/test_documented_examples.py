@@ -81,7 +81,7 @@ def test_the_makefile_builds_once_and_stops_at_a_bad_stack(shell, tmp_path):
 
 def test_the_github_job_passes_good_data_and_reports_bad(shell, tmp_path):
     (job,) = blocks("docs/recipes.md", "yaml")
-    steps = re.findall(r"- run: (?!pip install)(.*)\n(?: +if: (.*))?", job)
+    steps = re.findall(r"- run: (?!pip )(.*)\n(?: +if: (.*))?", job)
 
     def run_job():
         """After a failure, GitHub runs only the steps whose `if` allows it."""
