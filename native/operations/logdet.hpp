@@ -60,19 +60,17 @@ struct logdet : Frame<1> {
     return outcome.product;
   }
 
-  // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too. A
-  // zero tells nothing, since any sparse matrix has them.
+  // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too.
   template <class S>
   LACLI_INLINE static Mask<S> foretells_underflow(Matrix<S> a, Real<S> reach) {
     using R = Real<S>;
     const R least = reach * R(1024 * LimitsOf<S>::small_square);
     Mask<S> found = no_lanes<S>();
     for (int k = a.rows - 1; k >= 0; --k) {
-      const R entry = abs1(a(k, k));
-      const Mask<S> faint = entry < least && entry > R(0);
+      const Mask<S> faint = binade(a(k, k)) < least;
       if (!any_lane(faint && !found)) continue;
       const R size = smaller(largest_binade(a.row(k)), largest_binade(a.col(k)));
-      found = found || (faint && size < reach * R(1024 * LimitsOf<S>::small));
+      found = found || (faint && size > R(0) && size < reach * R(1024 * LimitsOf<S>::small));
     }
     return found;
   }
@@ -108,16 +106,34 @@ struct logdet : Frame<1> {
     }
     unsafe = unsafe || greatest_pivot > R(L::max / 16);
 
-    const Mask<S> doubtful = least_pivot < reach * R(L::small_square);
+    const Mask<S> tiny = least_pivot < reach * R(L::small_square);
+    Mask<S> doubtful = tiny;
+    if (any_lane(!tiny && least_pivot < reach * R(L::eps * L::eps))) [[unlikely]]
+      doubtful = tiny || are_tiny_together(a, reach);
     if (any_lane(doubtful)) [[unlikely]] {
-      // A zero pivot is an honest one unless some entry is small enough to underflow in a product.
+      // Such pivots are honest unless some entry is small enough to underflow in a product.
       singular = first_zero(a.diagonal());
-      Mask<S> underflowed = singular == R(0) || has_faint_entry<G>(a, reach, singular);
+      const R columns = select(doubtful && !tiny, R(a.cols), singular);
+      Mask<S> underflowed = (tiny && singular == R(0)) || has_faint_entry<G>(a, reach, columns);
       group.load(0, a);
-      underflowed = underflowed || has_faint_entry<G>(a, reach, singular);
+      underflowed = underflowed || has_faint_entry<G>(a, reach, columns);
       unsafe = unsafe || (doubtful && underflowed);
     }
     return {product, least_pivot, singular, unsafe};
+  }
+
+  // Each tiny pivot magnifies what underflowed before it, so several can do the harm of a tinier
+  // one.
+  template <class S, class R = Real<S>>
+  LACLI_INLINE static Mask<S> are_tiny_together(Matrix<S> lu, R reach) {
+    using L = LimitsOf<S>;
+    const R scale = R(1) / reach;
+    R together(1);
+    for (int k = 0; k < lu.rows; ++k) {
+      const R pivot = binade(lu.entry(k, k)) * scale;
+      together = larger(together * select(pivot < R(L::eps * L::eps), pivot, R(1)), R(L::min));
+    }
+    return together < R(L::small_square);
   }
 
   // A pivot depends only on the columns up to its own, so the CPU looks at no more than so many.

@@ -216,6 +216,19 @@ def test_the_logarithm_is_accurate_to_the_last_places(route):
         ([[1e300, 1e300], [1e-300, 2e-300]], 1, 0),
         ([[1e300, 1e-300], [1e300, 2e-300]], 1, 0),
         (np.eye(5, k=-1) + np.eye(5) * 1e-100, 1, -500),
+        # A fill-in underflows, and several pivots that are harmless alone magnify the loss.
+        (
+            [[1e-200, 0, 4e-280], [3e-130, 0, 2e-100], [5e-70, 8e-200, 9e-150]],
+            -1,
+            np.log10(16) - 500,
+        ),
+        ([[2e-180, 0, 0], [0, 4e-160, 8], [4e-110, 7e-270, 8e-180]], -1, np.log10(112) - 450),
+        ([[9e-90, 0, 8e-250], [7, 4e-260, 0], [7e-100, 8e-230, 2e-110]], 1, np.log10(72) - 460),
+        (
+            [[7e-150, 0, 8e-290], [1e-60, 7e-290, 6e-290], [0, 2e-260, 3e-80]],
+            1,
+            np.log10(147) - 520,
+        ),
     ],
 )
 def test_logdet_neither_overflows_nor_underflows(route, a, sign, decades):

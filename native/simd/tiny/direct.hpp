@@ -63,20 +63,22 @@ struct ShortcutOf<F> : ShortcutDefaults {
     Fixed<S, N> a = group.template load<N>(0), factors = a;
     if (!are_ordinary_or_zero(a)) return false;
     // Above this, the frame suspects no underflow: its `reach` is at most 1 + ‖A‖.
-    const R least = (root(a.square()) + R(1)) * R(2048 * LimitsOf<S>::small);
+    using L = LimitsOf<S>;
+    const R reach = root(a.square()) + R(1), least = reach * R(2048 * L::small);
     const auto is_clear = [&](S x) LACLI_LAMBDA { return abs1(x) > least || is_zero(x); };
     Fixed<R, 1, N> pivots;
     Mask<S> ordinary = tiny_lu<true>(factors, pivots);
     Unbounded<S> product{constant<S>(1), R(0)};
-    R singular(0);
+    R singular(0), slightest(L::max);
     LACLI_FOR (k, 0, N) {
       const S pivot = factors(k, k);
-      ordinary = ordinary && is_clear(a(k, k)) && is_clear(pivot);
+      slightest = smaller(slightest, smaller(abs1(a(k, k)), abs1(pivot)));
       product = product.times(select(pivots[k] == R(k), pivot, -pivot));
       singular = select(is_zero(factors(N - 1 - k, N - 1 - k)), R(N - k), singular);
     }
     const Mask<S> regular = singular == R(0);
-    if (!all_lanes(regular)) {
+    // The frame looks at the other entries only if a pivot or a diagonal entry is tiny.
+    if (!all_lanes(slightest > larger(least, reach * R(8 * L::eps * L::eps)))) {
       a.each([&](S& entry, int i, int j) LACLI_LAMBDA {
         ordinary = ordinary && is_clear(entry) && is_clear(factors(i, j));
       });
