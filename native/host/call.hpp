@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "host/aligned_arrays.hpp"
 #include "host/blas_threads.hpp"
 #include "host/runner.hpp"
 
@@ -31,8 +32,7 @@ class Call : public Runner {
  public:
   Call(const CpuFrame& frame, nb::dict options, char dtype) : Runner(frame, options, dtype) {
     const nb::module_ numpy = nb::module_::import_("numpy");
-    empty_ = numpy.attr("empty"), ndarray_ = numpy.attr("ndarray"),
-    astype_ = ndarray_.attr("astype");
+    empty_ = numpy.attr("empty"), astype_ = numpy.attr("ndarray").attr("astype");
     dtype_ = numpy.attr("dtype")(nb::str(&dtype, 1));
   }
 
@@ -118,17 +118,12 @@ class Call : public Runner {
     nb::object shape, dtype;
   };
 
-  // NumPy aligns an array to 16 bytes, so each store of a whole cache line would straddle two. That
-  // can cost a cheap operation a sixth of its time, so a large result is a view that starts on one.
   nb::object make_result(const Target& target, std::ptrdiff_t item_bytes) const {
-    constexpr std::ptrdiff_t line = 64, least_bytes = 1 << 18;
-    nb::object array = empty_(target.shape, target.dtype);
-    if (item_bytes % line != 0 || job_.count * item_bytes < least_bytes) return array;
-    // The plain one came first so that a lack of memory is reported with its shape.
-    array.reset();
-    const nb::object buffer = empty_(job_.count * item_bytes + line, "B");
-    return ndarray_(target.shape, target.dtype, buffer,
-                    -std::uintptr_t(Memory(buffer).data) % line);
+    constexpr std::ptrdiff_t least_aligned_bytes = 1 << 18;
+    std::optional<AlignedArrays> aligned;
+    if (item_bytes % AlignedArrays::line == 0 && job_.count * item_bytes >= least_aligned_bytes)
+      aligned.emplace();
+    return empty_(target.shape, target.dtype);
   }
 
   nb::object dense_copy(nb::handle array) const {
@@ -145,7 +140,7 @@ class Call : public Runner {
     return worker.tally;
   }
 
-  nb::object empty_, ndarray_, astype_, dtype_, row_major_ = nb::str("C");
+  nb::object empty_, astype_, dtype_, row_major_ = nb::str("C");
   std::vector<Source> sources_;
   std::vector<Target> targets_;
   Target info_;

@@ -156,3 +156,13 @@ def test_a_large_result_starts_on_a_cache_line():
         assert factor.flags.c_contiguous
         assert factor.flags.writeable
         assert (factor == 2 * np.eye(16)).all()
+
+
+@pytest.mark.parametrize("count", [0, 10, 4000])
+def test_a_large_result_owns_its_memory(count):
+    factor = lacli.cholesky(np.tile(4 * np.eye(16), (300, 1, 1)), device="cpu").factor
+    assert factor.flags.owndata
+    factor.resize((count, 16, 16), refcheck=False)
+    assert (factor[:300] == 2 * np.eye(16)).all()
+    assert not factor[300:].any()
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
