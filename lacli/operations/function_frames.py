@@ -43,24 +43,34 @@ class SchurFunction(Operation):
     power: Annotated[float | None, Option("None stands for the logarithm.")]
 
 
+_NEGATIVE_POWER = Tuning(
+    Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
+    squad=Squad(4, first=(6, 5), side=16),
+    wide={},
+    lanes={
+        "avx512": Spans(132, 132),
+        "avx2": Spans(56, 24, 96, 112),
+        "baseline": Spans(12, 12, 12, 12),
+    },
+)
+_POSITIVE_POWER = _NEGATIVE_POWER._replace(
+    lanes={**_NEGATIVE_POWER.lanes, "avx2": Spans(132, 132, 132, 132)}
+)
+
+
 @dataclass(frozen=True)
 class WholePower(Operation):
     """Products, and for a negative power an inverse."""
 
     frame = "whole_power"
     array_names = ("result",)
-    tuning = Tuning(
-        Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
-        squad=Squad(4, first=(6, 5), side=16),
-        wide={},
-        lanes={
-            "avx512": Spans(132, 132),
-            "avx2": Spans(132, 132, 132, 132),
-            "baseline": Spans(12, 12, 12, 12),
-        },
-    )
 
     power: Annotated[float, Option("A whole number.")]
+
+    @property
+    def tuning(self) -> Tuning:
+        # Only positive powers take the kernel on rows, which needs no neighbours to fill its lanes.
+        return _POSITIVE_POWER if self.power >= 0 else _NEGATIVE_POWER
 
 
 @dataclass(frozen=True)
