@@ -138,21 +138,27 @@ def _triangle(letter: str) -> str:
 
 @any_arrays(heirs=matrices_like_a)
 def eig(a: Any) -> EigResult:
-    """The eigenvalues and the unit eigenvectors. Both are real if A and all eigenvalues are."""
+    """The eigenvalues and the unit eigenvectors. They are real where NumPy's would be."""
     w, v = _EIG.run(a)
-    if a.dtype.kind != "c" and _are_real(w):
+    if _come_as_real(a, w):
         return EigResult(np.asarray(w).real.copy(), np.asarray(v).real.copy())
     return EigResult(w, v)
 
 
 @any_arrays()
 def eigvals(a: Any) -> Any:
-    """The eigenvalues. They come as real numbers if A and all of them are real."""
+    """The eigenvalues. They are real where NumPy's would be."""
     [w] = _EIGVALS.run(a)
-    return np.asarray(w).real.copy() if a.dtype.kind != "c" and _are_real(w) else w
+    return np.asarray(w).real.copy() if _come_as_real(a, w) else w
 
 
-def _are_real(values: Any) -> bool:
+# From 2.5 on, NumPy's eigenvalues are complex even if they all lie on the real axis.
+_NUMPY_NARROWS = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+
+
+def _come_as_real(a: Any, values: Any) -> bool:
+    if a.dtype.kind == "c" or not _NUMPY_NARROWS:
+        return False
     parts = np.asarray(values).imag
     # Counting is quicker to start, and `any` to finish.
     return not (np.count_nonzero(parts) if parts.size < 1000 else parts.any())
