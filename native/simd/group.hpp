@@ -86,8 +86,10 @@ class LaneGroup : public GroupBase<S> {
     locate(output, true, targets);
     Lookahead ahead =
         slot == announced_ ? Lookahead{} : Lookahead::of(width * output.item_bytes, true, cheap_);
-    if (slot == announced_ && deferred_)
-      ahead = {deferred_->item(first_ + width) - output.item(first_), true};
+    if (slot == announced_ && deferred_) {
+      const auto next = std::uintptr_t(deferred_->item(first_ + width));
+      ahead = {Stride(next - std::uintptr_t(output.item(first_))), true};
+    }
     this->poison = this->poison + deinterleave(a, targets, ahead, part);
   }
 
