@@ -22,8 +22,10 @@ FEW_FROM, FEW = 256, 8
 
 #: Seconds to start a GPU, and further ones to load cuSOLVER.
 START, LOAD_LIBRARIES = 0.6, 0.3
-#: Bytes per second to and from the GPU, in memory that is not pinned.
-LINK = 8e9
+#: Bytes per second to and from the GPU, from memory that is not pinned into fresh arrays.
+LINK = 5e9
+#: The lanes take this share of the time that `Cost.nanoseconds` gives for a core.
+IN_LANES = 0.55
 
 
 class Machine(NamedTuple):
@@ -57,7 +59,8 @@ def choose_route(problem: Problem, machine: Machine) -> Route:
     if gap := problem.operation.gpu_gap(problem.shape, problem.count, problem.arrays):
         return on_cpu._replace(host_step=gap if machine.gpu == "yes" else "")
     on_gpu = _on_gpu(problem)
-    return on_gpu if machine.gpu == "yes" or _gpu_is_faster(problem, on_gpu, machine) else on_cpu
+    faster = machine.gpu == "yes" or _gpu_is_faster(problem, on_gpu, on_cpu, machine)
+    return on_gpu if faster else on_cpu
 
 
 def choose_stage_route(
@@ -107,12 +110,14 @@ def _on_gpu(problem: Problem) -> Route:
     return Route("libraries" if has_library and (few or large) else "batch")
 
 
-def _gpu_is_faster(problem: Problem, route: Route, machine: Machine) -> bool:
+def _gpu_is_faster(problem: Problem, route: Route, rival: Route, machine: Machine) -> bool:
     """An estimate, for data on the host."""
     # What does not call BLAS does a few steps per entry, and the copies would take longer.
     if not problem.operation.uses_blas:
         return False
     on_core, on_gpu = problem.operation.tuning.cost.nanoseconds
+    if rival.name == "lanes":
+        on_core *= IN_LANES
     work = problem.count * problem.work * 1e-9
     work *= problem.real_dtype.itemsize / 8 * (3 if problem.dtype.kind == "c" else 1)
     moved = sum(prod(operand.batch + operand.shape) for operand in problem.operands)
@@ -121,7 +126,7 @@ def _gpu_is_faster(problem: Problem, route: Route, machine: Machine) -> bool:
 
     # Cores that share one matrix gain less than cores with a matrix each.
     cores: float = max(min(machine.threads, problem.count), machine.threads**0.5)
-    seconds = max(moved / LINK, work * on_gpu) + 1e-3
+    seconds = moved / LINK + work * on_gpu + 1e-3
     if not machine.gpu_started:
         seconds += START + LOAD_LIBRARIES * (route.name == "libraries")
     return work * on_core / cores > seconds

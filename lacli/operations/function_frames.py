@@ -15,7 +15,7 @@ class Exponential(Operation):
     frame = "exponential"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(0.3, 0.004), workspace=(6, 8), thread_share=1 / 2),
+        Cost(nanoseconds=(0.3, 0.0015), workspace=(6, 8), thread_share=1 / 2),
         squad=Squad(5, first=(6, 5), side=48),
         wide={},
         lanes={
@@ -35,7 +35,7 @@ class SchurFunction(Operation):
     frame = "schur_function"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(3.0, 0.02), workspace=(14, 24), thread_share=1 / 4),
+        Cost(nanoseconds=(3.0, 0.04), workspace=(14, 24), thread_share=1 / 4),
         wide={"avx512": Spans(12, 12, 12, 12), "avx2": Spans(20, 20, 8, 16)},
         lanes={},
     )

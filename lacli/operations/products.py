@@ -28,7 +28,7 @@ class Matmul(WithRightHandSide):
     array_names = ("product",)
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.03, 0.0005), workspace=(3, 3), thread_share=1 / 2),
+        Cost(nanoseconds=(0.03, 0.0001), workspace=(3, 3), thread_share=1 / 2),
         wide={},
         lanes={
             "avx512": Spans(160, 160, 160, 160),

@@ -110,7 +110,10 @@ def test_routes(case, route):
     [
         (problem("svd", (10, 8, 8)), 1, None),
         (problem("lu", (10**7, 3, 3)), 16, None),
-        (problem("eig", (10**5, 64, 64)), 16, 0),
+        (problem("eig", (10**5, 64, 64)), 16, None),
+        (problem("eig", (10**5, 64, 64)), 2, 0),
+        (problem("eig", (1908, 256, 256)), 16, 0),
+        (problem("svd", (30518, 64, 64)), 16, None),
         (problem("svd", (8000, 8000)), 16, 0),
         (problem("schur", (8000, 8000)), 1, None),
     ],
