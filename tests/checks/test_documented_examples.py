@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,11 +57,35 @@ def shell(tmp_path, lacli_command):
     "page",
     ["README.md"]
     + [f"docs/{x}.md" for x in ("recipes", "checks", "functions", "formulas", "plots")]
-    + [f"docs/{x}.md" for x in ("inputs", "outputs")],
+    + [f"docs/{x}.md" for x in ("inputs", "outputs", "names")],
 )
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):
         shell(script)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_output_that_is_shown_is_real(shell, tmp_path, page):
+    """A `text` block holds consecutive lines of what the block before it prints."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    pattern = r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"
+    for language, code, shown in re.findall(pattern, text, re.DOTALL | re.MULTILINE):
+        script = code if language == "sh" else f"python -c {shlex.quote(code)}\n"
+        shell(f"{{\n{script}}} > printed.txt")
+        printed = (tmp_path / "printed.txt").read_text(encoding="utf-8")
+        assert " ".join(shown.split()) in " ".join(printed.split())
+
+
+def test_the_table_of_names_has_real_ones(cli):
+    text = (ROOT / "docs/names.md").read_text(encoding="utf-8").split("## Where")[0]
+    rows = re.findall(r"^\| `(.*?)` \|(.*?)\|(.*?)\|", text, re.MULTILINE)
+    assert len(rows) > 30
+    for ours, in_numpy, in_scipy in rows:
+        usage = cli(ours.split()[0], "--help")
+        assert usage.code == 0
+        assert all(flag in usage.stdout for flag in re.findall(r"--\w+", ours))
+        for module, names in (np.linalg, in_numpy), (scipy.linalg, in_scipy):
+            assert all(hasattr(module, name) for name in re.findall(r"(?:^ |, )`(\w+)", names))
 
 
 def test_the_python_example_of_formulas():
