@@ -45,7 +45,9 @@ class Verdict(NamedTuple):
 def tolerances(given: Any) -> Array:
     """No singular value exceeds NaN, so that would pass for rank 0."""
     array = np.asarray(given)
-    if isnan(given) if isinstance(given, float | str) else np.count_nonzero(array != array):
+    if array.dtype.kind in "SU":
+        raise TypeError(f"the tolerance is the text {given!r}; give a number such as 1e-15")
+    if isnan(given) if isinstance(given, float) else np.count_nonzero(array != array):
         raise ValueError("the tolerance is NaN; give a number such as 1e-15")
     return array
 

@@ -375,3 +375,8 @@ def test_a_function_is_complex_where_it_has_to_be():
     assert_allclose(linalg.logm(-1.0), [[np.pi * 1j]])
     with pytest.warns(LinAlgWarning, match="singular"):
         assert np.isnan(linalg.sqrtm([[0, 1], [0, 0]])).all()
+
+
+def test_text_is_no_tolerance():
+    with pytest.raises(TypeError, match="give a number"):
+        linalg.lstsq(np.eye(2), np.ones(2), rcond="1e-3")
