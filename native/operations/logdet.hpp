@@ -108,8 +108,13 @@ struct logdet : Frame<1> {
 
     const Mask<S> tiny = least_pivot < reach * R(L::small_square);
     Mask<S> doubtful = tiny;
-    if (any_lane(!tiny && least_pivot < reach * R(L::eps * L::eps))) [[unlikely]]
-      doubtful = tiny || are_tiny_together(a, reach);
+    if (any_lane(!tiny && least_pivot < reach * R(L::eps * L::eps))) [[unlikely]] {
+      Mask<S> magnifies = are_tiny_together(a, reach);
+      if constexpr (lane_count<S> > 1 || LastResort<G>) {
+        if (any_lane(magnifies)) magnifies = magnifies && has_huge_inverse(a, reach, pivots);
+      }
+      doubtful = tiny || magnifies;
+    }
     if (any_lane(doubtful)) [[unlikely]] {
       // Such pivots are honest unless some entry is small enough to underflow in a product.
       singular = first_zero(a.diagonal());
@@ -134,6 +139,20 @@ struct logdet : Frame<1> {
       together = larger(together * select(pivot < R(L::eps * L::eps), pivot, R(1)), R(L::min));
     }
     return together < R(L::small_square);
+  }
+
+  // Pivots compound only through the entries beside them. With |u_kk| on the diagonal of M and
+  // -|u_kj| above it, M^-1 times ones bounds the row sums of |U^-1|.
+  template <class S, class R = Real<S>>
+  LACLI_KERNEL static Mask<S> has_huge_inverse(Matrix<S> lu, R reach, Vector<R> bounds) {
+    R greatest(0);
+    for (int k = lu.rows - 1; k >= 0; --k) {
+      R sum = reach * R(LimitsOf<S>::small_square);
+      for (int j = k + 1; j < lu.cols; ++j) sum = sum + abs1(lu(k, j)) * bounds[j];
+      bounds[k] = smaller(sum / binade(lu(k, k)), R(2));
+      greatest = larger(greatest, bounds[k]);
+    }
+    return greatest > R(1);
   }
 
   // A pivot depends only on the columns up to its own, so the CPU looks at no more than so many.
