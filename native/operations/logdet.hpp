@@ -61,16 +61,20 @@ struct logdet : Frame<1> {
   }
 
   // Whether a diagonal entry is too small for a pivot, and its whole row or column is small too.
+  // Two small rows or columns tell as much, since their pivots are tiny together.
   template <class S>
   LACLI_INLINE static Mask<S> foretells_underflow(Matrix<S> a, Real<S> reach) {
     using R = Real<S>;
+    const R small = reach * R(1024 * LimitsOf<S>::small);
     const R least = reach * R(1024 * LimitsOf<S>::small_square);
-    Mask<S> found = no_lanes<S>();
+    Mask<S> found = no_lanes<S>(), seen = no_lanes<S>();
     for (int k = a.rows - 1; k >= 0; --k) {
-      const Mask<S> faint = binade(a(k, k)) < least;
-      if (!any_lane(faint && !found)) continue;
+      const R entry = binade(a(k, k));
+      if (!any_lane(entry < small && !found)) continue;
       const R size = smaller(largest_binade(a.row(k)), largest_binade(a.col(k)));
-      found = found || (faint && size > R(0) && size < reach * R(1024 * LimitsOf<S>::small));
+      const Mask<S> faint = size > R(0) && size < small;
+      found = found || (faint && (seen || entry < least));
+      seen = seen || faint;
     }
     return found;
   }
