@@ -58,6 +58,7 @@ THREAD_BYTES, SQUAD_BYTES = 1200, 84 << 10
 
 class Cost(NamedTuple):
     #: For each unit of `Problem.work` in float64: on one core, and on a GPU for data centres.
+    #: In lanes a core takes only `IN_LANES` of the first; see `backends/routes.py`.
     nanoseconds: tuple[float, float]
     #: In units of the largest array of one matrix: on the CPU, and on a GPU.
     workspace: tuple[int, int]
