@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "host/aligned_arrays.hpp"
 #include "host/blas_threads.hpp"
 #include "host/runner.hpp"
 
@@ -83,7 +82,7 @@ class Call : public Runner {
     }
     nb::list results;
     for (const Target& target : targets_) {
-      const nb::object array = make_result(target, job.outputs[target.slot].item_bytes);
+      const nb::object array = empty_(target.shape, target.dtype);
       job.outputs[target.slot].data = Memory(array).data;
       results.append(array);
     }
@@ -117,14 +116,6 @@ class Call : public Runner {
     int slot;
     nb::object shape, dtype;
   };
-
-  nb::object make_result(const Target& target, std::ptrdiff_t item_bytes) const {
-    constexpr std::ptrdiff_t least_aligned_bytes = 1 << 18;
-    std::optional<AlignedArrays> aligned;
-    if (item_bytes % AlignedArrays::line == 0 && job_.count * item_bytes >= least_aligned_bytes)
-      aligned.emplace();
-    return empty_(target.shape, target.dtype);
-  }
 
   nb::object dense_copy(nb::handle array) const {
     const DefaultFloatMode mode;

@@ -149,15 +149,6 @@ def test_a_forked_child_uses_its_parents_calls():
     assert child.exitcode == 0
 
 
-def test_a_large_result_starts_on_a_cache_line():
-    a = np.tile(4 * np.eye(16), (300, 1, 1))
-    for factor in [lacli.cholesky(a[k:], device="cpu").factor for k in range(4)]:
-        assert factor.ctypes.data % 64 == 0
-        assert factor.flags.c_contiguous
-        assert factor.flags.writeable
-        assert (factor == 2 * np.eye(16)).all()
-
-
 @pytest.mark.parametrize("count", [0, 10, 4000])
 def test_a_large_result_owns_its_memory(count):
     factor = lacli.cholesky(np.tile(4 * np.eye(16), (300, 1, 1)), device="cpu").factor
