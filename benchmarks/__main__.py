@@ -23,7 +23,7 @@ def main(argv: list[str]) -> int:
     if argv and argv[0] not in known:
         print("usage: python -m benchmarks [SECTION [--help] [options]]\n")
         for name, summary in known.items():
-            print(f"  {name:14}{summary}")
+            print(f"  {name:16}{summary}")
         print(f"\nWithout a section it runs {' and '.join(DEFAULT)}.")
         return 0 if argv[0] in ("-h", "--help") else 2
     chosen = argv[:1] or DEFAULT

@@ -18,6 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import add_names, describe_machine, section_parser, shapes
+from benchmarks.heap import keep_heap
 from benchmarks.peers import NumPy
 from benchmarks.workloads import count_for, lacli_function, make_inputs
 from lacli.arrays import Array
@@ -64,10 +65,11 @@ def scalings(names: Sequence[str], shape: Sequence[int], dtype: str) -> Iterator
 
 
 def microseconds(function: Callable[..., Any], inputs: Sequence[Array]) -> tuple[float, Any]:
-    """Per matrix, in the fastest of two calls or more, and the result."""
+    """Per matrix, in the fastest of two calls or more, and the result. Each call gets the pages of
+    the one before. Otherwise the first to be timed would take the page faults of both."""
     times: list[float] = []
     while len(times) < 2 or sum(times) < SECONDS:
-        start = time.process_time()
+        result, start = None, time.process_time()
         result = function(*inputs)
         times.append(time.process_time() - start)
     return min(times) * 1e6 / len(inputs[0]), result
@@ -109,6 +111,7 @@ def main(argv: list[str]) -> int:
     machine, rows = describe_machine(), []
     print(machine)
     threadpool_limits(1)
+    keep_heap()
     print("the median speed-up, and the worst gradings with their decades\n")
     for dtype, operation, (n, _) in product(options.dtypes, options.ops, options.sizes):
         megabytes = options.megabytes / (8 if operation in ITERATIONS else 1)

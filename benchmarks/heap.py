@@ -6,5 +6,6 @@ import ctypes
 def keep_heap() -> None:
     """Tells glibc to keep the pages of freed outputs, which spares later calls their faults."""
     trim_threshold, mmap_threshold = -1, -3
-    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 32 << 20)
