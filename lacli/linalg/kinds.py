@@ -95,7 +95,7 @@ class _Adapter:
         name = self._function.__name__
         if not hasattr(np.linalg, name):
             raise TypeError(
-                f"{name} would lose what a {kind.__name__} holds beside its numbers, such as "
+                f"{name} would lose what this {kind.__name__} holds beside its numbers, such as "
                 "units; give it numpy.asarray of that"
             )
         return getattr(np.linalg, name)

@@ -127,7 +127,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
     elif rtol is None:
         rtol = default_rtol(a)
     if not isinstance(rtol, float):
-        rtol = np.asarray(rtol, np.float64)
+        rtol = np.asarray(tolerances(rtol), np.float64)
         rtol = rtol if rtol.ndim else float(rtol)
     if hermitian or not isinstance(rtol, float):
         return _pinv_from_factors(np.asarray(a), tolerances(rtol), hermitian)[0]

@@ -380,3 +380,5 @@ def test_a_function_is_complex_where_it_has_to_be():
 def test_text_is_no_tolerance():
     with pytest.raises(TypeError, match="give a number"):
         linalg.lstsq(np.eye(2), np.ones(2), rcond="1e-3")
+    with pytest.raises(TypeError, match="give a number"):
+        linalg.pinv(np.eye(2), "1e-3")
