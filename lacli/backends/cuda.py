@@ -52,6 +52,14 @@ def pinned(gpu: int, shape: Shape, dtype: np.dtype[Any]) -> Array:
     return memory.view(dtype).reshape(shape)
 
 
+def resident_caveats(tally: Tally, info: CudaArray, keep_code: bool = False) -> Caveats:
+    """`Tally.caveats`, for an info on the GPU."""
+    if not tally.doubts:
+        return Caveats(tally.contradictions)
+    with cuda_errors():
+        return Caveats(tally.contradictions, tally.doubts, info.native.settle_doubts(keep_code))
+
+
 class CudaSolver(Solver):
     """Each `solve` has a stream of its own, so one block is copied while another is computed."""
 
@@ -128,11 +136,7 @@ class CudaSolver(Solver):
     def _shaped(self, outputs: dict[str, Any], tally: Tally) -> tuple[dict[str, Any], Caveats]:
         """With the batch's axes, and without the code of doubt."""
         problem = self.problem
-        caveats = Caveats(tally.contradictions)
-        if tally.doubts:
-            info = np.array(outputs["info"])
-            caveats = tally.caveats(info, self.marks_doubts)
-            outputs["info"].write(0, info)
+        caveats = resident_caveats(tally, outputs["info"], self.marks_doubts)
         if len(problem.batch) != 1:
             outputs = {key: x.reshape(problem.batch + x.shape[1:]) for key, x in outputs.items()}
         return outputs, caveats

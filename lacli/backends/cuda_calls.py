@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from lacli.backends.base import Tally
-from lacli.backends.cuda import CudaSolver, open_runner
+from lacli.backends.cuda import CudaSolver, open_runner, resident_caveats
 from lacli.backends.cuda_arrays import DLPACK_TYPES, CudaArray
 from lacli.backends.cuda_devices import cuda_errors, native
 from lacli.backends.routes import Route
@@ -37,9 +37,11 @@ class CudaCall:
     ) -> tuple[dict[str, Any], Caveats | None, list[str]]:
         """The outputs, caveats unless all is well with every matrix, and a solver's notices."""
         with cuda_errors():
-            *found, tally = self._call.run_whole([array.native for array in arrays])
+            *found, counts = self._call.run_whole([array.native for array in arrays])
         outputs = dict(zip(self._names, map(CudaArray, found), strict=True))
-        if not any(tally):
+        if not any(counts):
             return outputs, None, []
+        if not (tally := Tally(*counts)).retries:
+            return outputs, resident_caveats(tally, outputs["info"]), []
         solver = CudaSolver(*self._arguments)
-        return *solver.settle(arrays, outputs, Tally(*tally)), solver.notices()
+        return *solver.settle(arrays, outputs, tally), solver.notices()

@@ -31,7 +31,7 @@ set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 file(GLOB sources CONFIGURE_DEPENDS formulas/*.c* kernels/*.c* libraries/*.c* runtime/*.c*)
-nanobind_add_module(cuda STABLE_ABI module.cpp batch/recorder.cpp batch/tape.cu ${sources})
+nanobind_add_module(cuda STABLE_ABI module.cpp batch/recorder.cpp batch/tape.cu squads/batch_steps.cu ${sources})
 compile_per_operation(cuda cuda/batch/group.cpp)
 compile_per_operation(cuda cuda/threads/group.cu)
 # The frames whose loops and kernels all have twins in squads/. The second list stays within a warp.

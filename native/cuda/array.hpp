@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "cuda/runtime/convert.hpp"
+#include "cuda/runtime/doubts.hpp"
 #include "cuda/runtime/session.hpp"
 
 namespace lacli::cuda {
@@ -64,7 +65,7 @@ class Array {
     return copy;
   }
 
-  // These four are for a dense array.
+  // These five are for a dense array.
   char* data() const { return data_; }
   std::size_t row_bytes() const { return (shape.empty() ? 1 : dense_strides()[0]) * item_bytes(); }
   Array rows(std::size_t first, std::size_t count) const {
@@ -77,6 +78,12 @@ class Array {
   void clear() const {
     const Device::Scope scope(device);
     LACLI_CHECKED(cudaMemsetAsync, data_, 0, size() * item_bytes(), cudaStreamLegacy);
+  }
+
+  std::int64_t settle_doubts(bool keep_code) const {
+    const Device::Scope scope(device);
+    const Session session(Device::get(device), cudaStreamLegacy, 1, false);
+    return cuda::settle_doubts(reinterpret_cast<std::int32_t*>(data_), size(), keep_code);
   }
 
   // A DLPack capsule. One that is `lent` may be used on streams that we know nothing of.

@@ -146,6 +146,7 @@ NB_MODULE(cuda, module) {
            })
       .def("rows", &Array::rows)
       .def("clear", &Array::clear)
+      .def("settle_doubts", &Array::settle_doubts, Released())
       .def("capsule", &Array::capsule, nb::rv_policy::reference)
       .def("transfer", &Array::transfer);
 

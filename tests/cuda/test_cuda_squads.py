@@ -187,6 +187,19 @@ def test_a_prepared_call_warns_each_time_and_only_then():
             lacli.svd(ordinary)
 
 
+@pytest.mark.parametrize("n", [3, 18, 70])
+def test_singular_matrices_on_the_gpu_are_counted_and_named_as_on_the_host(n):
+    a = general((30, 20, n, n), "float32") + np.eye(n, dtype="float32") * (n + 9)
+    for place in ((29, 19), (14, 3), (14, 4)):
+        a[place][0] = a[place][1] * 0.3 + a[place][2] * 0.1 + 1e-8 * a[place][0]
+    messages = []
+    for stack in (a, resident(a)):
+        with pytest.warns(UserWarning, match=r"\[14, 3\]") as seen:
+            assert not np.asarray(lacli.inv(stack).info).any()
+        messages.append([str(warning.message) for warning in seen])
+    assert messages[0] == messages[1]
+
+
 def test_results_that_share_an_allocation_outlive_each_other():
     a = general((2, 6, 6), "float64")
     s = lacli.svd(resident(a)).s

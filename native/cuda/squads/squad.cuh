@@ -102,6 +102,7 @@ __device__ inline X sum(X x) {
 __device__ inline unsigned maximum(unsigned x) {
   const auto merge = [](unsigned a, unsigned b) { return a > b ? a : b; };
   if (!spans_warps && size() < warp_size) {
+    // As reduce_in_warp, less a test that the search for each pivot would pay for.
     LACLI_FOR (level, 0, 3) x = merge(x, shuffle_xor(x, 1 << level));
     return size() > 8 ? merge(x, shuffle_xor(x, 8)) : x;
   }

@@ -1,4 +1,5 @@
-// A block is one squad, also if it has only one warp.
+// The triangular solves, Cholesky and LU of the batch route. They halve a matrix until a squad can
+// take the pieces. A block is one squad, also if it has only one warp.
 #define LACLI_SQUADS in_block
 
 #include <utility>
