@@ -25,6 +25,10 @@ find_package(Threads REQUIRED)
 
 # The stable ABI takes effect only where the build asks for it, as that of the released wheels does.
 nanobind_add_module(host STABLE_ABI host/module.cpp)
+# nanobind's own sources compile in half the time as one.
+get_target_property(nanobind_library host LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+set_target_properties(${nanobind_library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS host DESTINATION _lacli)
 install(FILES host/__init__.py DESTINATION _lacli)
@@ -32,12 +36,21 @@ install(FILES host/__init__.py DESTINATION _lacli)
 # Each header in operations/ is one frame.
 file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)
 
-# Operations that use the same kernels share a translation unit, which compiles those only once.
+# Operations that share a translation unit compile their common kernels only once. A few cores finish
+# soonest with one unit for each module, and many with one for each of these families.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 set(elimination lu cholesky trsm solve inv logdet cholesky_update tridiagonal_solve matmul exponential
     whole_power)
 set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric svd lstsq pinv polar
     hermitian_function)
-set(iterations schur schur_function sylvester lyapunov)
+set(iterations eig schur schur_function sylvester lyapunov)
+
+# Work that takes a fifth of GCC's time, and gains under one per cent in kernels that are unrolled and
+# vectorized by hand. Its scheduling and its "expensive optimizations" do pay.
+set(idle_passes -fno-lifetime-dse -fstack-reuse=none -fno-tree-vrp -fno-thread-jumps -fno-gcse
+    -fno-rerun-cse-after-loop -fno-cse-follow-jumps -fno-optimize-strlen -fno-store-merging
+    -fno-tree-tail-merge -fno-crossjumping -fno-ipa-modref -fno-tree-bit-ccp -fno-tree-reassoc
+    -fno-tree-slsr -fno-code-hoisting)
 
 # Adds `driver` to a target, compiled once per operation, or for those that follow it.
 function(compile_per_operation target driver)
@@ -66,7 +79,10 @@ endfunction()
 function(add_kernel_module name driver)
   add_library(${name} MODULE)
   compile_per_operation(${name} ${driver})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${LACLI_FAMILIES} UNITY_BUILD_BATCH_SIZE 0)
+  if(cores GREATER 4)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  endif()
   foreach(family elimination reflectors iterations)
     foreach(operation IN LISTS ${family})
       set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}/${driver}/${operation}.cpp
@@ -75,6 +91,7 @@ function(add_kernel_module name driver)
   endforeach()
   # Only explicit fused operations, so that rounding does not depend on the optimizer.
   target_compile_options(${name} PRIVATE -Wno-psabi -ffp-contract=off -fno-math-errno ${ARGN})
+  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:${idle_passes}>")
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".so")
   install(TARGETS ${name} DESTINATION _lacli)
 endfunction()

@@ -35,6 +35,14 @@
   Type& operator=(const Type&) = default;
 #endif
 
+// Whether a b + c with one rounding is an instruction. Clang does not define __FP_FAST_FMA.
+#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA) || defined(__FMA__) || \
+    defined(__ARM_FEATURE_FMA)
+#define LACLI_HAS_FMA 1
+#else
+#define LACLI_HAS_FMA 0
+#endif
+
 // A loop whose bounds are known to the compiler, which then keeps what it indexes in registers.
 #define LACLI_FOR(index, begin, end) LACLI_UNROLL for (int index = begin; index < (end); ++index)
 

@@ -80,7 +80,7 @@ LACLI_INLINE T select(bool mask, T yes, T no) {
 // a b + c, fused wherever the instruction set can.
 template <Plain T>
 LACLI_INLINE T mul_add(T a, T b, T c) {
-#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA)
+#if LACLI_HAS_FMA
   return ::fma(a, b, c);
 #else
   return a * b + c;

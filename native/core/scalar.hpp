@@ -10,8 +10,8 @@ struct Complex {
   R re, im;
 
   Complex() = default;
-  LACLI_INLINE Complex(R real, R imaginary) : re(real), im(imaginary) {}
-  LACLI_INLINE explicit Complex(R real) : re(real), im(0) {}
+  LACLI_INLINE Complex(const R& real, const R& imaginary) : re(real), im(imaginary) {}
+  LACLI_INLINE explicit Complex(const R& real) : re(real), im(0) {}
 };
 
 template <class S>
@@ -41,85 +41,85 @@ template <class S>
 concept RealScalar = !is_complex<S>;
 
 // clang-format off
-template <RealScalar R> LACLI_INLINE R real(R x) { return x; }
+template <RealScalar R> LACLI_INLINE R real(const R& x) { return x; }
 template <RealScalar R> LACLI_INLINE R imag(R) { return R(0); }
-template <RealScalar R> LACLI_INLINE R conj(R x) { return x; }
-template <RealScalar R> LACLI_INLINE R abs1(R x) { return magnitude(x); }
-template <RealScalar R> LACLI_INLINE R abs2(R x) { return x * x; }
-template <RealScalar R> LACLI_INLINE R add_abs2(R x, R sum) { return mul_add(x, x, sum); }
-template <RealScalar R> LACLI_INLINE Mask<R> is_zero(R x) { return x == R(0); }
+template <RealScalar R> LACLI_INLINE R conj(const R& x) { return x; }
+template <RealScalar R> LACLI_INLINE R abs1(const R& x) { return magnitude(x); }
+template <RealScalar R> LACLI_INLINE R abs2(const R& x) { return x * x; }
+template <RealScalar R> LACLI_INLINE R add_abs2(const R& x, const R& sum) { return mul_add(x, x, sum); }
+template <RealScalar R> LACLI_INLINE Mask<R> is_zero(const R& x) { return x == R(0); }
 
-template <class R> LACLI_INLINE R real(Complex<R> z) { return z.re; }
-template <class R> LACLI_INLINE R imag(Complex<R> z) { return z.im; }
-template <class R> LACLI_INLINE Complex<R> conj(Complex<R> z) { return {z.re, -z.im}; }
+template <class R> LACLI_INLINE R real(const Complex<R>& z) { return z.re; }
+template <class R> LACLI_INLINE R imag(const Complex<R>& z) { return z.im; }
+template <class R> LACLI_INLINE Complex<R> conj(const Complex<R>& z) { return {z.re, -z.im}; }
 // |re| + |im|: within √2 of the modulus, and what LAPACK pivots by.
-template <class R> LACLI_INLINE R abs1(Complex<R> z) { return magnitude(z.re) + magnitude(z.im); }
-template <class R> LACLI_INLINE R abs2(Complex<R> z) { return mul_add(z.im, z.im, z.re * z.re); }
-template <class R> LACLI_INLINE R binade(Complex<R> z) { return larger(binade(z.re), binade(z.im)); }
+template <class R> LACLI_INLINE R abs1(const Complex<R>& z) { return magnitude(z.re) + magnitude(z.im); }
+template <class R> LACLI_INLINE R abs2(const Complex<R>& z) { return mul_add(z.im, z.im, z.re * z.re); }
+template <class R> LACLI_INLINE R binade(const Complex<R>& z) { return larger(binade(z.re), binade(z.im)); }
 // clang-format on
 
 template <class R>
-LACLI_INLINE R add_abs2(Complex<R> z, R sum) {
+LACLI_INLINE R add_abs2(const Complex<R>& z, const R& sum) {
   return mul_add(z.im, z.im, mul_add(z.re, z.re, sum));
 }
 template <class R>
-LACLI_INLINE Mask<R> is_zero(Complex<R> z) {
+LACLI_INLINE Mask<R> is_zero(const Complex<R>& z) {
   return z.re == R(0) && z.im == R(0);
 }
 template <class R>
-LACLI_INLINE Complex<R> select(Mask<R> mask, Complex<R> yes, Complex<R> no) {
+LACLI_INLINE Complex<R> select(const Mask<R>& mask, const Complex<R>& yes, const Complex<R>& no) {
   return {select(mask, yes.re, no.re), select(mask, yes.im, no.im)};
 }
 template <class R>
-LACLI_INLINE Complex<R> operator-(Complex<R> z) {
+LACLI_INLINE Complex<R> operator-(const Complex<R>& z) {
   return {-z.re, -z.im};
 }
 template <class R>
-LACLI_INLINE Complex<R> operator+(Complex<R> a, Complex<R> b) {
+LACLI_INLINE Complex<R> operator+(const Complex<R>& a, const Complex<R>& b) {
   return {a.re + b.re, a.im + b.im};
 }
 template <class R>
-LACLI_INLINE Complex<R> operator-(Complex<R> a, Complex<R> b) {
+LACLI_INLINE Complex<R> operator-(const Complex<R>& a, const Complex<R>& b) {
   return {a.re - b.re, a.im - b.im};
 }
 template <class R>
-LACLI_INLINE Complex<R> operator*(Complex<R> a, R b) {
+LACLI_INLINE Complex<R> operator*(const Complex<R>& a, const R& b) {
   return {a.re * b, a.im * b};
 }
 template <class R>
-LACLI_INLINE Complex<R> operator*(Complex<R> a, Complex<R> b) {
+LACLI_INLINE Complex<R> operator*(const Complex<R>& a, const Complex<R>& b) {
   return {mul_sub(a.im, b.im, a.re * b.re), mul_add(a.im, b.re, a.re * b.im)};
 }
 
 // c + a b and c - a b
 template <class R>
-LACLI_INLINE Complex<R> mul_add(R a, Complex<R> b, Complex<R> c) {
+LACLI_INLINE Complex<R> mul_add(const R& a, const Complex<R>& b, const Complex<R>& c) {
   return {mul_add(a, b.re, c.re), mul_add(a, b.im, c.im)};
 }
 template <class R>
-LACLI_INLINE Complex<R> mul_sub(R a, Complex<R> b, Complex<R> c) {
+LACLI_INLINE Complex<R> mul_sub(const R& a, const Complex<R>& b, const Complex<R>& c) {
   return {mul_sub(a, b.re, c.re), mul_sub(a, b.im, c.im)};
 }
 template <class R>
-LACLI_INLINE Complex<R> mul_add(Complex<R> a, Complex<R> b, Complex<R> c) {
-  c = mul_add(a.re, b, c);
-  return {mul_sub(a.im, b.im, c.re), mul_add(a.im, b.re, c.im)};
+LACLI_INLINE Complex<R> mul_add(const Complex<R>& a, const Complex<R>& b, const Complex<R>& c) {
+  return {mul_sub(a.im, b.im, mul_add(a.re, b.re, c.re)),
+          mul_add(a.im, b.re, mul_add(a.re, b.im, c.im))};
 }
 template <class R>
-LACLI_INLINE Complex<R> mul_sub(Complex<R> a, Complex<R> b, Complex<R> c) {
-  c = mul_sub(a.re, b, c);
-  return {mul_add(a.im, b.im, c.re), mul_sub(a.im, b.re, c.im)};
+LACLI_INLINE Complex<R> mul_sub(const Complex<R>& a, const Complex<R>& b, const Complex<R>& c) {
+  return {mul_add(a.im, b.im, mul_sub(a.re, b.re, c.re)),
+          mul_sub(a.im, b.re, mul_sub(a.re, b.im, c.im))};
 }
 
 // c + conj(a) b and c - conj(a) b
 template <class S>
-LACLI_INLINE S conj_mul_add(S a, S b, S c) {
+LACLI_INLINE S conj_mul_add(const S& a, const S& b, S c) {
   c = mul_add(real(a), b, c);
   if constexpr (is_complex<S>) c = {mul_add(a.im, b.im, c.re), mul_sub(a.im, b.re, c.im)};
   return c;
 }
 template <class S>
-LACLI_INLINE S conj_mul_sub(S a, S b, S c) {
+LACLI_INLINE S conj_mul_sub(const S& a, const S& b, S c) {
   c = mul_sub(real(a), b, c);
   if constexpr (is_complex<S>) c = {mul_sub(a.im, b.im, c.re), mul_add(a.im, b.re, c.im)};
   return c;

@@ -11,11 +11,7 @@ namespace detail {
 
 constexpr double log10_e = 0.4342944819032518;
 
-#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA)
-constexpr bool has_fused_mul_add = true;
-#else
-constexpr bool has_fused_mul_add = false;
-#endif
+constexpr bool has_fused_mul_add = LACLI_HAS_FMA;
 
 template <class R>
 constexpr bool is_double = sizeof(Element<R>) == 8;

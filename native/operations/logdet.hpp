@@ -31,6 +31,10 @@ struct logdet : Frame<1> {
   }
 
  private:
+  // Only there may this frame loop over entries itself; a GPU has twins for the shared loops alone.
+  template <Group G>
+  static constexpr bool is_on_cpu = lane_count<typename G::Scalar> > 1 || LastResort<G>;
+
   template <class S>
   struct Elimination {
     Unbounded<S> product;
@@ -43,7 +47,7 @@ struct logdet : Frame<1> {
   template <Group G, class S>
   LACLI_INLINE static Unbounded<S> in_range(G& group, Matrix<S> a, Real<S> reach) {
     Elimination<S> outcome;
-    if constexpr (lane_count<S> > 1 || LastResort<G>) {
+    if constexpr (is_on_cpu<G>) {
       // A lane that fails the way that was foretold tries the other one.
       Mask<S> uneven = foretells_underflow(a, reach);
       for (bool first = true;; first = false) {
@@ -114,7 +118,7 @@ struct logdet : Frame<1> {
     Mask<S> doubtful = tiny;
     if (any_lane(!tiny && least_pivot < reach * R(L::eps * L::eps))) [[unlikely]] {
       Mask<S> magnifies = are_tiny_together(a, reach);
-      if constexpr (lane_count<S> > 1 || LastResort<G>) {
+      if constexpr (is_on_cpu<G>) {
         if (any_lane(magnifies)) magnifies = magnifies && has_huge_inverse(a, reach, pivots);
       }
       doubtful = tiny || magnifies;
@@ -163,7 +167,7 @@ struct logdet : Frame<1> {
   template <Group G, class S, class R = Real<S>>
   LACLI_INLINE static Mask<S> has_faint_entry(Matrix<S> a, R reach, R columns) {
     const R bound = reach * R(LimitsOf<S>::small);
-    if constexpr (lane_count<S> > 1 || LastResort<G>) {
+    if constexpr (is_on_cpu<G>) {
       Mask<S> found = no_lanes<S>();
       for (int j = 0; any_lane(columns > R(j)); ++j) {
         Mask<S> here = no_lanes<S>();

@@ -25,7 +25,7 @@ struct Instructions {
     return each([&](int) LACLI_LAMBDA { return x; });
   }
   LACLI_INLINE static V mul_add(V a, V b, V c) {
-#if defined(__FP_FAST_FMA)
+#if LACLI_HAS_FMA
     return each([&](int i) LACLI_LAMBDA { return lacli::mul_add<T>(a[i], b[i], c[i]); });
 #else
     return a * b + c;

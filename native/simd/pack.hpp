@@ -1,5 +1,8 @@
 // The lane types of the CPU. Pack is one native vector; Pair is two of anything, which keeps more
 // independent work in flight where chains of square roots and divisions set the pace.
+//
+// Their functions take references, as those of Complex do. Each copy of an argument would be one
+// more call for the compiler to inline, and those were a tenth of the build.
 #pragma once
 
 #include "core/lane.hpp"
@@ -34,10 +37,12 @@ struct Pack {
   struct Mask {
     typename I::M bits;
 
-    LACLI_FRIEND Mask operator&&(Mask a, Mask b) { return {I::both(a.bits, b.bits)}; }
-    LACLI_FRIEND Mask operator||(Mask a, Mask b) { return {I::either(a.bits, b.bits)}; }
-    LACLI_FRIEND Mask operator!(Mask a) { return {I::invert(a.bits)}; }
-    LACLI_FRIEND bool any_lane(Mask a) { return I::any(a.bits); }
+    LACLI_FRIEND Mask operator&&(const Mask& a, const Mask& b) { return {I::both(a.bits, b.bits)}; }
+    LACLI_FRIEND Mask operator||(const Mask& a, const Mask& b) {
+      return {I::either(a.bits, b.bits)};
+    }
+    LACLI_FRIEND Mask operator!(const Mask& a) { return {I::invert(a.bits)}; }
+    LACLI_FRIEND bool any_lane(const Mask& a) { return I::any(a.bits); }
   };
 
   V v;
@@ -49,37 +54,43 @@ struct Pack {
   LACLI_INLINE Pack(const Pack& other) : v(other.v) {}
   LACLI_INLINE Pack& operator=(const Pack& other) { return v = other.v, *this; }
 
-  LACLI_FRIEND Pack operator-(Pack a) { return -a.v; }
-  LACLI_FRIEND Pack operator+(Pack a, Pack b) { return a.v + b.v; }
-  LACLI_FRIEND Pack operator-(Pack a, Pack b) { return a.v - b.v; }
-  LACLI_FRIEND Pack operator*(Pack a, Pack b) { return a.v * b.v; }
-  LACLI_FRIEND Pack operator/(Pack a, Pack b) { return a.v / b.v; }
-  LACLI_FRIEND Mask operator<(Pack a, Pack b) { return {I::less(a.v, b.v)}; }
-  LACLI_FRIEND Mask operator>(Pack a, Pack b) { return {I::less(b.v, a.v)}; }
-  LACLI_FRIEND Mask operator<=(Pack a, Pack b) { return {I::at_most(a.v, b.v)}; }
-  LACLI_FRIEND Mask operator>=(Pack a, Pack b) { return {I::at_most(b.v, a.v)}; }
-  LACLI_FRIEND Mask operator==(Pack a, Pack b) { return {I::equal(a.v, b.v)}; }
-  LACLI_FRIEND Mask operator!=(Pack a, Pack b) { return {I::unequal(a.v, b.v)}; }
-  LACLI_FRIEND Pack select(Mask m, Pack yes, Pack no) { return I::select(m.bits, yes.v, no.v); }
-  LACLI_FRIEND Pack mul_add(Pack a, Pack b, Pack c) { return I::mul_add(a.v, b.v, c.v); }
-  LACLI_FRIEND Pack mul_sub(Pack a, Pack b, Pack c) { return I::mul_sub(a.v, b.v, c.v); }
-  LACLI_FRIEND Pack root(Pack a) { return I::root(a.v); }
-  LACLI_FRIEND Pack inverse_root(Pack a) { return I::inverse_root(a.v); }
-  LACLI_FRIEND Pack larger(Pack a, Pack b) { return I::larger(a.v, b.v); }
-  LACLI_FRIEND Pack smaller(Pack a, Pack b) { return I::smaller(a.v, b.v); }
-  LACLI_FRIEND Pack magnitude(Pack a) { return a.keep_bits(~Bits(0) >> 1); }
-  LACLI_FRIEND Pack binade(Pack a) { return a.keep_bits(Limits<T>::exponent_bits); }
+  LACLI_FRIEND Pack operator-(const Pack& a) { return -a.v; }
+  LACLI_FRIEND Pack operator+(const Pack& a, const Pack& b) { return a.v + b.v; }
+  LACLI_FRIEND Pack operator-(const Pack& a, const Pack& b) { return a.v - b.v; }
+  LACLI_FRIEND Pack operator*(const Pack& a, const Pack& b) { return a.v * b.v; }
+  LACLI_FRIEND Pack operator/(const Pack& a, const Pack& b) { return a.v / b.v; }
+  LACLI_FRIEND Mask operator<(const Pack& a, const Pack& b) { return {I::less(a.v, b.v)}; }
+  LACLI_FRIEND Mask operator>(const Pack& a, const Pack& b) { return {I::less(b.v, a.v)}; }
+  LACLI_FRIEND Mask operator<=(const Pack& a, const Pack& b) { return {I::at_most(a.v, b.v)}; }
+  LACLI_FRIEND Mask operator>=(const Pack& a, const Pack& b) { return {I::at_most(b.v, a.v)}; }
+  LACLI_FRIEND Mask operator==(const Pack& a, const Pack& b) { return {I::equal(a.v, b.v)}; }
+  LACLI_FRIEND Mask operator!=(const Pack& a, const Pack& b) { return {I::unequal(a.v, b.v)}; }
+  LACLI_FRIEND Pack select(const Mask& m, const Pack& yes, const Pack& no) {
+    return I::select(m.bits, yes.v, no.v);
+  }
+  LACLI_FRIEND Pack mul_add(const Pack& a, const Pack& b, const Pack& c) {
+    return I::mul_add(a.v, b.v, c.v);
+  }
+  LACLI_FRIEND Pack mul_sub(const Pack& a, const Pack& b, const Pack& c) {
+    return I::mul_sub(a.v, b.v, c.v);
+  }
+  LACLI_FRIEND Pack root(const Pack& a) { return I::root(a.v); }
+  LACLI_FRIEND Pack inverse_root(const Pack& a) { return I::inverse_root(a.v); }
+  LACLI_FRIEND Pack larger(const Pack& a, const Pack& b) { return I::larger(a.v, b.v); }
+  LACLI_FRIEND Pack smaller(const Pack& a, const Pack& b) { return I::smaller(a.v, b.v); }
+  LACLI_FRIEND Pack magnitude(const Pack& a) { return a.keep_bits(~Bits(0) >> 1); }
+  LACLI_FRIEND Pack binade(const Pack& a) { return a.keep_bits(Limits<T>::exponent_bits); }
   // The exponent's bits, moved to the end of the number 1 / eps, add their own value to it.
-  LACLI_FRIEND Pack exponent_of(Pack power) {
+  LACLI_FRIEND Pack exponent_of(const Pack& power) {
     typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
     const Pack base(1 / Limits<T>::eps);
     return V(Integers(power.v) >> fraction_bits | Integers(base.v)) - (base.v + T(bias));
   }
-  LACLI_FRIEND Pack inverse_power(Pack power) {
+  LACLI_FRIEND Pack inverse_power(const Pack& power) {
     typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
     return V((Bits(2 * bias) << fraction_bits) - Integers(power.v));
   }
-  LACLI_FRIEND Pack power_of_two(Pack exponent) {
+  LACLI_FRIEND Pack power_of_two(const Pack& exponent) {
     typedef typename Limits<T>::Bits Integers __attribute__((vector_size(vector_bytes)));
     return V(Integers(exponent.v + (1 / Limits<T>::eps + bias)) << fraction_bits);
   }
@@ -148,29 +159,37 @@ struct Pair {
   struct Mask {
     typename Half::Mask lo, hi;
 
-    LACLI_FRIEND Mask operator&&(Mask a, Mask b) { return {a.lo && b.lo, a.hi && b.hi}; }
-    LACLI_FRIEND Mask operator||(Mask a, Mask b) { return {a.lo || b.lo, a.hi || b.hi}; }
-    LACLI_FRIEND Mask operator!(Mask a) { return {!a.lo, !a.hi}; }
-    LACLI_FRIEND bool any_lane(Mask a) { return any_lane(a.lo || a.hi); }
+    LACLI_FRIEND Mask operator&&(const Mask& a, const Mask& b) {
+      return {a.lo && b.lo, a.hi && b.hi};
+    }
+    LACLI_FRIEND Mask operator||(const Mask& a, const Mask& b) {
+      return {a.lo || b.lo, a.hi || b.hi};
+    }
+    LACLI_FRIEND Mask operator!(const Mask& a) { return {!a.lo, !a.hi}; }
+    LACLI_FRIEND bool any_lane(const Mask& a) { return any_lane(a.lo || a.hi); }
   };
 
   Half lo, hi;
 
   Pair() = default;
   LACLI_INLINE explicit Pair(Element x) : lo(x), hi(x) {}
-  LACLI_INLINE Pair(Half low, Half high) : lo(low), hi(high) {}
+  LACLI_INLINE Pair(const Half& low, const Half& high) : lo(low), hi(high) {}
 
 #define LACLI_UNARY(NAME) \
-  LACLI_FRIEND Pair NAME(Pair a) { return {NAME(a.lo), NAME(a.hi)}; }
-#define LACLI_BINARY(NAME) \
-  LACLI_FRIEND Pair NAME(Pair a, Pair b) { return {NAME(a.lo, b.lo), NAME(a.hi, b.hi)}; }
-#define LACLI_INFIX(RESULT, OP) \
-  LACLI_FRIEND RESULT operator OP(Pair a, Pair b) { return {a.lo OP b.lo, a.hi OP b.hi}; }
-#define LACLI_TERNARY(NAME, FIRST)                           \
-  LACLI_FRIEND Pair NAME(FIRST a, Pair b, Pair c) {          \
-    return {NAME(a.lo, b.lo, c.lo), NAME(a.hi, b.hi, c.hi)}; \
+  LACLI_FRIEND Pair NAME(const Pair& a) { return {NAME(a.lo), NAME(a.hi)}; }
+#define LACLI_BINARY(NAME)                               \
+  LACLI_FRIEND Pair NAME(const Pair& a, const Pair& b) { \
+    return {NAME(a.lo, b.lo), NAME(a.hi, b.hi)};         \
   }
-  LACLI_FRIEND Pair operator-(Pair a) { return {-a.lo, -a.hi}; }
+#define LACLI_INFIX(RESULT, OP)                                   \
+  LACLI_FRIEND RESULT operator OP(const Pair& a, const Pair& b) { \
+    return {a.lo OP b.lo, a.hi OP b.hi};                          \
+  }
+#define LACLI_TERNARY(NAME, FIRST)                                       \
+  LACLI_FRIEND Pair NAME(const FIRST& a, const Pair& b, const Pair& c) { \
+    return {NAME(a.lo, b.lo, c.lo), NAME(a.hi, b.hi, c.hi)};             \
+  }
+  LACLI_FRIEND Pair operator-(const Pair& a) { return {-a.lo, -a.hi}; }
   LACLI_UNARY(root)
   LACLI_UNARY(inverse_root)
   LACLI_UNARY(magnitude)
