@@ -97,6 +97,8 @@ def _on_gpu(problem: Problem) -> Route:
     side = max(max(operand.shape) for operand in problem.operands)
     order = side if (squad := operation.tuning.squad) and squad.banded else min(shape)
     most = min(cutoff.squad_side, max(WARP, 2 * order))
+    if squad and squad.sized_by_a and max(shape) <= WARP:
+        most = WARP
     in_squad = problem.entries <= cutoff.squad_entries and side <= most
     if in_squad and order >= cutoff.squad_from:
         return Route("squads")

@@ -45,10 +45,13 @@ class Squad(NamedTuple):
     arrays: int
     #: The order from which it is faster than a thread, for entries of four bytes and of more.
     first: tuple[int, int]
-    #: The most rows or columns. Eigenvalues and singular values stay within one warp.
+    #: The most rows or columns. Eigenvalues and singular values are fast only within one warp.
     side: int = 256
-    #: A banded matrix gets a small squad, however long it is.
+    #: A banded matrix gets a small squad, however long it is. Its frame says `is_banded` too.
     banded: bool = False
+    #: Whether only A may take it beyond a warp. An SVD has other bits there, and the factors of a
+    #: broadcast A are computed without B.
+    sized_by_a: bool = False
 
 
 #: The bytes of the largest array that a GPU thread takes, and of all those of a squad. The second

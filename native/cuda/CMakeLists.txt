@@ -35,8 +35,8 @@ nanobind_add_module(cuda STABLE_ABI module.cpp batch/recorder.cpp batch/tape.cu 
 compile_per_operation(cuda cuda/batch/group.cpp)
 compile_per_operation(cuda cuda/threads/group.cu)
 # The frames whose loops and kernels all have twins in squads/. The second list stays within a warp.
-set(wide_squads lu cholesky trsm solve inv logdet cholesky_update exponential qr householder_product)
-set(narrow_squads tridiagonal_solve whole_power lstsq pinv eigh eigh_metric hermitian_function svd polar)
+set(wide_squads lu cholesky trsm solve inv logdet cholesky_update exponential qr householder_product lstsq)
+set(narrow_squads tridiagonal_solve whole_power pinv eigh eigh_metric hermitian_function svd polar)
 compile_per_operation(cuda cuda/squads/in_warp.cu ${wide_squads} ${narrow_squads})
 compile_per_operation(cuda cuda/squads/in_block.cu ${wide_squads})
 

@@ -9,7 +9,7 @@ namespace lacli::operations {
 // the rows and columns first. If that does not do, a later attempt has unbounded exponents.
 struct logdet : Frame<1> {
   LACLI_SLOTS(sign_slot, logabsdet_slot)
-  static constexpr bool valid_when_singular = true;
+  static constexpr bool valid_when_singular = true, has_order_two = true;
 
   template <Group G, class S = typename G::Scalar, class R = Real<S>>
   LACLI_FN static void run(G& group, const Options&) {

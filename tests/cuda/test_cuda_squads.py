@@ -118,8 +118,9 @@ def test_the_batch_route_fits_in_99_kb(name, dtype, n):
         checked(name, *inputs_for(name, (2, n, n), dtype))
 
 
-def test_kept_factors_do_not_depend_on_the_size_of_the_squad():
-    a, b = general((6, 1, 8, 8), "float64"), general((6, 3, 8, 20), "float64")
+@pytest.mark.parametrize(("m", "n", "columns"), [(8, 8, 20), (20, 20, 36), (36, 20, 40)])
+def test_kept_factors_do_not_depend_on_the_size_of_the_squad(m, n, columns):
+    a, b = general((6, 1, m, n), "float32"), general((6, 3, m, columns), "float32")
     assert_same_bits(run("lstsq", a, b, only="all"), run("lstsq", a.repeat(3, 1), b, only="all"))
 
 
@@ -132,6 +133,27 @@ def test_a_few_matrices_of_low_rank_in_a_batch(name, shape):
     assert together.rank.tolist() == [min(shape), 1, *[min(shape)] * 3, 20, min(shape)]
     for part in 0, 5:
         assert_same_bits(run(name, a[part], *(x[part] for x in b), only="all"), together, part)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((33, 33), "float32"),
+        ((46, 46), "float32"),
+        ((36, 50), "float32"),
+        ((40, 24), "float64"),
+        ((24, 40), "complex64"),
+    ],
+    ids=str,
+)
+def test_least_squares_of_low_rank_in_a_wide_squad(shape, dtype):
+    assert route_of("lstsq", shape, dtype) == "squads"
+    a, b = inputs_for("lstsq", (5, *shape), dtype)
+    a[1], a[2], a[4, 12:] = 1, 0, 0
+    together = checked("lstsq", a, b, only="all")
+    assert together.rank.tolist() == [min(shape), 1, 0, min(shape), 12]
+    for part in 0, 4:
+        assert_same_bits(run("lstsq", a[part], b[part], only="all"), together, part)
 
 
 @each_dtype

@@ -1,6 +1,6 @@
-// eigh and svd by a squad within one warp: reflectors, then a thread for each value and its vector.
-// Values that are too close for that go to the QR iteration. The values do not depend on whether
-// vectors are wanted.
+// eigh and svd by a squad: reflectors, then a thread for each value and its vector. Values that are
+// too close for that go to the QR iteration, as do all in a squad of several warps. The values do
+// not depend on whether vectors are wanted.
 #pragma once
 
 #include "cuda/squads/roots.cuh"
@@ -19,8 +19,8 @@ class Spectrum {
 
   // Sets U and V to the vectors; V is for singular values only. Either may be without rows.
   __device__ Spectrum(Arena arena, int n, Bands<R> own, Sheet<R> u, Sheet<R> v) : n_(n), own_(own) {
-    bool has_values, has_vectors = u.rows == 0 && v.rows == 0;
-    {
+    bool has_values = false, has_vectors = u.rows == 0 && v.rows == 0;
+    if constexpr (!spans_warps) {
       Arena scratch = arena;
       const Strip<Run<R, 2>> rows = Strip<Run<R, 2>>::take(scratch, n);
       has_values = find_values(rows);

@@ -27,6 +27,9 @@ __device__ inline unsigned members() {
 
 __device__ inline void sync() { spans_warps ? __syncthreads() : __syncwarp(); }
 
+// As `sync`, for one squad alone, whose threads may come to it from different branches.
+__device__ inline void meet() { spans_warps ? __barrier_sync(0) : __syncwarp(members()); }
+
 // Whether it holds in some thread of the squad.
 __device__ inline bool any(bool holds) {
   if (spans_warps) return __syncthreads_or(holds);

@@ -1,6 +1,6 @@
 // The QR iterations, for the matrices that roots.cuh and twisted.cuh cannot do. The leader of a
 // squad iterates, and hands each sweep to all threads, which turn a row each. Meanwhile the squads
-// of a warp go their own ways. For a squad within one warp.
+// of a warp go their own ways.
 #pragma once
 
 #include "algorithms/eigh.hpp"
@@ -28,7 +28,7 @@ class Relay {
 
   // All threads of the squad call it once for each order.
   __device__ static bool carry_out(const Order* posted) {
-    __syncwarp(members());
+    meet();
     const Order order = *posted;
     if (order.count > 0 && rank() < order.z.rows) {
       const Sheet<R> row = order.z.from(rank(), 0);
@@ -42,7 +42,7 @@ class Relay {
           });
       row(0, order.count) = carried;
     }
-    __syncwarp(members());
+    meet();
     return order.count >= 0;
   }
 
