@@ -30,8 +30,8 @@ get_target_property(nanobind_library host LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
 set_target_properties(${nanobind_library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-install(TARGETS host DESTINATION _lacli)
-install(FILES host/__init__.py DESTINATION _lacli)
+install(TARGETS host DESTINATION _lacli COMPONENT binding)
+install(FILES host/__init__.py DESTINATION _lacli COMPONENT binding)
 
 # Each header in operations/ is one frame.
 file(GLOB operation_headers CONFIGURE_DEPENDS operations/*.hpp)

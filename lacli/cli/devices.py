@@ -2,6 +2,7 @@
 
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,8 +31,9 @@ def devices(as_json: Annotated[bool, option("--json", "Print one JSON object.")]
 def _describe_cpu() -> dict[str, Any]:
     from lacli.backends import cpu, lapack, usable_cores
 
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    model = None
+    with suppress(OSError):
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     libraries = lapack.controller().info()
     # NumPy's wheel brings a library of its own, which lacli does not call.
     libraries.sort(key=lambda library: "numpy" in Path(library["filepath"]).parent.name)

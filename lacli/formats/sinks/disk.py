@@ -96,7 +96,11 @@ def confirm_writes(descriptor: int) -> None:
 
 
 def barrier(descriptor: int) -> None:
-    """fsync, where the file system has it."""
+    """fsync, where the file system has it. That of macOS stops at the disk's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Not every file system has it, and fsync reports a real failure.
+            fcntl.fcntl(descriptor, full_sync)
+            return
     try:
         os.fsync(descriptor)
     except OSError as error:

@@ -44,6 +44,10 @@ def open_descriptor(path: Path, resources: ExitStack) -> int:
     return descriptor
 
 
+#: macOS refuses to read 2 GiB or more in one call.
+_MOST_AT_ONCE = 1 << 30
+
+
 class FileBytes(Bytes):
     """A file from some offset on. Threads read it side by side, with no lock."""
 
@@ -52,7 +56,7 @@ class FileBytes(Bytes):
 
     def fill(self, offset: int, buffer: memoryview) -> None:
         while buffer:
-            count = os.preadv(self._descriptor, [buffer], self._start + offset)
+            count = os.preadv(self._descriptor, [buffer[:_MOST_AT_ONCE]], self._start + offset)
             if not count:
                 raise truncated(self._label, offset, self.size)
             offset += count
