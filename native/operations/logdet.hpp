@@ -1,7 +1,9 @@
 #pragma once
 
 #include "algorithms/determinant.hpp"
+#include "algorithms/probe.hpp"
 #include "frame/condition.hpp"
+#include "frame/singularity.hpp"
 
 namespace lacli::operations {
 
@@ -90,7 +92,8 @@ struct logdet : Frame<1> {
     using R = Real<S>;
     Mask<S> lossy;
     const R raised = equilibrate(group.arena, a, uneven, lossy);
-    Elimination<S> outcome = by_lu(group, a, select(uneven, R(1), reach));
+    // No entry exceeds the sum of its column.
+    Elimination<S> outcome = by_lu(group, a, select(uneven, R(2 * a.rows), reach));
     outcome.product.exponent = outcome.product.exponent - raised;
     // The error grows as the pivot falls. Those of a larger matrix are smaller anyway.
     const R loose = root(R(LimitsOf<S>::eps));
@@ -107,21 +110,21 @@ struct logdet : Frame<1> {
     const Vector<R> pivots = group.template vector<R>(a.rows);
     Mask<S> unsafe = group.kernels.lu(a, pivots);
     const Unbounded<S> product = determinant(a.diagonal(), pivots);
-    R least_pivot(L::max), greatest_pivot(0), singular(0);
+    const R unit = R(1) / reach;
+    R least_pivot(L::max), greatest_pivot(0), together(1), singular(0);
     for (int k = 0; k < a.rows; ++k) {
-      least_pivot = smaller(least_pivot, binade(a.entry(k, k)));
-      greatest_pivot = larger(greatest_pivot, binade(a.entry(k, k)));
+      const R pivot = binade(a.entry(k, k));
+      least_pivot = smaller(least_pivot, pivot), greatest_pivot = larger(greatest_pivot, pivot);
+      together = together * smaller(pivot * unit, R(1));
     }
     unsafe = unsafe || greatest_pivot > R(L::max / 16);
 
+    // Each small pivot may magnify what has underflowed, so many can do the harm of one tiny one.
     const Mask<S> tiny = least_pivot < reach * R(L::small_square);
+    const Mask<S> compound = !tiny && together < R(L::small_square);
     Mask<S> doubtful = tiny;
-    if (any_lane(!tiny && least_pivot < reach * R(L::eps * L::eps))) [[unlikely]] {
-      Mask<S> magnifies = are_tiny_together(a, reach);
-      if constexpr (is_on_cpu<G>) {
-        if (any_lane(magnifies)) magnifies = magnifies && has_huge_inverse(a, reach, pivots);
-      }
-      doubtful = tiny || magnifies;
+    if (any_lane(compound)) [[unlikely]] {
+      doubtful = tiny || (compound && has_huge_inverse(group, a, reach));
     }
     if (any_lane(doubtful)) [[unlikely]] {
       // Such pivots are honest unless some entry is small enough to underflow in a product.
@@ -135,32 +138,15 @@ struct logdet : Frame<1> {
     return {product, least_pivot, singular, unsafe};
   }
 
-  // Each tiny pivot magnifies what underflowed before it, so several can do the harm of a tinier
-  // one.
-  template <class S, class R = Real<S>>
-  LACLI_INLINE static Mask<S> are_tiny_together(Matrix<S> lu, R reach) {
+  // Whether ‖A⁻¹‖ exceeds about 1 / (reach · small_square), by one solution with the factors.
+  template <Group G, class S, class R = Real<S>>
+  LACLI_KERNEL static Mask<S> has_huge_inverse(G& group, Matrix<S> factors, R reach) {
     using L = LimitsOf<S>;
-    const R scale = R(1) / reach;
-    R together(1);
-    for (int k = 0; k < lu.rows; ++k) {
-      const R pivot = binade(lu.entry(k, k)) * scale;
-      together = larger(together * select(pivot < R(L::eps * L::eps), pivot, R(1)), R(L::min));
-    }
-    return together < R(L::small_square);
-  }
-
-  // Pivots compound only through the entries beside them. With |u_kk| on the diagonal of M and
-  // -|u_kj| above it, M^-1 times ones bounds the row sums of |U^-1|.
-  template <class S, class R = Real<S>>
-  LACLI_KERNEL static Mask<S> has_huge_inverse(Matrix<S> lu, R reach, Vector<R> bounds) {
-    R greatest(0);
-    for (int k = lu.rows - 1; k >= 0; --k) {
-      R sum = reach * R(LimitsOf<S>::small_square);
-      for (int j = k + 1; j < lu.cols; ++j) sum = sum + abs1(lu(k, j)) * bounds[j];
-      bounds[k] = smaller(sum / binade(lu(k, k)), R(2));
-      greatest = larger(greatest, bounds[k]);
-    }
-    return greatest > R(1);
+    const Scratch<S> scratch(group.arena);
+    const Matrix<S> x = group.template matrix<S>(factors.rows, 1);
+    set_probe(x.col(0), reach * R(L::small));
+    solve_factored(group, factors, false, x);
+    return largest_binade(x) > R(L::large / 16);
   }
 
   // A pivot depends only on the columns up to its own, so the CPU looks at no more than so many.

@@ -238,6 +238,27 @@ def test_logdet_neither_overflows_nor_underflows(route, a, sign, decades):
         assert result.logabsdet == pytest.approx(decades * np.log(10), rel=1e-14, abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("n", "pivot", "faint", "kind"),
+    [
+        (4, 1e-17, 1e-24, "float32"),
+        (6, 1e-12, 1e-23, "float32"),
+        (20, 1e-3, 1e-23, "complex64"),
+        (60, 0.125, 1e-23, "float32"),
+        (260, 0.5, 1e-23, "float32"),
+        (14, 1e-30, 1e-170, "float64"),
+        (14, 1e-30, 1e-170, "complex128"),
+    ],
+)
+def test_a_chain_of_small_pivots_magnifies_no_underflow(route, n, pivot, faint, kind):
+    """Of the two terms of this determinant, the one whose fill-in underflows is far the larger."""
+    a = np.eye(n) * pivot + np.eye(n, k=1)
+    a[0, 0], a[0, 1], a[-1, 0] = 1, faint, faint
+    result = run("logdet", np.array([a] * 17, kind))
+    assert (result.sign == -1).all()
+    np.testing.assert_allclose(result.logabsdet, 2 * np.log(faint), rtol=1e-5)
+
+
 def test_logdet_survives_the_worst_growth(route):
     a = np.eye(140, dtype=np.float32) - np.tri(140, k=-1, dtype=np.float32)
     a[:, -1] = 1

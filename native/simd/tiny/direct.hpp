@@ -77,8 +77,9 @@ struct ShortcutOf<F> : ShortcutDefaults {
       singular = select(is_zero(factors(N - 1 - k, N - 1 - k)), R(N - k), singular);
     }
     const Mask<S> regular = singular == R(0);
-    // The frame looks at the other entries only if a pivot or a diagonal entry is tiny.
-    if (!all_lanes(slightest > larger(least, reach * R(8 * L::eps * L::eps)))) {
+    // The frame looks at the other entries only if a diagonal entry is tiny, or the product of the
+    // pivots, of which there are four at most.
+    if (!all_lanes(slightest > reach * (R(8) * root(R(L::small))))) {
       a.each([&](S& entry, int i, int j) LACLI_LAMBDA {
         ordinary = ordinary && is_clear(entry) && is_clear(factors(i, j));
       });
