@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "algorithms/lu.hpp"
+#include "lapack/long_qr.hpp"
 #include "lapack/panels.hpp"
 
 namespace lacli::lapack {
@@ -119,6 +120,7 @@ struct DirectKernels : Routines<S> {
   // Unlike ormqr, gemqrt does not write to the reflectors, which threads may share.
   static constexpr int reflector_block = 16;
   void blocked_qr(Matrix<S> a, Matrix<S> t) {
+    if (a.rows > longest_plain_column) return long_qr(*this, a, t);
     S* const work = arena.template take<S>(std::size_t(t.rows) * a.cols);
     call({"geqrt"}, a.rows, a.cols, t.rows, a, leading(a), t, leading(t), work);
   }

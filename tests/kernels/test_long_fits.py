@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_cases import assert_same_bits, general
+from kernel_cases import assert_same_bits, checked, general
 
 import lacli
 
@@ -36,6 +36,18 @@ def test_a_line_through_two_million_points(end):
     result = lacli.lstsq(a.astype("f4"), (a @ [3 / end, 2]).astype("f4"))
     assert result.rank == 2
     np.testing.assert_allclose(result.x, [3 / end, 2], rtol=1e-3)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 7, 16, 17, 35])
+@pytest.mark.parametrize("wide", [False, True])
+def test_long_columns_of_any_number_and_size(dtype, n, wide):
+    a = general((4200, n), dtype)
+    a = a.T if wide else a
+    checked("lstsq", a, general((len(a), 2), dtype, 1), only="all")
+    if n > 1 and not wide:
+        a[:, 0] *= np.finfo(dtype).tiny ** 0.53  # Its squares underflow.
+        with pytest.warns(UserWarning, match=DROPPED):
+            assert checked("lstsq", a, a[:, 1:2], only="all").rank == n - 1
 
 
 @pytest.mark.parametrize("kind", ["constants", "dummies", "multiples"])
