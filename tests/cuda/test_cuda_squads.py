@@ -222,6 +222,14 @@ def test_singular_matrices_on_the_gpu_are_counted_and_named_as_on_the_host(n):
     assert messages[0] == messages[1]
 
 
+def test_a_doubt_beside_a_second_attempt():
+    a = general((5, 14, 14), "float64")
+    a[1] = np.sign(a[1]) * 0.9 * np.finfo(float).max
+    a[3, 0] = a[3, 1] * 0.3 + a[3, 2] * 0.1
+    with pytest.warns(HostStepWarning), pytest.warns(UserWarning, match=r"singular.*\[3\]"):
+        assert not np.asarray(lacli.inv(resident(a)).info).any()
+
+
 def test_results_that_share_an_allocation_outlive_each_other():
     a = general((2, 6, 6), "float64")
     s = lacli.svd(resident(a)).s

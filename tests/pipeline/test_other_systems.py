@@ -17,8 +17,8 @@ import ctypes, fcntl, os, sys
 import h5py, numpy, scipy.linalg, threadpoolctl
 
 # It has ways of its own for each system, which do not work on another.
-libraries = threadpoolctl.ThreadpoolController()
-threadpoolctl.ThreadpoolController = lambda: libraries
+found = vars(threadpoolctl.ThreadpoolController())
+threadpoolctl.ThreadpoolController.__init__ = lambda self: vars(self).update(found)
 
 def hide_linux_files(event, arguments):
     if event == "open" and str(arguments[0]).startswith(("/proc/", "/sys/")):

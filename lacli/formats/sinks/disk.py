@@ -6,7 +6,7 @@ import fcntl
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,7 +25,7 @@ _SYNC_STEP = 16 << 20
 _ABSURD = 1 << 40
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 #: How a file system says that it has no fsync, which is not a failure to write.
-_NO_SYNC = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+_NO_SYNC = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
 
 @contextmanager
@@ -97,15 +97,16 @@ def confirm_writes(descriptor: int) -> None:
 
 def barrier(descriptor: int) -> None:
     """fsync, where the file system has it. That of macOS stops at the disk's cache."""
+    ways: list[Callable[[int], object]] = [os.fsync]
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        with suppress(OSError):  # Not every file system has it, and fsync reports a real failure.
-            fcntl.fcntl(descriptor, full_sync)
+        ways.insert(0, lambda file: fcntl.fcntl(file, full_sync))
+    for way in ways:
+        try:
+            way(descriptor)
             return
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in _NO_SYNC:
-            raise
+        except OSError as error:
+            if error.errno not in _NO_SYNC:
+                raise
 
 
 def sync(descriptor: int) -> None:
