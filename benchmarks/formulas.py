@@ -58,7 +58,7 @@ def check(name: str, found: dict[str, Any], expected: dict[str, Any]) -> None:
 
 def jobs(bench: Bench) -> None:
     """In memory: microseconds an item, and how many times faster than the fastest peer"""
-    options, leads = bench.options, []
+    options, leads, timed = bench.options, [], {}
     peers = load_peers(options.peers)
     for name in options.jobs:
         job = JOBS[name]
@@ -76,6 +76,7 @@ def jobs(bench: Bench) -> None:
         fastest = min((x.microseconds for x in theirs), default=0)
         take_turns([ours, *(x for x in theirs if x.microseconds < 2 * fastest)], options.repeat)
         best = {x.name: x.microseconds for x in sorted(theirs, key=lambda x: -x.microseconds)}
+        timed[name] = {"lacli": ours.microseconds, **best}
         times = ", ".join(f"{peer} {figure(time)}" for peer, time in best.items())
         print(f"  {name}: lacli {figure(ours.microseconds)}; {times}", flush=True)
         if best and job.floor:
@@ -85,6 +86,27 @@ def jobs(bench: Bench) -> None:
             print(f"{min(best.values()) / ours.microseconds:56.2f}×")
     if leads:
         print(f"  geometric mean of those with a target: {figure(geometric_mean(leads))}×")
+    if options.plot:
+        draw(timed, options.plot)
+
+
+def draw(timed: dict[str, dict[str, float]], path: Path) -> None:
+    """A row for each job, with each peer's time as a multiple of lacli's."""
+    from matplotlib.figure import Figure
+
+    picture = Figure((7.5, 1.3 + 0.3 * len(timed)), layout="constrained")
+    panel = picture.subplots()
+    panel.axvline(1, color="black", label="lacli")
+    peers = sorted({peer for times in timed.values() for peer in times} - {"lacli"})
+    for peer, marker in zip(peers, "os^", strict=False):
+        multiples = [times[peer] / times["lacli"] for times in timed.values()]
+        panel.semilogx(multiples, list(timed), marker, label=peer)
+    panel.xaxis.set_major_formatter("{x:g}×")
+    panel.set_xlabel("time, as a multiple of lacli's")
+    panel.invert_yaxis()
+    panel.grid(alpha=0.3)
+    picture.legend(loc="outside upper center", ncols=4, frameon=False)
+    picture.savefig(path, dpi=110)
 
 
 def commands(bench: Bench) -> None:
@@ -144,6 +166,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--gigabytes", type=float, default=2, help="of the input file")
     parser.add_argument("--repeat", type=int, default=4, help="turns of each contestant")
     parser.add_argument("--folder", type=Path, help="where the files go, if not TMPDIR")
+    parser.add_argument("--plot", type=Path, help="where to save a picture of the jobs")
     parser.set_defaults(count=0, patience=10)
     options = parser.parse_args(argv)
     print(describe_machine())
