@@ -32,7 +32,7 @@ class Qr(Operation):
     tuning = Tuning(
         Cost(nanoseconds=(0.15, 0.002), workspace=(2, 6)),
         squad=Squad(2, first=(11, 7)),
-        wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(4, 16, 6, 12)},
+        wide={"avx512": Spans(12, 12, 4, 8), "avx2": Spans(16, 16, 6, 12)},
         lanes={"avx2": Spans(z=160), "baseline": Spans(d=160, c=112, z=56)},
     )
 

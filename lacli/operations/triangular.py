@@ -81,7 +81,7 @@ class Cholesky(OnTriangle):
     tuning = Tuning(
         DIRECT,
         squad=Squad(1, first=(12, 11)),
-        wide={"avx512": Spans(8, 12, 6, 6), "avx2": Spans(8, 12, 8, 8)},
+        wide={"avx512": Spans(8, 12, 6, 6), "avx2": Spans(12, 12, 8, 8)},
         lanes={"baseline": Spans(z=96)},
     )
 
@@ -138,7 +138,7 @@ class Trsm(WithRightHandSide, OnTriangularMatrix):
     _tuning = Tuning(
         DIRECT,
         squad=Squad(2, first=(7, 6)),
-        wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(6, 6, 3, 4)},
+        wide={"avx512": Spans(2, 2, 2, 2), "avx2": Spans(12, 6, 3, 4)},
         lanes={"avx512": Spans(80, 112, 80, 80), "avx2": Spans(132, 96, 160, 96)},
     )
 
