@@ -19,6 +19,8 @@ TURN_SECONDS = 0.15
 GLANCE_SECONDS = 0.015
 #: How far behind the fastest peer another may be after a glance, and after a turn, and stay in.
 BEHIND_AT_A_GLANCE, BEHIND_AFTER_A_TURN = 2.5, 1.25
+#: A peer that would take longer for the whole stack keeps the part that it had for its glance.
+LONGEST_SECONDS = 1
 
 
 def wait_until_idle() -> None:
@@ -127,11 +129,11 @@ def race(
         brief = 2 * entry.microseconds * entry.count < TURN_SECONDS * 1e6
         if threaded and brief and BEHIND_AFTER_A_TURN < behind(entry) < BEHIND_AT_A_GLANCE:
             entry.take_turn()
-    contenders, stragglers = [], []
+    contenders, stragglers, total = [], [], prod(inputs[0].shape[:-2])
     for peer, threads, entry in entries:
         if behind(entry) > BEHIND_AFTER_A_TURN:
             stragglers.append(entry)
-        elif entry.count == prod(inputs[0].shape[:-2]):
+        elif entry.count == total or entry.microseconds * total > LONGEST_SECONDS * 1e6:
             contenders.append(entry)
         else:
             contenders.append(enter_peer(peer, operation, inputs, threads, whole=True))
