@@ -88,6 +88,8 @@ class Picture:
         destination = Destination(path, force, self._paths)
         with StagedFile(destination, _is_picture) as file:
             with matplotlib.style.context(_STYLE), warnings.catch_warnings(record=True) as caught:
+                # These are between Matplotlib and its own dependencies.
+                warnings.simplefilter("ignore", DeprecationWarning)
                 figure, image = self.draw(advance), BytesIO()
                 figure.savefig(image, format=suffix, metadata=_METADATA[suffix], dpi=figure.dpi)
             file.publish_bytes(image.getvalue())

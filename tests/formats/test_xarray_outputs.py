@@ -129,6 +129,10 @@ def test_coordinates_follow_the_layout(run, out):
     ],
 )
 def test_the_arrays_are_those_of_hdf5_and_the_tools_read_them(cli, run, command, out):
+    if "zstd" in command and out.endswith(".nc"):
+        with netCDF4.Dataset("trial.nc", "w") as trial:
+            if not trial.has_zstd_filter():
+                pytest.skip("this netCDF4 has no zstd")
     for output in (out, "out.h5"):
         run(*command.format(output).split())
     assert_same_arrays(out)

@@ -101,7 +101,10 @@ def test_unique_results_are_numpys(name, options, batch, m, n, dtype, transposed
     a = random((*batch, m, m if (name, options) in SQUARE else n), dtype)
     a = a.mT if transposed else a
     before = a.copy()
-    assert_like(getattr(linalg, name)(a, **options), getattr(np.linalg, name)(a, **options))
+    expected = getattr(np.linalg, name)(a, **options)
+    if name == "cond":
+        expected = expected.real  # NumPy 2.0 gives it the dtype of a complex matrix.
+    assert_like(getattr(linalg, name)(a, **options), expected)
     assert_array_equal(a, before)
 
 

@@ -382,7 +382,7 @@ class _Carried:
 
     def take(self, rows: range) -> Any:
         table = self.rows_of(rows.start * self.each, (rows.start + len(rows)) * self.each)
-        table = table.rename_columns(self.names)
+        table = table.rename_columns(list(self.names))
         if self.each == 1:
             return table
         firsts = np.arange(len(rows)) * self.each
