@@ -45,8 +45,8 @@ set(reflectors qr hessenberg householder_product tridiagonal eigh eigh_metric sv
     hermitian_function)
 set(iterations eig schur schur_function sylvester lyapunov)
 
-# Work that takes a fifth of GCC's time, and gains under one per cent in kernels that are unrolled and
-# vectorized by hand. Its scheduling and its "expensive optimizations" do pay.
+# Work that takes a fifth of GCC's time, and gains under one per cent on average in kernels that are
+# unrolled and vectorized by hand. Its scheduling and its "expensive optimizations" do pay.
 set(idle_passes -fno-lifetime-dse -fstack-reuse=none -fno-tree-vrp -fno-thread-jumps -fno-gcse
     -fno-rerun-cse-after-loop -fno-cse-follow-jumps -fno-optimize-strlen -fno-store-merging
     -fno-tree-tail-merge -fno-crossjumping -fno-ipa-modref -fno-tree-bit-ccp -fno-tree-reassoc
