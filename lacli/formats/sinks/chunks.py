@@ -12,6 +12,7 @@ from lacli.errors import InputError
 from lacli.formats.sinks.base import Compression
 from lacli.formats.storage.boxes import Slabs, even_cell, flat_views, views, whole
 from lacli.formats.storage.hdf5_filters import GZIP_LEVEL, encode
+from lacli.formats.storage.hdf5_raw_chunks import write_chunk
 
 #: HDF5's default chunk cache holds one such chunk, so any reader gets single matrices quickly.
 _CHUNK_BYTES = 1 << 20
@@ -64,7 +65,7 @@ class ChunkWriter:
         if self._gzip:
             encoded = self._pool.map(lambda chunk: encode(chunk[1].ravel(), prod(cell)), chunks)
             for (box, _), data in zip(chunks, encoded, strict=True):
-                dataset.id.write_direct_chunk([side.start for side in box], data)
+                write_chunk(dataset, [side.start for side in box], data)
         else:
             for box, values in chunks:
                 dataset[box] = values

@@ -15,6 +15,7 @@ from lacli.formats.faults import cause_of
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import Box
 from lacli.formats.storage.elements import place, simplified
+from lacli.formats.storage.hdf5_raw_chunks import read_chunk
 from lacli.formats.storage.unwritten import Unwritten
 
 #: What NFS and Lustre answer when they have no locks. 524 is the kernel's own ENOTSUPP.
@@ -116,7 +117,7 @@ class H5pyStorage(Storage):
         # HDF5's lists of chunks (chunk_iter, get_chunk_info) give wrong corners if the one
         # unlimited axis is not the first. A read into no room finds the chunk and costs nothing.
         try:
-            self.dataset.id.read_direct_chunk(corner[: self._rank], out=bytearray())
+            read_chunk(self.dataset, corner[: self._rank], out=bytearray())
         except ValueError:
             return True
         except (RuntimeError, OSError):

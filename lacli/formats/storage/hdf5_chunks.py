@@ -16,6 +16,7 @@ from lacli.formats.storage.boxes import Box, cell_of, extents, grown, inverse, r
 from lacli.formats.storage.elements import fastest_first, place, simplified
 from lacli.formats.storage.hdf5 import H5pyStorage
 from lacli.formats.storage.hdf5_filters import can_decode, decode
+from lacli.formats.storage.hdf5_raw_chunks import read_chunk
 
 #: Below this, a chunk is decoded sooner than Python can hand it to a thread.
 SMALLEST_CHUNK_BYTES = 8 << 10
@@ -61,7 +62,7 @@ class Chunks(Storage):
         super().__init__(general.shape, general.stored, general.chunks)
         self._general, self._filters, self._chunk = general, filters, general.chunks
         self._stored = simplified(general.stored)
-        self._id, self._rank = general.dataset.id, general.dataset.ndim
+        self._dataset, self._rank = general.dataset, general.dataset.ndim
         # One pool for all callers; its threads end with this object.
         self._pool = cache(ThreadPoolExecutor)
         self._element_bytes = general.dataset.dtype.itemsize
@@ -106,7 +107,7 @@ class Chunks(Storage):
                 place(target, values[relative(piece, chunk)])
 
     def _decode(self, chunk: Box) -> Array:
-        skipped, data = self._id.read_direct_chunk(tuple(s.start for s in chunk[: self._rank]))
+        skipped, data = read_chunk(self._dataset, [side.start for side in chunk[: self._rank]])
         applied = [code for index, code in enumerate(self._filters) if not skipped >> index & 1]
         data = decode(data, applied, self._element_bytes, self._chunk_bytes)
         return np.frombuffer(data, self._stored).reshape(extents(chunk))
