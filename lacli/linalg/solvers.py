@@ -126,12 +126,10 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_
         raise ValueError("`rtol` and `rcond` can't be both set. They mean the same, so give one.")
     elif rtol is None:
         rtol = default_rtol(a)
-    if not isinstance(rtol, float):
-        rtol = np.asarray(tolerances(rtol), np.float64)
-        rtol = rtol if rtol.ndim else float(rtol)
-    if hermitian or not isinstance(rtol, float):
-        return _pinv_from_factors(np.asarray(a), tolerances(rtol), hermitian)[0]
-    rtol, longer = min(max(float(tolerances(rtol)), 0.0), 1.0), max(a.shape[-2:], default=0)
+    rtol = tolerances(rtol).astype(np.float64, copy=False)
+    if hermitian or rtol.ndim:
+        return _pinv_from_factors(np.asarray(a), rtol, hermitian)[0]
+    rtol, longer = min(max(float(rtol), 0.0), 1.0), max(a.shape[-2:], default=0)
     is_oblong = len(a.shape) == 2 and _PINV_SCREENED_FROM <= min(a.shape) < longer
     if is_oblong and rtol < longer * EPS and _seems_deficient(a, rtol):
         with np.errstate(all="ignore"):
