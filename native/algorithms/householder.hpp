@@ -15,6 +15,13 @@ LACLI_INLINE Real<S> sum_of_squares(Vector<S> x) {
   return even + odd;
 }
 
+struct PlainSum {
+  template <class S>
+  LACLI_INLINE static Real<S> of_squares(Vector<S> x) {
+    return sum_of_squares(x);
+  }
+};
+
 // Scales the given lanes of x to about unit size, and returns the factor.
 template <class S>
 LACLI_RARE Real<S> rescale(Vector<S> x, Mask<S> lanes) {
@@ -53,17 +60,17 @@ struct Reflection {
 };
 
 // Finds H with Hᴴ x = (β, 0, ...) and β real. Overwrites x with (β, tail) and returns τ.
-template <class S>
+template <class Sum = PlainSum, class S>
 LACLI_INLINE S make_reflector(Vector<S> x) {
   using R = Real<S>;
   using L = LimitsOf<S>;
   if (!is_complex<S> && x.size == 1) return constant<S>(0);
   const Vector<S> tail = x.from(1);
-  R tail_square = sum_of_squares(tail), square = add_abs2(x[0], tail_square), unscale(1);
+  R tail_square = Sum::of_squares(tail), square = add_abs2(x[0], tail_square), unscale(1);
   const Mask<S> extreme = square < R(L::small_square) || square > R(L::large_square);
   if (any_lane(extreme)) [[unlikely]] {
     unscale = R(1) / rescale(x, extreme);
-    tail_square = sum_of_squares(tail), square = add_abs2(x[0], tail_square);
+    tail_square = Sum::of_squares(tail), square = add_abs2(x[0], tail_square);
   }
   const Reflection<S> found(x[0], tail_square, square);
   for (int i = 0; i < tail.size; ++i) tail[i] = tail[i] * found.factor;

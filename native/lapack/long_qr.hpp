@@ -8,7 +8,7 @@
 
 namespace lacli::lapack {
 
-// Up to here, any order of summation loses only a few eps.
+// Up to here, a sum from one end to the other loses some tens of eps, as the fit itself may.
 constexpr int longest_plain_column = 4096;
 
 template <class R>
@@ -27,28 +27,21 @@ R sum_of_squares_by_halves(const R* x, std::size_t size) {
   return total;
 }
 
-// As make_reflector, for a contiguous column of a matrix whose largest entry is near 1.
-template <class S>
-S make_long_reflector(Vector<S> x) {
-  using R = Real<S>;
-  const std::size_t parts = std::size_t(x.size - 1) * (1 + is_complex<S>);
-  const auto tail_square = [&] {
-    return sum_of_squares_by_halves(reinterpret_cast<const R*>(x.data + 1), parts);
-  };
-  R square = tail_square(), unscale = 1;
-  if (square < LimitsOf<S>::small) unscale = 1 / rescale(x, true), square = tail_square();
-  const Reflection<S> found(x[0], square, add_abs2(x[0], square));
-  for (int i = 1; i < x.size; ++i) x.data[i] = x.data[i] * found.factor;
-  x[0] = S(found.beta * unscale);
-  return found.tau;
-}
+// For a contiguous vector.
+struct SumByHalves {
+  template <class S>
+  static Real<S> of_squares(Vector<S> x) {
+    const std::size_t parts = std::size_t(x.size) * (1 + is_complex<S>);
+    return sum_of_squares_by_halves(reinterpret_cast<const Real<S>*>(x.data), parts);
+  }
+};
 
 // One panel, by Elmroth and Gustavson's recursion. Its reflectors multiply to I - V T Vᴴ.
 template <class Kernels, class S>
 void factor_long_panel(Kernels& kernels, Matrix<S> a, Matrix<S> t) {
   const int n = a.cols, left = n / 2, right = n - left;
   if (n == 1) {
-    t(0, 0) = make_long_reflector(a.col(0));
+    t(0, 0) = make_reflector<SumByHalves>(a.col(0));
     return;
   }
   const Matrix<S> first = t.block(0, 0, left, left), second = t.from(left, left);
