@@ -96,14 +96,15 @@ function(add_kernel_module name driver)
   install(TARGETS ${name} DESTINATION _lacli)
 endfunction()
 
-add_kernel_module(lapack lapack/per_matrix.cpp $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-target_sources(lapack PRIVATE lapack/products.cpp)
-add_kernel_module(lanes_baseline simd/lanes.cpp)
+# The longest come first, so that a few cores finish together.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernel_module(lanes_avx2 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx2 -mavx2 -mfma)
   add_kernel_module(lanes_avx512 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx512 -mfma -mavx512f -mavx512dq
                     -mavx512vl -mavx512bw)
+  add_kernel_module(lanes_avx2 simd/lanes.cpp -fno-tree-vectorize -DLACLI_ISA_avx2 -mavx2 -mfma)
 endif()
+add_kernel_module(lanes_baseline simd/lanes.cpp)
+add_kernel_module(lapack lapack/per_matrix.cpp $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_sources(lapack PRIVATE lapack/products.cpp)
 
 foreach(isa baseline avx2 avx512)
   if(TARGET lanes_${isa})
