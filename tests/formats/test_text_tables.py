@@ -191,6 +191,8 @@ def test_values(save, way, text, expected):
         ("1.5kg,1\n2.5kg,3\n", "line 1|--row-labels 1", {"row_labels": 1}, [[1], [3]]),
         ("a,1,2\n#7,3,4\n", "line 2|--row-labels 1", {"row_labels": 1}, [[1, 2], [3, 4]]),
         ("n,x\n#7,1\nb,3\n", "line 2|--row-labels 1", {"row_labels": 1}, [[1], [3]]),
+        ("#12,1,2\n#13,3,4\n", "#12|--row-labels 1", {"row_labels": 1}, [[1, 2], [3, 4]]),
+        ("n,x\n#7,1\n#8,3\n", "#7|--row-labels 1", {"row_labels": 1}, [[1], [3]]),
         ("x y\n1 5 6\n2 7 8\n", "line 1|--row-labels 1", {"row_labels": 1}, [[5, 6], [7, 8]]),
         ("1,5%\n2,6%\n", "line 1|--columns", {"columns": "1"}, [[1], [2]]),
         ("17,4,23\n" + ".5,.7,.2\n" * 3, "line 1|--header 1", {"header": 1}, [[0.5, 0.7, 0.2]] * 3),

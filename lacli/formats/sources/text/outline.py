@@ -27,6 +27,8 @@ _MAY_BE_VALUE = re.compile(
     r"(?i)true|false|[-+]?\d+[^\W\d_]+|[a-z]{3} [-+]?\d+[.,]\d+|[\w.]+\([-+]?\d*\.[\de+-]*\)"
 )
 _OF_LABELS = re.compile(r"(?i)date|time|datetime|timestamp|day|year|name|label|sample|n[or]\.?")
+#: A comment that may be a row with a label such as #12, whatever the delimiter.
+_MARKED_ROW = re.compile(r"\s*+[#%][^\s#%,;|]++[\s,;|]++[-+.]*\d")
 #: pandas and R leave the name of their index empty.
 _PANDAS_UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 
@@ -106,6 +108,12 @@ class Outline:
         if not any(votes.values()):
             if rows and re.search(r"(?i)\b(?:true|false)\W*$", self._lines[rows[-1].line - 1]):
                 raise InputError(f"{self._label} has no numbers; write 1 and 0 for TRUE and FALSE")
+            marked = next(filter(_MARKED_ROW.match, self._lines), None)
+            if marked and not self._layout.row_labels:
+                raise InputError(
+                    f"{self._label} has numbers only in comments, such as {quoted(marked)}; give "
+                    "--row-labels 1 if those are rows that begin with a label"
+                )
             below = f" below line {self._layout.header}" * bool(self._layout.header)
             such = f", only such as {self.quote(rows[-1])}" if rows else ""
             raise InputError(
