@@ -112,7 +112,10 @@ struct logdet : Frame<1> {
     const Unbounded<S> product = determinant(a.diagonal(), pivots);
     const R unit = R(1) / reach;
     R least_pivot(L::max), greatest_pivot(0), together(1), singular(0);
+    // Even with a large pivot, a step may treble the inverse of U and double that of L.
+    Element<S> safe_together = L::small_square;
     for (int k = 0; k < a.rows; ++k) {
+      if (safe_together <= 1) safe_together *= 8;
       const R pivot = binade(a.entry(k, k));
       least_pivot = smaller(least_pivot, pivot), greatest_pivot = larger(greatest_pivot, pivot);
       together = together * smaller(pivot * unit, R(1));
@@ -121,7 +124,7 @@ struct logdet : Frame<1> {
 
     // Each small pivot may magnify what has underflowed, so many can do the harm of one tiny one.
     const Mask<S> tiny = least_pivot < reach * R(L::small_square);
-    const Mask<S> compound = !tiny && together < R(L::small_square);
+    const Mask<S> compound = !tiny && together < R(safe_together);
     Mask<S> doubtful = tiny;
     if (any_lane(compound)) [[unlikely]] {
       doubtful = tiny || (compound && has_huge_inverse(group, a, reach));

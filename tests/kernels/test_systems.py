@@ -2,6 +2,7 @@
 
 import ctypes
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
@@ -257,6 +258,25 @@ def test_a_chain_of_small_pivots_magnifies_no_underflow(route, n, pivot, faint, 
     result = run("logdet", np.array([a] * 17, kind))
     assert (result.sign == -1).all()
     np.testing.assert_allclose(result.logabsdet, 2 * np.log(faint), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n", "step", "last", "faint", "kind"),
+    [
+        (200, 1.9, 1, 1e-23, "float32"),
+        (260, 1.9, 1, 1e-23, "float32"),
+        (120, 1.9 + 1.9j, 1, 1e-23, "complex64"),
+        (80, 1.9, 2.0**-85, 1e-23, "float32"),
+        (200, 1.9, 2.0**-920, 1e-163, "float64"),
+    ],
+)
+def test_a_chain_of_large_pivots_magnifies_no_underflow(route, n, step, last, faint, kind):
+    a = np.eye(n) + step * np.eye(n, k=1)
+    a[0, 1], a[-1, 0], a[-1, -1] = faint, faint, last
+    exact = last - mpmath.mpf(faint) ** 2 * (-mpmath.mpc(step)) ** (n - 2)
+    result = run("logdet", np.array([a] * 17, kind))
+    np.testing.assert_allclose(result.sign, complex(exact / abs(exact)), atol=1e-4)
+    np.testing.assert_allclose(result.logabsdet, float(mpmath.log(abs(exact))), rtol=1e-5)
 
 
 def test_logdet_survives_the_worst_growth(route):

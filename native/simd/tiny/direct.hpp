@@ -79,7 +79,7 @@ struct ShortcutOf<F> : ShortcutDefaults {
     const Mask<S> regular = singular == R(0);
     // The frame looks at the other entries only if a diagonal entry is tiny, or the product of the
     // pivots, of which there are four at most.
-    if (!all_lanes(slightest > reach * (R(8) * root(R(L::small))))) {
+    if (!all_lanes(slightest > reach * (R(64) * root(R(L::small))))) {
       a.each([&](S& entry, int i, int j) LACLI_LAMBDA {
         ordinary = ordinary && is_clear(entry) && is_clear(factors(i, j));
       });
