@@ -40,7 +40,7 @@ def test_a_line_through_two_million_points(end):
 
 @pytest.mark.parametrize("n", [1, 2, 3, 7, 16, 17, 35])
 @pytest.mark.parametrize("wide", [False, True])
-def test_long_columns_of_any_number_and_size(dtype, n, wide):
+def test_long_columns_of_any_number_and_size(lapack, dtype, n, wide):
     a = general((4200, n), dtype)
     a = a.T if wide else a
     checked("lstsq", a, general((len(a), 2), dtype, 1), only="all")
