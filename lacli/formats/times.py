@@ -3,7 +3,6 @@
 xarray counts from the first time in each file, so the numbers of two files say little alone.
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lacli.arrays import Array
+from lacli.silence import warnings_ignored
 
 _MICROSECOND = timedelta(microseconds=1)
 #: The largest first, with their microseconds.
@@ -31,8 +31,7 @@ def counted_alike(
     try:
         import cftime
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of years before 1.
+        with warnings_ignored():  # Of years before 1.
             scales = [
                 cftime.num2date([0, 1], own["units"], own.get("calendar", "standard"))
                 for _, own in times

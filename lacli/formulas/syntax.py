@@ -3,13 +3,13 @@
 import ast
 import re
 import textwrap
-import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 
 from lacli.errors import InputError
 from lacli.formulas import habits
 from lacli.formulas.mistakes import nearest, pointing, pointing_at
+from lacli.silence import warnings_ignored
 
 MOST_CHARACTERS = 50_000
 MOST_NESTING = 120
@@ -59,7 +59,7 @@ def parse(text: str) -> Script:
         message = "the formula holds a byte that is not text; save it as UTF-8"
         raise pointing(message, text, line + 1, column, column + 1)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             tree = ast.parse(text)
     except SyntaxError as error:
         raise _unreadable(text, error) from None

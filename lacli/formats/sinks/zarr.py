@@ -5,7 +5,6 @@ The metadata come last, and those of the group last of all: until then nothing o
 
 import json
 import os
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from math import prod
@@ -22,6 +21,7 @@ from lacli.formats.sinks.staging import Destination
 from lacli.formats.sinks.variables import Variables, text_attributes
 from lacli.formats.sinks.zarr_staging import METADATA, StagedStore
 from lacli.formats.storage.zarr_library import require_library
+from lacli.silence import warnings_ignored
 
 if TYPE_CHECKING:
     from lacli.formats.sinks.zarr_chunks import Chunking
@@ -91,7 +91,9 @@ class ZarrSink(Sink):
     def _commit(self) -> None:
         from lacli.formats.sinks.zarr_chunks import write_file
 
-        documents = self._writer.runner.run(self._metadata)
+        # xarray asks for consolidated metadata, and zarr-python warns that they are an extension.
+        with warnings_ignored():
+            documents = self._writer.runner.run(self._metadata)
         root, path = documents.pop(METADATA), self._staged.path
         for name in self.contents.arrays if self._adopted else ():
             self._move_in(name)
@@ -134,10 +136,7 @@ class ZarrSink(Sink):
                 dimension_names=variable.dimensions,
                 attributes=_as_json(variable.attributes, items[name]),
             )
-        with warnings.catch_warnings():
-            # xarray asks for this copy, and zarr-python warns that it is an extension.
-            warnings.simplefilter("ignore")
-            await consolidate_metadata(store)
+        await consolidate_metadata(store)
         return {key: content.to_bytes() for key, content in files.items()}
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,6 +15,7 @@ from lacli.formats.sources.base import Entry, Source
 from lacli.formats.sources.text.cells import Notation, Unreadable
 from lacli.formats.sources.text.rows import BLANKS, blocks, quoted, split
 from lacli.formats.storage.base import InMemory
+from lacli.silence import warnings_ignored
 
 _EXAMPLE = "write it like '[[2,1],[1,2]]', in quotes"
 #: Python's parser takes about 500 times as much memory.
@@ -62,7 +62,7 @@ class Literal(Source):
     def _lists(self, text: str) -> Any:
         text = re.sub(r"(?<=[\d.])i\b", "j", text.replace("−", "-"))
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings_ignored():
                 tree = ast.parse(text, mode="eval").body
             return self._nested(tree, text.encode().splitlines())
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -5,7 +5,6 @@ fills a short triangle with zeros.
 """
 
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from io import BytesIO, TextIOWrapper
 from itertools import islice
@@ -15,6 +14,7 @@ import numpy as np
 
 from lacli.arrays import Array
 from lacli.errors import InputError
+from lacli.silence import warnings_ignored
 
 #: What a line holds after the row and the column, if it has those.
 _VALUES = {
@@ -117,7 +117,7 @@ class Text:
             return plain
         lines = text.replace("D", "e").replace("d", "e").split("\n")  # Fortran's exponents.
         try:
-            with warnings.catch_warnings(action="ignore"):  # Of lines that are all comments.
+            with warnings_ignored():  # Of lines that are all comments.
                 block = np.loadtxt(lines, comments="%", ndmin=2)
         except ValueError:
             return None

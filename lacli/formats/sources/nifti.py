@@ -4,7 +4,6 @@ import io
 import json
 import logging
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +33,7 @@ from lacli.formats.storage.base import Storage
 from lacli.formats.storage.boxes import inverse
 from lacli.formats.storage.nifti import Scaled, Unpacked, check_length, unpack
 from lacli.formats.storage.raw import FileBytes, Raw, StreamBytes, open_descriptor
+from lacli.silence import warnings_ignored
 from lacli.sizes import format_size, memory_limit
 
 #: No data shrink by more than this in gzip.
@@ -185,7 +185,7 @@ class Image:
         # nibabel repairs small faults as other readers do, and would print a line for each.
         silent = logging.Logger(__name__, logging.CRITICAL + 1)
         whole = io.BytesIO((start + stream.read(max(offset - len(start), 0)))[:offset])
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             header = kind.from_fileobj(whole, check=False)
         header.check_fix(silent)
         if not 0 < header["dim"][0] < len(header["dim"]) or min(header.get_data_shape()) < 0:

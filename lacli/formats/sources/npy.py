@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Callable, Iterator
 from math import prod
 from pathlib import Path
@@ -23,6 +22,7 @@ from lacli.formats.storage.raw import (
     fill_from,
     open_descriptor,
 )
+from lacli.silence import warnings_ignored
 
 MAGIC = b"\x93NUMPY"
 #: NumPy itself parses no longer header.
@@ -106,7 +106,7 @@ def read_header(label: str, stream: IO[bytes], magic: bytes | None = None) -> He
         raise damaged("it does not end where it claims to")
     try:
         # Version 3 differs only in the encoding of field names. Files from Python 2 draw a warning.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(
                 io.BytesIO(length.to_bytes(4, "little") + text)
             )

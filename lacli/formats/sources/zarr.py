@@ -3,7 +3,6 @@
 import base64
 import json
 import struct
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from lacli.formats.storage import cf
 from lacli.formats.storage.base import Storage
 from lacli.formats.storage.elements import place
 from lacli.formats.storage.zarr_library import require_library
+from lacli.silence import warnings_ignored
 
 #: The codecs that only decode data. Any other might run code from the store, as `pickle` does.
 _CODECS = {
@@ -76,8 +76,7 @@ class Zarr(NetCdf):
         return self.label if name == self._only else super().label_of(name)
 
     def groups(self) -> list[Group]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They advise the writer of a store.
+        with warnings_ignored():  # They advise the writer of a store.
             return list(self._walk("", self._folder, self._root, set()))
 
     def _walk(
@@ -139,8 +138,7 @@ class Zarr(NetCdf):
         """The array, and how many of its chunks are absent, in words."""
         from lacli.formats.storage.zarr import surveyed
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings_ignored():
             array = surveyed(label, folder, document)
         found = array.store.survey
         if found.stored == found.needed:
