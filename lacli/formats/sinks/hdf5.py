@@ -48,7 +48,7 @@ class Hdf5Sink(Sink):
             raise InputError(f"HDF5 holds at most {_MOST_AXES} axes; write to .npz or a folder")
         self._chunking = None
         self._inherited = resume
-        with self._opening(), signals_deferred():
+        with self._opening():
             if compress and contents.nbytes(*contents.arrays):
                 from lacli.formats.sinks.chunks import ChunkWriter
 

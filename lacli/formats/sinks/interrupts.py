@@ -1,4 +1,4 @@
-"""Signals, held back while HDF5 calls into Python."""
+"""Signals, held back where an interrupt would do harm."""
 
 import signal
 import threading
@@ -8,7 +8,8 @@ from contextlib import contextmanager
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """Around h5py calls on a Python file: an interrupt in there would pass for a damaged file."""
+    """Around h5py calls on a Python file, where an interrupt would pass for a damaged file, and
+    from the making of a partial file until something owns it."""
     received: list[int] = []
     handlers = {}
     if threading.current_thread() is threading.main_thread():  # the one that runs handlers

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -179,6 +180,8 @@ class ParquetWriter(Writer):
         #: PyArrow writes here, so that a failure of the disk is ours to report.
         self._unwritten = _Collected()
         self._writer: Any = None
+        #: An interrupt does not wait for a row group, and PyArrow crashes if it is closed in one.
+        self._busy = Lock()
         self._tables: list[Any] = []
         self._held = 0
 
@@ -219,14 +222,18 @@ class ParquetWriter(Writer):
         self._flush()
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+        if self._writer is not None and self._busy.acquire(blocking=False):
+            try:
+                self._writer.close()
+            finally:
+                self._busy.release()
 
     def _write_group(self) -> None:
         import pyarrow as pa
 
         if self._held:
-            self._writer.write_table(pa.concat_tables(self._tables))
+            with self._busy:
+                self._writer.write_table(pa.concat_tables(self._tables))
         self._tables, self._held = [], 0
         self._flush()
 

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 
 from lacli.errors import InputError
 from lacli.formats.provenance import ATTRIBUTES_FILE, parsed
@@ -90,10 +91,12 @@ class _StoredMember(FileBytes):
     def __init__(self, label: str, descriptor: int, start: int, checked: StreamBytes) -> None:
         super().__init__(label, descriptor, start, checked.size)
         self._checked, self._unread = checked, checked.size
+        self._counting = Lock()
 
     def fill(self, offset: int, buffer: memoryview) -> None:
         super().fill(offset, buffer)
-        self._unread -= len(buffer)
+        with self._counting:
+            self._unread -= len(buffer)
 
     def finish(self) -> None:
         # A shard or a selection does not pay for a pass over the whole member.

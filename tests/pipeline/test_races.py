@@ -1,0 +1,70 @@
+"""Signals and threads at the worst moment. Each test makes that moment, and waits for no luck."""
+
+import os
+import signal
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+import pytest
+
+from lacli import silence
+from lacli.cli import signals
+from lacli.formats.sinks import staging, table_writers
+from lacli.pipeline import run
+
+
+@pytest.fixture
+def interruptible(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("in.npy", np.eye(2)[None])
+    before = signal.signal(signal.SIGTERM, signals._interrupt)
+    yield
+    signal.signal(signal.SIGTERM, before)
+
+
+@pytest.mark.parametrize("output", ["out.h5", "out.npz", "out.npy", "out.csv", "out/"])
+@pytest.mark.parametrize(("owner", "name"), [(staging.StagedFile, "_claim"), (run, "open_sink")])
+def test_a_signal_as_the_output_is_claimed(cli, interruptible, monkeypatch, output, owner, name):
+    step = getattr(owner, name)
+
+    def step_then_signal(*arguments, **options):
+        result = step(*arguments, **options)
+        signal.raise_signal(signal.SIGTERM)
+        return result
+
+    monkeypatch.setattr(owner, name, step_then_signal)
+    assert cli("inv", "in.npy", output).code == 128 + signal.SIGTERM
+    assert os.listdir() == ["in.npy"]
+
+
+def test_parquet_is_not_closed_inside_a_row_group(tmp_path, monkeypatch):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    inside, may_leave, closed = Event(), Event(), []
+    monkeypatch.setattr(table_writers, "_GROUP_BYTES", 0)
+    monkeypatch.setattr(table_writers, "_COLUMN_BYTES", 0)
+    monkeypatch.setattr(
+        parquet.ParquetWriter, "write_table", lambda *_: (inside.set(), may_leave.wait())
+    )
+    monkeypatch.setattr(parquet.ParquetWriter, "close", lambda _: closed.append(may_leave.is_set()))
+    writer = table_writers.ParquetWriter("out.parquet", ["a"])
+    with (tmp_path / "out.parquet").open("wb") as file, ThreadPoolExecutor(1) as pool:
+        writer.begin(file.fileno())
+        writing = pool.submit(writer.write, None, [np.ones(3)])
+        writing.add_done_callback(lambda _: inside.set())
+        inside.wait()
+        writer.close()
+        may_leave.set()
+        writing.result()
+    writer.close()
+    assert closed == [True]
+
+
+def test_one_thread_at_a_time_ignores_warnings():
+    before = list(warnings.filters)
+    with silence.warnings_ignored(), ThreadPoolExecutor(1) as pool:
+        warnings.warn("hidden", stacklevel=1)
+        assert warnings.filters[0][0] == "ignore"
+        assert not pool.submit(silence._FILTERS.acquire, blocking=False).result()
+    assert warnings.filters == before
