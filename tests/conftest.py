@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stderr, redirect_stdout, suppress
+import tracemalloc
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from unittest import mock
 
@@ -85,3 +86,19 @@ def signals_reach_children():
     for number in signal.SIGINT, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture
+def traced():
+    """`with traced(peaks):` adds the most memory that Python held in there to that list."""
+
+    @contextmanager
+    def trace(peaks):
+        tracemalloc.start()
+        try:
+            yield
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+
+    return trace

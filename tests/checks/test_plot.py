@@ -2,7 +2,6 @@
 
 import io
 import sys
-import tracemalloc
 from xml.etree import ElementTree
 
 import numpy as np
@@ -426,16 +425,14 @@ def test_masked_items_are_no_failures(plot):
     assert len(drawn.panels) == 1 and "1 masked, none failed" in drawn.words
 
 
-def test_memory_does_not_grow_with_the_batch(plot, monkeypatch):
+def test_memory_does_not_grow_with_the_batch(plot, monkeypatch, traced):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 200_000)
     peaks = []
     for copies in 3, 3, 30:
         np.save("w.npy", np.tile(RANDOM - 3 + 1j, (copies, 1)))
         np.save("x.npy", np.arange(9000.0 * copies))
-        tracemalloc.start()
-        plot("w.npy", "--x", "x.npy")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        with traced(peaks):
+            plot("w.npy", "--x", "x.npy")
     assert peaks[2] < peaks[1] + 1_500_000  # The array has grown by 11 MB.
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import tracemalloc
 from contextlib import redirect_stdout
 
 import numpy as np
@@ -138,21 +137,19 @@ def test_a_run_that_stops_leaves_nothing_that_looks_whole(cli_process, stack, st
         json.loads(done.stdout) if style == "json" else np.loadtxt(io.StringIO(done.stdout))
 
 
-def test_arrays_that_wait_their_turn_do_not_fill_the_memory(monkeypatch):
+def test_arrays_that_wait_their_turn_do_not_fill_the_memory(monkeypatch, traced):
     monkeypatch.setattr(printed, "_WAITING_BYTES", 1 << 12)
     block, items = np.ones((100, 4), int), dict.fromkeys("ab", Item((4,), np.dtype(int)))
     with (
         open(os.devnull, "w") as nowhere,
         redirect_stdout(nowhere),
         open_sink("-", (20_000,), items, None, format="tsv") as sink,
+        traced(peaks := []),
     ):
-        tracemalloc.start()
         for start in range(0, 20_000, 100):
             sink.write(start, {"a": block, "b": block})
         sink.commit()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < 20_000 * block[0].nbytes / 2
+    assert peaks[0] < 20_000 * block[0].nbytes / 2
 
 
 def test_labels_are_shown_and_stay_text(cli, terminal, tmp_path):

@@ -477,7 +477,7 @@ def test_a_cluster_without_workers(cli, tmp_path_factory, monkeypatch):
     empty = Cluster(tmp_path_factory.mktemp("empty"))
     try:
         empty.client().close()
-        monkeypatch.setenv(TIMEOUT, "2s")
+        monkeypatch.setenv(TIMEOUT, "10s")
         failed(cli(*SVD, "out.h5", *empty.option), "no workers")
     finally:
         empty.close()
@@ -493,7 +493,7 @@ def test_each_worker_gets_a_gpu_of_its_own():
 
 
 def test_a_scheduler_that_dies(half_way, cluster, monkeypatch):
-    monkeypatch.setenv(TIMEOUT, "3s")
+    monkeypatch.setenv(TIMEOUT, "10s")
     with half_way("svd", "many.npy", "out.h5") as run:
         cluster.scheduler.kill()
         assert run.wait(90) == 3

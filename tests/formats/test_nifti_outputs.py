@@ -2,7 +2,6 @@
 
 import json
 import os
-import tracemalloc
 from pathlib import Path
 
 import nibabel
@@ -255,17 +254,13 @@ def test_a_folder_with_other_files_is_kept(run):
     assert "other files" in run(*words, code=2).stderr
 
 
-def test_memory_does_not_grow_with_a_plain_image(run, monkeypatch):
+def test_memory_does_not_grow_with_a_plain_image(run, monkeypatch, traced):
     monkeypatch.setattr(slabs, "SLAB_BYTES", 1 << 20)
     monkeypatch.setattr(slabs, "TILE_BYTES", 1 << 19)
     monkeypatch.setattr(sink, "_MEMORY_BYTES", 1 << 20)
     values = numbers((100, 100, 100, 3))
     nibabel.save(nibabel.Nifti1Image(values, SFORM), "a.nii")
-    tracemalloc.start()
-    try:
+    with traced(peaks := []):
         run("eval", "v: vector; w = 2 * v", "v=a.nii", "w.nii", "--memory", "1MiB")
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < values.nbytes / 2
+    assert peaks[0] < values.nbytes / 2
     np.testing.assert_array_equal(values_of("w.nii"), 2 * values)
