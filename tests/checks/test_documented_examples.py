@@ -57,7 +57,7 @@ def shell(tmp_path, lacli_command):
     "page",
     ["README.md"]
     + [f"docs/{x}.md" for x in ("recipes", "checks", "functions", "formulas", "plots")]
-    + [f"docs/{x}.md" for x in ("inputs", "outputs", "names")],
+    + [f"docs/{x}.md" for x in ("inputs", "outputs", "names", "tables")],
 )
 def test_shell_examples(shell, page):
     for script in blocks(page, "sh"):
