@@ -102,7 +102,7 @@ def draw(timed: dict[str, dict[str, float]], path: Path) -> None:
         multiples = [times[peer] / times["lacli"] for times in timed.values()]
         panel.semilogx(multiples, list(timed), marker, label=peer)
     panel.xaxis.set_major_formatter("{x:g}×")
-    panel.set_xlabel("time, as a multiple of lacli's")
+    panel.set_xlabel("time on the CPU, as a multiple of lacli's")
     panel.invert_yaxis()
     panel.grid(alpha=0.3)
     picture.legend(loc="outside upper center", ncols=4, frameon=False)
