@@ -6,7 +6,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.common import add_names, section_parser
+from benchmarks.workloads import WORKLOADS
 from lacli.operations import DTYPES
+
+SHOWN = ["svd", "eigh", "eig", "schur", "qr", "lu", "cholesky", "solve", "matmul"]
 
 
 def main(argv: list[str]) -> None:
@@ -14,11 +17,12 @@ def main(argv: list[str]) -> None:
     parser.add_argument("json", type=Path, help="as written by the memory section")
     parser.add_argument("picture", type=Path, help="a PNG, SVG or PDF file")
     add_names(parser, "--dtypes", DTYPES, DTYPES)
+    add_names(parser, "--ops", WORKLOADS, SHOWN)
     options = parser.parse_args(argv)
 
     saved = json.loads(options.json.read_text())
     curves: dict[str, dict[str, dict[int, float]]] = {}
-    for row in saved["rows"]:
+    for row in (row for name in options.ops for row in saved["rows"] if row["operation"] == name):
         m, n = row["shape"]
         if m == n and row["speedup"] and row["dtype"] in options.dtypes:
             curves.setdefault(row["dtype"], {}).setdefault(row["operation"], {})[n] = row["speedup"]
