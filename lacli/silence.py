@@ -1,5 +1,6 @@
 """Hides the warnings of other libraries, on any thread."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,10 @@ from threading import RLock
 #: The filters belong to the process. Threads that save and restore them out of order would leave
 #: them ignoring everything for good.
 _FILTERS = RLock()
+# A child must inherit neither those filters nor a lock that no thread of its own will release.
+os.register_at_fork(
+    before=_FILTERS.acquire, after_in_parent=_FILTERS.release, after_in_child=_FILTERS.release
+)
 
 
 @contextmanager

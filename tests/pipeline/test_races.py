@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -68,3 +69,22 @@ def test_one_thread_at_a_time_ignores_warnings():
         assert warnings.filters[0][0] == "ignore"
         assert not pool.submit(silence._FILTERS.acquire, blocking=False).result()
     assert warnings.filters == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_child_is_forked_with_the_filters_free():
+    inside, forking = Event(), Event()
+
+    def hold():
+        with silence.warnings_ignored():
+            inside.set()
+            forking.wait()
+            time.sleep(0.2)  # Only a fork that does not wait for the lock is over by then.
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(hold)
+        inside.wait()
+        forking.set()
+        if not (child := os.fork()):
+            os._exit(not silence._FILTERS.acquire(blocking=False))
+    assert os.waitpid(child, 0)[1] == 0
