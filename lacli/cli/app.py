@@ -50,8 +50,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BaseException as error:
         code, message = _explain(error)
-        with suppress(OSError):
-            sys.stdout.flush()
+        if not interruption_behind(error):  # A stalled reader would hold up the flush for ever.
+            with suppress(OSError):
+                sys.stdout.flush()
         with suppress(OSError):
             if message:
                 terminal.say(f"lacli: {message}")

@@ -68,8 +68,9 @@ def test_two_runs_at_one_output(cli, lacli_command, stack):
 
 
 @pytest.mark.parametrize(("close", "code"), [(True, 141), (False, 143)])
-def test_a_reader_that_goes_away_or_stalls(lacli_command, close, code):
-    command = [*lacli_command, "qr", "in.npy", "-", "--only", "q", "--info", "info.npy"]
+@pytest.mark.parametrize("form", [[], ["--format", "table"]], ids=["binary", "text"])
+def test_a_reader_that_goes_away_or_stalls(lacli_command, close, code, form):
+    command = [*lacli_command, "qr", "in.npy", "-", "--only", "q", "--info", "info.npy", *form]
     with subprocess.Popen(command, **PIPES) as process:
         process.stdout.read(10)
         if close:
