@@ -69,7 +69,7 @@ class OpenBlas:
     def copy(self) -> Self:
         """The same library once more, with a lock and buffers of its own, and no threads."""
         assert self.wheel_file is not None
-        with open(os.memfd_create("openblas"), "wb") as file:
+        with open(_anonymous_file(), "wb") as file:
             file.write(self.wheel_file.read_bytes())
             file.flush()
             # The loader knows a library by its path, and the descriptor's number will be reused.
@@ -125,6 +125,15 @@ class OpenBlas:
 
     def _public(self, name: str) -> Any:
         return getattr(self._library, self._prefix + name)
+
+
+def _anonymous_file() -> int:
+    """conda builds its Python for an old glibc, and so without `os.memfd_create`."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"openblas", close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create")
+    return descriptor
 
 
 def _address(function: Any) -> int:

@@ -52,6 +52,17 @@ def test_each_copy_has_routines_of_its_own(copies):
         assert len(addresses - {None, libraries._openblas().routine(name)}) == 3
 
 
+def copies_are_made_without_the_call_in_os():
+    skip_unless(is_copied(), NO_COPIES)
+    vars(os).pop("memfd_create", None)
+    libraries.WORK_THAT_PAYS_FOR_COPIES = 0
+    assert len(libraries.provide_for(3, 0)[1]) == 2
+
+
+def test_the_python_of_conda_gets_copies_too():
+    in_fresh_process(copies_are_made_without_the_call_in_os)
+
+
 def test_copies_give_the_right_values_and_the_same_bits(on_a_copy, name, dtype):
     inputs, only = inputs_for(name, (8, 40, 40), dtype), all_arrays(name)
     expected = run(name, *inputs, only=only, threads=1)
