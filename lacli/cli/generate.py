@@ -1,6 +1,7 @@
 """`lacli generate`."""
 
 import re
+from contextlib import ExitStack
 from functools import partial
 from math import prod
 from typing import Annotated
@@ -50,10 +51,12 @@ def generate(
         check_fits(
             f"making one {rows}×{columns} matrix", recipe.work_bytes, "give a smaller --shape"
         )
-    with (
-        open_sink(output, tuple(batch), {"a": item}, None, format=format, force=force) as sink,
-        terminal.progress(count, "generate", quiet or terminal.prints_to_screen(output)) as advance,
-    ):
+    with ExitStack() as resources:
+        sink = open_sink(
+            output, tuple(batch), {"a": item}, None, owner=resources, format=format, force=force
+        )
+        no_bar = quiet or terminal.prints_to_screen(output)
+        advance = resources.enter_context(terminal.progress(count, "generate", no_bar))
         for start, block in map_blocks(
             count if item.nbytes else 0,
             item.nbytes,

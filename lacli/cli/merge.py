@@ -1,6 +1,7 @@
 """`lacli merge`."""
 
 import time
+from contextlib import ExitStack
 from typing import Annotated
 
 from lacli.backends import usable_cores
@@ -36,14 +37,16 @@ def merge(
     """
     started = time.perf_counter()
     whole = Merge(shards := expanded(shards))
-    with whole.open_output(
-        output,
-        virtual=virtual,
-        format=format,
-        compress=compress,
-        force=force,
-        threads=usable_cores(),
-    ) as sink:
+    with ExitStack() as resources:
+        sink = whole.open_output(
+            output,
+            owner=resources,
+            virtual=virtual,
+            format=format,
+            compress=compress,
+            force=force,
+            threads=usable_cores(),
+        )
         terminal.warn(*whole.warnings, *sink.warnings)
         no_bar = quiet or terminal.prints_to_screen(output)
         with terminal.progress(whole.count, "merge", no_bar) as advance:

@@ -64,8 +64,9 @@ class ClusterRun:
             if in_chunks:
                 sink = zarr_store.open_output(request, inputs, provenance, tried)
             else:
-                sink = sink_of(request, inputs, provenance, shards=[] if virtual else None)
-                tried.enter_context(sink)
+                sink = sink_of(
+                    request, inputs, provenance, owner=tried, shards=[] if virtual else None
+                )
             self._notices = list(sink.warnings)
 
         #: Only shards that stay are compressed.

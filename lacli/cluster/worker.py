@@ -112,6 +112,7 @@ def join(
         output = partial(
             whole.open_output,
             request.output,
+            owner=resources,
             virtual=virtual,
             info=request.info,
             format=request.format,
@@ -123,7 +124,7 @@ def join(
             protected=protected,
         )
         try:
-            sink = _patiently(lambda: resources.enter_context(output()), check)
+            sink = _patiently(output, check)
         except InputError as error:
             # The client has tried the output. The shards are good, and stay for --resume.
             raise MachineError(str(error)) from None

@@ -19,6 +19,7 @@ from lacli.formats import Provenance
 from lacli.formats.reading import shard_rows
 from lacli.formats.sinks import Compression, Sink, disk, open_sink
 from lacli.formats.sinks.base import Contents
+from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.formats.sinks.staging import Destination
 from lacli.formats.sinks.zarr import ZarrSink
 from lacli.pipeline import Inputs, Outcome, Request
@@ -72,7 +73,10 @@ class Store(NamedTuple):
         self, request: Request, inputs: Inputs, provenance: Provenance, **options: Any
     ) -> Sink:
         """In the place of `sink_of`, for a request that selects the rows of one shard."""
-        return _ShardSink(self, request, inputs, provenance, options["threads"])
+        owner: ExitStack = options["owner"]
+        return owner.enter_context(
+            _ShardSink(self, request, inputs, provenance, options["threads"])
+        )
 
 
 def cut(inputs: Inputs, shards: int) -> tuple[Shape, int]:
@@ -101,15 +105,15 @@ class _ShardSink(Sink):
         self._offset = inputs.offset - store.first_row * prod(inputs.batch[1:])
         with self._opening():
             # First, since its lock keeps out an earlier attempt at this shard.
-            record = open_sink(
+            self._record = open_sink(
                 request.output,
                 inputs.batch,
                 {name: item for name, item in outputs.items() if name in CODE_ARRAYS},
                 provenance,
+                owner=self,
                 whole=inputs.program.whole_outputs(inputs.batch, shard=True),
                 durable=True,
             )
-            self._record = self.enter_context(record)
             self._writer = ChunkWriter(store.arrays, store.chunking, threads, store.folder)
             self.callback(self._writer.close)
 
@@ -151,14 +155,16 @@ def open_output(
         kept_axes=program.kept_axes(inputs.batch),
     )
     destination = Destination(request.output, request.force, protected, durable=True)
-    sink = ZarrSink(destination, contents, request.compress, 1, adopts=True)
-    resources.enter_context(sink)
-    if store:
-        sink.adopt(store.arrays, store.chunking)
-    if request.info is not None:
-        codes = {"info": program.outputs["info"]}
-        rules: dict[str, Any] = {"force": request.force, "protected": protected, "durable": True}
-        sink.copy_info_to(open_sink(request.info, inputs.batch, codes, provenance, **rules))
+    with signals_deferred():
+        sink = ZarrSink(destination, contents, request.compress, 1, adopts=True)
+        resources.enter_context(sink)
+        if store:
+            sink.adopt(store.arrays, store.chunking)
+        if request.info is not None:
+            codes = {"info": program.outputs["info"]}
+            rules: dict[str, Any] = {"force": request.force, "protected": protected}
+            copy = open_sink(request.info, inputs.batch, codes, provenance, durable=True, **rules)
+            sink.copy_info_to(copy)
     return sink
 
 

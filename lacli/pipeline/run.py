@@ -15,7 +15,6 @@ from lacli.backends import usable_cores
 from lacli.errors import InputError
 from lacli.formats import Provenance
 from lacli.formats.sinks import PLAIN_KINDS, TABLE_KINDS, Checkpoint, Sink, open_sink, output_kind
-from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.operations import Caveats
 from lacli.pipeline.crew import Crew, ignore
 from lacli.pipeline.inputs import Inputs, open_inputs
@@ -135,18 +134,17 @@ class Run:
         self._provenance = made = provenance_of(request, inputs, self.device)
         ledger = inputs.program.open_ledger(inputs.batch, self.solver, shard=request.is_shard)
         self._ledger, state_size = ledger, ledger.state.size if ledger else 0
-        with signals_deferred():
-            sink = (open_output or sink_of)(
-                request,
-                inputs,
-                made,
-                resume=request.resume,
-                threads=threads,
-                # A node that goes down must not leave a shard that only looks whole.
-                durable=request.is_shard,
-                state_size=state_size,
-            )
-            self._sink = resources.enter_context(sink)
+        self._sink = sink = (open_output or sink_of)(
+            request,
+            inputs,
+            made,
+            owner=resources,
+            resume=request.resume,
+            threads=threads,
+            # A node that goes down must not leave a shard that only looks whole.
+            durable=request.is_shard,
+            state_size=state_size,
+        )
         if ledger and sink.resumed.state is not None:
             ledger.state[...] = sink.resumed.state
         #: How many matrices an interrupted run had done.

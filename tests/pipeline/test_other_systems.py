@@ -27,7 +27,7 @@ def hide_linux_files(event, arguments):
         raise AttributeError(arguments[1])
 
 sys.addaudithook(hide_linux_files)
-for name in ("sched_getaffinity", "memfd_create", "posix_fadvise", "getxattr", "setxattr"):
+for name in ("sched_getaffinity", "posix_fadvise", "getxattr", "setxattr"):
     vars(os).pop(name, None)
 vars(fcntl).pop("F_SETPIPE_SZ", None)
 sys.platform = "darwin"

@@ -5,6 +5,7 @@ import signal
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pkgutil import resolve_name
 from threading import Event
 
 import numpy as np
@@ -12,8 +13,7 @@ import pytest
 
 from lacli import silence
 from lacli.cli import signals
-from lacli.formats.sinks import staging, table_writers
-from lacli.pipeline import run
+from lacli.formats.sinks import table_writers
 
 
 @pytest.fixture
@@ -26,8 +26,20 @@ def interruptible(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("output", ["out.h5", "out.npz", "out.npy", "out.csv", "out/"])
-@pytest.mark.parametrize(("owner", "name"), [(staging.StagedFile, "_claim"), (run, "open_sink")])
-def test_a_signal_as_the_output_is_claimed(cli, interruptible, monkeypatch, output, owner, name):
+@pytest.mark.parametrize(
+    ("command", "owner", "name"),
+    [
+        ("inv in.npy {}", "formats.sinks.staging:StagedFile", "_claim"),
+        ("inv in.npy {}", "pipeline.run", "open_sink"),
+        ("merge shard.h5 {}", "pipeline.merge", "open_sink"),
+        ("generate general {} --shape 1,2,2", "cli.generate", "open_sink"),
+    ],
+)
+def test_a_signal_as_the_output_is_claimed(
+    cli, interruptible, monkeypatch, output, command, owner, name
+):
+    assert cli("inv", "in.npy", "shard.h5", "--shard", "0/1").code == 0
+    owner = resolve_name(f"lacli.{owner}")
     step = getattr(owner, name)
 
     def step_then_signal(*arguments, **options):
@@ -36,8 +48,8 @@ def test_a_signal_as_the_output_is_claimed(cli, interruptible, monkeypatch, outp
         return result
 
     monkeypatch.setattr(owner, name, step_then_signal)
-    assert cli("inv", "in.npy", output).code == 128 + signal.SIGTERM
-    assert os.listdir() == ["in.npy"]
+    assert cli(*command.format(output).split()).code == 128 + signal.SIGTERM
+    assert sorted(os.listdir()) == ["in.npy", "shard.h5"]
 
 
 def test_parquet_is_not_closed_inside_a_row_group(tmp_path, monkeypatch):

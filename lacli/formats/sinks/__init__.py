@@ -10,6 +10,7 @@ from lacli.errors import InputError
 from lacli.formats.labels import Labels
 from lacli.formats.provenance import Provenance
 from lacli.formats.sinks.base import Checkpoint, Compression, Contents, Sink
+from lacli.formats.sinks.interrupts import signals_deferred
 from lacli.formats.sinks.npy import FolderSink, NpySink, StdoutSink
 from lacli.formats.sinks.staging import Destination
 
@@ -55,6 +56,7 @@ def open_sink(
     arrays: dict[str, Item],
     provenance: Provenance | None,
     *,
+    owner: ExitStack | None = None,
     info: str | None = None,
     format: str | None = None,
     labels: Labels | None = None,
@@ -76,7 +78,8 @@ def open_sink(
     `arrays` is all that will be written, `info` included; without a `provenance` it is plain data.
     The file `info` gets a copy of the codes. The `protected` files are never replaced, and
     `threads` compress. A `durable` output is on the disk when it appears. With `shards`, an HDF5
-    output only points at those. The other keywords are those of `Contents`.
+    output only points at those. The `owner` will close the sink, and has it before a signal can
+    leave a partial file behind. The other keywords are those of `Contents`.
     """
     kind = output_kind(output, format)
     if resume and kind not in ("hdf5", "netcdf"):
@@ -97,7 +100,7 @@ def open_sink(
         kept_axes or {},
     )
     destination = Destination(output, force, tuple(protected), durable)
-    with ExitStack() as opened:
+    with signals_deferred(), ExitStack() as opened:
         # First, so that a refusal of --info leaves an interrupted run's file alone.
         if info is not None:
             codes = Contents(batch, {"info": arrays["info"]}, provenance)
@@ -116,6 +119,8 @@ def open_sink(
         if info is not None:
             sink.copy_info_to(copy)
         opened.pop_all()
+        if owner:
+            owner.enter_context(sink)
     return sink
 
 

@@ -12,7 +12,6 @@ from lacli.arrays import Array, Item, Shape
 from lacli.formats.labels import Labels
 from lacli.formats.provenance import INTERNAL, Provenance
 from lacli.formats.sinks import disk
-from lacli.formats.sinks.interrupts import signals_deferred
 
 Compression = Literal["gzip", "zstd"]
 _NO_LABELS = Labels(())
@@ -153,6 +152,5 @@ class Sink(ExitStack):
         """Around a constructor's work: if that fails, it leaves nothing behind."""
         with disk.writing(self.label), ExitStack() as undo:
             undo.push(self)
-            with signals_deferred():
-                yield
+            yield
             undo.pop_all()
