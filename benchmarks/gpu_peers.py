@@ -103,6 +103,8 @@ class CuPy(GpuPeer):
             "solve": cupy.linalg.solve,
             "inv": cupy.linalg.inv,
             "matmul": cupy.matmul,
+            "pinv": cupy.linalg.pinv,
+            "powm-whole": partial(cupy.linalg.matrix_power, n=3),
         }
         self.routines = {name: {"CuPy": call} for name, call in routines.items()}
 

@@ -220,6 +220,7 @@ class Jax(Peer):
             "polar": partial(_polar_by_svd, jnp.linalg.svd),
             "matmul": jnp.matmul,
             "expm": jax.scipy.linalg.expm,
+            "powm-whole": partial(jnp.linalg.matrix_power, n=3),
             "sqrtm": jnp.vectorize(jax.scipy.linalg.sqrtm, signature="(n,n)->(n,n)"),
         }
         super().__init__()
