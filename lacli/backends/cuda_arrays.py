@@ -18,18 +18,25 @@ DLPACK_TYPES = {
 #: NumPy has no bfloat16, so that goes by the dtype that it widens to.
 DTYPES = {code: dtype for dtype, code in DLPACK_TYPES.items()} | {(4, 16): np.dtype(np.float32)}
 
+#: The shape and dtype of an array, and the number of its GPU.
+Layout = tuple[Shape, np.dtype[Any], int]
+
+
+def _layout_of(held: Any) -> Layout:
+    if (dtype := DTYPES.get(held.dtype)) is None:
+        raise InputError("this CUDA array has a dtype that NumPy lacks; convert it to float32")
+    return tuple(held.shape), dtype, held.device
+
 
 class CudaArray:
     """An array on a GPU. `torch.from_dlpack`, `cupy.from_dlpack` and `jax.dlpack.from_dlpack` take
     it without a copy, and `numpy.asarray` copies it to the host."""
 
-    def __init__(self, held: Any) -> None:
+    def __init__(self, held: Any, layout: Layout | None = None) -> None:
+        """Giving the layout saves the time to ask `held` for it."""
         #: The same array as the CUDA module takes it.
         self.native = held
-        self.shape: Shape = tuple(held.shape)
-        if (dtype := DTYPES.get(held.dtype)) is None:
-            raise InputError("this CUDA array has a dtype that NumPy lacks; convert it to float32")
-        self.dtype: np.dtype[Any] = dtype
+        self.shape, self.dtype, self.gpu = layout or _layout_of(held)
 
     @classmethod
     def borrow(cls, array: Any, gpu: int) -> Self:
@@ -52,10 +59,6 @@ class CudaArray:
     def empty(cls, gpu: int, shape: Shape, dtype: np.dtype[Any]) -> Self:
         with cuda_errors():
             return cls(native().Array.empty(gpu, shape, DLPACK_TYPES[dtype]))
-
-    @property
-    def gpu(self) -> int:
-        return int(self.native.device)
 
     def reshape(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> Self:
         """C-contiguous, and a copy only if it has to be."""

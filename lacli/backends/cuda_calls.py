@@ -17,6 +17,7 @@ class CudaCall:
 
     def __init__(self, problem: Problem, route: Route, threads: int, gpu: int) -> None:
         self._arguments, self._names = (problem, route, threads, gpu), tuple(problem.outputs)
+        self._layouts = [(problem.batch + x.shape, x.dtype, gpu) for x in problem.outputs.values()]
         self._call = call = native().Call(gpu, open_runner(problem, route, gpu), problem.batch)
         for batch, shape in problem.operands:
             call.add_input(prod(batch), *(*shape, 1)[:2], DLPACK_TYPES[problem.dtype])
@@ -38,7 +39,7 @@ class CudaCall:
         """The outputs, caveats unless all is well with every matrix, and a solver's notices."""
         with cuda_errors():
             *found, counts = self._call.run_whole([array.native for array in arrays])
-        outputs = dict(zip(self._names, map(CudaArray, found), strict=True))
+        outputs = dict(zip(self._names, map(CudaArray, found, self._layouts), strict=True))
         if not any(counts):
             return outputs, None, []
         if not (tally := Tally(*counts)).retries:

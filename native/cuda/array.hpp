@@ -46,9 +46,11 @@ class Array {
         strides_(dense_strides()),
         own_(whole.own_) {}
 
+  bool is_dense_of(nb::dlpack::dtype wanted) const { return dtype == wanted && is_dense(); }
+
   // C-contiguous, with the same entries in the same order; a copy only if it has to be.
   Array converted(Shape new_shape, nb::dlpack::dtype new_dtype) const {
-    if (new_dtype == dtype && is_dense()) {
+    if (is_dense_of(new_dtype)) {
       Array view = *this;
       view.shape = new_shape, view.strides_ = view.dense_strides();
       return view;
@@ -147,9 +149,9 @@ class Array {
     return strides;
   }
   bool is_dense() const {
-    const std::vector<std::int64_t> dense = dense_strides();
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] > 1 && strides_[axis] != dense[axis]) return size() == 0;
+    std::int64_t dense = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
+      if (shape[axis] > 1 && strides_[axis] != dense) return size() == 0;
     }
     return true;
   }

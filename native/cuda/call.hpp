@@ -41,9 +41,11 @@ class Call {
     if (arrays.size() != inputs_.size()) throw nb::value_error("the call has other inputs");
     Job job = job_;
     std::vector<Array> dense, results;
-    for (const Layout& x : inputs_) {
-      const std::size_t k = dense.size();
-      job.inputs[k].data = dense.emplace_back(arrays[k]->converted(x.shape, x.dtype)).data();
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      const Layout& x = inputs_[k];
+      job.inputs[k].data = arrays[k]->is_dense_of(x.dtype)
+                               ? arrays[k]->data()
+                               : dense.emplace_back(arrays[k]->converted(x.shape, x.dtype)).data();
     }
     std::optional<Array> shared;
     if (bytes_ <= most_shared) shared.emplace(device_, Shape{bytes_}, nb::dtype<std::uint8_t>());
