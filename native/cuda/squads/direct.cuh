@@ -162,11 +162,11 @@ __device__ inline int cholesky(Sheet<N> a, Strip<Packet<N>> packets) {
   return failure;
 }
 
-// The first of the rows of the `candidates` whose entry is largest, or -1 if that needs a closer
-// look here or in a squad that keeps in step. The row takes the place of the last eight bits of the
-// size. They seldom decide, and a pivot is seldom near the ends of the range.
+// Finds the first of the rows of the candidates whose entry is largest. Returns false if that needs
+// a closer look, here or in a squad that keeps in step. The row takes the place of the last eight
+// bits of the size. They seldom decide, and a pivot is seldom near the ends of the range.
 template <class N>
-__device__ inline int choose_pivot_quickly(N entry, int row, bool candidate) {
+__device__ inline bool choose_pivot_quickly(N entry, int row, bool candidate, int& chosen) {
   using L = LimitsOf<N>;
   static_assert(most_threads <= 256);
   // Shifting drops the sign.
@@ -175,7 +175,8 @@ __device__ inline int choose_pivot_quickly(N entry, int row, bool candidate) {
   const unsigned lowest = high_word(L::small * 4) << 1, highest = high_word(L::large / 4) << 1;
   const bool close = key != best && (key ^ best) < 256;
   const bool extreme = best - lowest > highest - lowest;
-  return anywhere(close || extreme) ? -1 : int(~best & 255);
+  chosen = ~best & 255;
+  return !anywhere(close || extreme);
 }
 
 template <class N>
@@ -203,35 +204,49 @@ __device__ inline N reciprocal_of_ordinary(N x) {
 
 // Factors the `width` columns from `left` on, and notes the pivots' rows in `others`. The rows stay
 // where they are: an exchange only renumbers them. Each step moves the rest of a thread's panel one
-// place to the front, so that one body serves all steps.
+// place to the front, so that one body serves several steps.
 template <class N>
 __device__ inline void factor_panel(Sheet<N> a, int left, int width, Strip<Packet<N>> packets,
                                     Strip<int> others) {
   const int i = rank();
   const bool open = left <= i && i < a.rows;
   Panel<N> x = read_panel(a.block(0, 0, a.rows, open ? left + width : 0).transposed(), left, i);
-  int row = open ? i : -1, place = a.from(i, left).address;
-#pragma unroll 1
-  for (int k = left; k < left + width; ++k, place += a.right) {
+  int row = open ? i : -1, place = a.from(i, left).address, k = left;
+  // Only the `live` first entries of a panel are still needed.
+  const auto take_steps = [&](auto live, int count) {
+    using Front = Run<N, live.value>;
     const auto eliminate = [&](int other, auto divide) {
-      Packet<N>& packet = packets[k & 1];
-      if (row == other) packet.entries = x, others[k - left] = other;
+      Front& packet = reinterpret_cast<Front&>(packets[k & 1]);
+      Front front;
+      LACLI_FOR (s, 0, live.value) front[s] = x[s];
+      if (row == other) packet = front, others[k - left] = other;
       row = row == other ? k : row == k ? other : row;
       sync();
-      const Panel<N> above = packet.entries;
+      const Front above = packet;
       const N multiplier = row > k ? divide(x[0], above[0]) : constant<N>(0);
       if (row >= 0) Sheet<N>::at(place) = row > k ? multiplier : x[0];
-      LACLI_FOR (s, 1, panel) x[s - 1] = mul_sub(multiplier, above[s], x[s]);
+      LACLI_FOR (s, 1, live.value) x[s - 1] = mul_sub(multiplier, above[s], x[s]);
     };
-    if (const int other = choose_pivot_quickly(x[0], row, row >= k); other >= 0) [[likely]] {
-      eliminate(other, [](N entry, N pivot) { return entry * reciprocal_of_ordinary(pivot); });
-    } else {
-      eliminate(choose_pivot(x[0], row, row >= k), [](N entry, N pivot) {
-        // A neighbour may be the cause, so an ordinary pivot gets the same bits as above.
-        if (Divisor<N>::is_extreme(pivot)) return Divisor<N>::of(pivot).divide(entry);
-        return entry * reciprocal_of_ordinary(pivot);
-      });
+#pragma unroll 1
+    for (; count > 0; --count, ++k, place += a.right) {
+      if (int other; choose_pivot_quickly(x[0], row, row >= k, other)) [[likely]] {
+        eliminate(other, [](N entry, N pivot) { return entry * reciprocal_of_ordinary(pivot); });
+      } else {
+        eliminate(choose_pivot(x[0], row, row >= k), [](N entry, N pivot) {
+          // A neighbour may be the cause, so an ordinary pivot gets the same bits as above.
+          if (Divisor<N>::is_extreme(pivot)) return Divisor<N>::of(pivot).divide(entry);
+          return entry * reciprocal_of_ordinary(pivot);
+        });
+      }
     }
+  };
+  const int end = least(left + width, a.rows - 1);
+  take_steps(Size<panel>{}, width - panel / 2);
+  take_steps(Size<panel / 2>{}, end - k);
+  // The last row has no choice of pivot, and nothing below it.
+  if (end < left + width && row >= 0) {
+    Sheet<N>::at(place) = x[0];
+    if (row == end) others[end - left] = end;
   }
 }
 
@@ -242,7 +257,7 @@ __device__ inline void lu(Sheet<N> a, Sheet<Real<N>> pivots, Strip<Packet<N>> pa
   const int m = a.rows, n = a.cols, steps = least(m, n), own = rank();
   const Strip<int> others{packets.address + 2 * int(sizeof(Packet<N>))};
   sync();
-  // The last row has no choice of pivot and nothing below it, so it needs no panel of its own.
+  // The last row needs no panel of its own.
   if (own == 0 && m <= n) pivots(0, m - 1) = Real<N>(m - 1);
 #pragma unroll 1
   for (int left = 0; left < least(m - 1, n); left += panel) {
