@@ -141,7 +141,9 @@ LACLI_INLINE T inverse_power(T power) {
 // The exponent of a normal power of two.
 template <Plain T>
 LACLI_INLINE T exponent_of(T power) {
-  return T(::ilogb(power));
+  typename Limits<T>::Bits bits;
+  memcpy(&bits, &power, sizeof power);
+  return T(int(bits >> (sizeof(T) == 8 ? 52 : 23)) - Limits<T>::largest_exponent);
 }
 
 // The reverse, for a whole exponent in the normal range.

@@ -13,7 +13,7 @@ struct whole_power : Frame<1> {
     double power;
     LACLI_FIELDS(power)
   };
-  static constexpr bool has_wide_lanes = false;
+  static constexpr bool has_wide_lanes = false, has_order_two = true;
 
   // Whether simd/in_rows.hpp and cuda/kernels/shortcuts.cpp may try first.
   template <class T>

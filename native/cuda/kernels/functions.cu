@@ -1,5 +1,6 @@
 #include "algorithms/block_turns.hpp"
 #include "algorithms/squaring.hpp"
+#include "cuda/kernels/drops.cuh"
 #include "cuda/kernels/functions.hpp"
 #include "cuda/kernels/team.cuh"
 #include "frame/spectrum.hpp"
@@ -7,40 +8,34 @@
 namespace lacli::cuda {
 
 template <class S>
-struct Terms {
-  S of[Combination<S>::most_terms];
-};
-
-template <class S>
 void Functions<S>::combine(const Combination<S>& combination) {
-  const Combination<S> c = combination;
-  scan(
-      "combine", c.to[0], Peaks<R, 1>{},
-      [=] __device__(int lane, int i, int j) {
-        Terms<S> x;
-        LACLI_UNROLL
-        for (int term = 0; term < Combination<S>::most_terms; ++term) {
-          x.of[term] = term < c.terms ? c.from[term](lane, i, j) : constant<S>(0);
-        }
-        return x;
-      },
-      [=] __device__(int lane, int i, int j, Terms<S> x, R*) {
-        // Not while reading, where each term would wait for the one before it.
-        LACLI_UNROLL
-        for (int term = 0; term < Combination<S>::most_terms; ++term) {
-          if (c.factors[term]) x.of[term] = x.of[term] * c.factors[term].number(lane);
-        }
-        LACLI_UNROLL
-        for (int k = 0; k < Combination<S>::most_sums; ++k) {
-          if (k >= c.sums) continue;
-          S sum = constant<S>(0);
-          LACLI_UNROLL
-          for (int term = Combination<S>::most_terms - 1; term >= 0; --term) {
-            sum = mul_add(c.weights[k][term], x.of[term], sum);
-          }
-          c.to[k](lane, i, j) = sum;
-        }
-      });
+  constexpr int terms = Combination<S>::most_terms, sums = Combination<S>::most_sums;
+  Combination<S> c = combination;
+  if (c.to[0].rows > 1 && !c.to[0][0].runs_along_rows()) {
+    for (Batch<S>& a : c.from) a = a.transposed();
+    for (Batch<S>& a : c.to) a = a.transposed();
+  }
+  each_drop("combine", c.to[0], [=] __device__(Drop drop) {
+    Drop::Entries<S> x[terms] = {};
+    LACLI_FOR (term, 0, terms) {
+      if (term < c.terms) x[term] = drop.read(c.from[term]);
+    }
+    // Not while reading, where each term would wait for the one before it.
+    LACLI_FOR (term, 0, terms) {
+      if (!c.factors[term]) continue;
+      const R factor = c.factors[term].number(drop.lane);
+      LACLI_FOR (i, 0, Drop::depth) x[term][i] = x[term][i] * factor;
+    }
+    LACLI_FOR (k, 0, sums) {
+      if (k >= c.sums) break;
+      Drop::Entries<S> sum{};
+      LACLI_FOR (back, 0, terms) {
+        const int term = terms - 1 - back;
+        LACLI_FOR (i, 0, Drop::depth) sum[i] = mul_add(c.weights[k][term], x[term][i], sum[i]);
+      }
+      drop.write(sum, c.to[k]);
+    }
+  });
 }
 
 template <class S>

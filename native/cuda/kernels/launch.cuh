@@ -51,6 +51,12 @@ __device__ inline void finish_copies() {
   __pipeline_wait_prior(0);
 }
 
+// The same for those that it had started before its last call of either.
+__device__ inline void finish_earlier_copies() {
+  __pipeline_commit();
+  __pipeline_wait_prior(1);
+}
+
 // Ends the calling thread.
 __device__ inline void exit_thread() { asm volatile("exit;"); }
 

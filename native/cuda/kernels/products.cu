@@ -1,5 +1,6 @@
 // Products of batches. A block of threads computes a tile of one product.
 #include "algorithms/squaring.hpp"
+#include "cuda/kernels/drops.cuh"
 #include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/plain_tiles.cuh"
 #include "cuda/kernels/tensor_tiles.cuh"
@@ -62,14 +63,16 @@ struct TileProduct {
     typename Tile::FeedOfA feed_a(a[lane].from(top, 0).transposed(), of_a);
     typename Tile::FeedOfB feed_b(b[lane].from(0, left), of_b);
     Tile tile;
-    // The next panels are on their way while these are multiplied.
+    // The next panels are on their way while these are multiplied. The first two start together.
 #pragma unroll 1
     for (int start = -panel_depth, next = 0; start < a.cols; start += panel_depth, next ^= 1) {
-      if (start >= 0) finish_copies(), __syncthreads();
+      if (start > 0) finish_copies(), __syncthreads();
       if (start + panel_depth < a.cols) {
         feed_a.start_next(stages[next].of_a, of_a), feed_b.start_next(stages[next].of_b, of_b);
       }
+      if (start <= 0) finish_earlier_copies();
       if (start < 0) continue;
+      if (start == 0) __syncthreads();
       const Panels& panels = stages[next ^ 1];
       const auto add = [&](int k) { tile.add(panels.of_a, of_a, panels.of_b, of_b, k); };
       if constexpr (Tile::rows >= 64) {
@@ -271,14 +274,17 @@ void Products<S>::square_off_diagonal(Batch<S> n, Batch<S> square, Batch<S> d,
   const IntoSquare<S> into{n, square, d, lanes};
   if (n.rows <= largest_tile<S>) return multiply_into(n, n, into, {});
   multiply(n, n, square);
-  scan(
-      "square_off_diagonal", n, Peaks<Real<S>, 1>{},
-      [=] __device__(int lane, int i, int j) {
-        return into.prepared(n(lane, i, j), lane, i, j, square(lane, i, j));
-      },
-      [=] __device__(int lane, int i, int j, S x, Real<S>*) {
-        if (into.wants(lane)) into.store(n(lane, i, j), lane, i, j, x);
-      });
+  if (!n[0].runs_along_rows()) n = n.transposed(), square = square.transposed();
+  each_drop("square_off_diagonal", n, [=] __device__(Drop drop) {
+    if (!into.wants(drop.lane)) return;
+    Drop::Entries<S> x = drop.read(n);
+    const Drop::Entries<S> sums = drop.read(square);
+    LACLI_FOR (k, 0, Drop::depth) {
+      const int i = drop.top + k, j = drop.column;
+      if (k < drop.rows && i != j) x[k] = into.prepared(x[k], drop.lane, i, j, sums[k]);
+    }
+    drop.write(x, n);
+  });
 }
 
 LACLI_FOR_EACH_DTYPE(Products)
