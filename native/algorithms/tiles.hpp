@@ -28,6 +28,7 @@ struct Size {
 // Covers begin..end with calls of body(Size<N>, start), N = Width but for the remainder.
 template <int Width, class Body>
 LACLI_INLINE void for_strips(int begin, int end, Body body) {
+  static_assert(Width <= 4, "the remainder is at most a pair and a single one");
   int start = begin;
   for (; start + Width <= end; start += Width) body(Size<Width>{}, start);
   if constexpr (Width > 2) {

@@ -118,6 +118,14 @@ def test_the_batch_route_fits_in_99_kb(name, dtype, n):
         checked(name, *inputs_for(name, (2, n, n), dtype))
 
 
+@pytest.mark.parametrize("name", ["eigh", "tridiagonal"])
+@pytest.mark.parametrize("n", [161, 191, 256])
+def test_a_symmetric_matrix_that_stays_in_global_memory(name, n):
+    (a,) = inputs_for(name, (3, n, n), "float32")
+    with on_a_small_card():
+        assert_same_bits(run(name, a[2]), checked(name, a), 2)
+
+
 @pytest.mark.parametrize(("m", "n", "columns"), [(8, 8, 20), (20, 20, 36), (36, 20, 40)])
 def test_kept_factors_do_not_depend_on_the_size_of_the_squad(m, n, columns):
     a, b = general((6, 1, m, n), "float32"), general((6, 3, m, columns), "float32")

@@ -1,7 +1,9 @@
 #include "algorithms/householder.hpp"
+#include "algorithms/tiles.hpp"
 #include "cuda/kernels/entries.hpp"
 #include "cuda/kernels/factorizations.hpp"
 #include "cuda/kernels/hermitian_update.cuh"
+#include "cuda/kernels/instructions.cuh"
 #include "cuda/kernels/team.cuh"
 
 namespace lacli::cuda {
@@ -64,6 +66,44 @@ __device__ S reduce_column(const Team& team, Matrix<S> a, Vector<S> buffer) {
   return tau;
 }
 
+// A = A - p qᵀ - q pᵀ and then w = A v, for a symmetric A in global memory. A thread takes a part
+// of one column, and a warp begins at a cache line, which lies `skew` entries before A. `sums` has
+// room for each thread and each column.
+__device__ void update_and_multiply(const Team& team, Matrix<float> a, int skew, const float* p,
+                                    const float* q, const float* v, float* sums, float* w) {
+  if (!a.runs_along_rows()) a = a.transposed();
+  const int n = a.rows, down = a.down;
+  const int width = least(divide_up(n + skew, warp_size) * warp_size, team.size);
+  const int parts = team.size / width, part = team.rank / width, height = divide_up(n, parts);
+  for (int j = team.rank % width - skew; j < n && part < parts; j += width) {
+    if (j < 0) continue;
+    const float pj = p[j], qj = q[j];
+    float sum = 0;
+    float* next = static_cast<float*>(global_pointer(a.at(part * height, j)));
+    const auto take = [&](auto count, int top) {
+      float x[count.value];
+      LACLI_FOR (k, 0, count.value) x[k] = *advance(next, k * down);
+      LACLI_FOR (k, 0, count.value) {
+        *advance(next, k * down) = x[k] = hermitian_update(x[k], p[top + k], q[top + k], pj, qj);
+        sum = mul_add(x[k], v[top + k], sum);
+      }
+      next = advance(next, count.value * down);
+    };
+    const int end = least(n, (part + 1) * height);
+    int top = part * height;
+#pragma unroll 1
+    for (; top + 8 <= end; top += 8) take(Size<8>{}, top);
+    for_strips<4>(top, end, take);
+    sums[part * n + j] = sum;
+  }
+  team.sync();
+  for (int j = team.rank; j < n; j += team.size) {
+    float sum = sums[j];
+    for (int other = 1; other < parts; ++other) sum += sums[other * n + j];
+    w[j] = sum;
+  }
+}
+
 }  // namespace
 
 // Runs reduce(team, lane, matrix, buffer) on each matrix, with a buffer of `buffer_size` entries.
@@ -124,9 +164,9 @@ void Reflectors<S>::hessenberg(Batch<S> a, int low, int high, Batch<S> tau) {
 // Both triangles are kept, so that every thread has a whole column to work on.
 template <class S>
 void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> tau) {
-  const int n = a.rows;
+  const int n = a.rows, sums = sizeof(S) == 4 ? greatest(n, team_size(n, n)) : 0;
   launch_reduction(
-      "tridiagonalize", a, 4 * n,
+      "tridiagonalize", a, 4 * n + sums,
       [=] __device__(const Team& team, int lane, Matrix<S> x, Vector<S> buffer) {
         const auto each_upper_entry = [&](auto visit) {
           for (int i = team.rank / warp_size; i < n; i += team.size / warp_size) {
@@ -170,9 +210,12 @@ void Reflectors<S>::tridiagonalize(Batch<S> a, Batch<R> d, Batch<R> e, Batch<S> 
             team.each_column(rest, [&](Vector<S> column, int j, Share share) {
               pass_over(column, j, share, false);
             });
+          } else if constexpr (sizeof(S) == 4) {
+            update_and_multiply(team, rest, (k + 1) % warp_size, old_v + 1, old_w + 1, v,
+                                buffer.data + 4 * n, w);
           } else {
-            // A warp follows the memory. Turning round at each step finds the last lines in the
-            // cache.
+            // Wider entries outgrow the cache. A warp follows the memory, and turning round at each
+            // step finds the last lines still there.
             const bool by_rows = x.runs_along_rows();
             for (int count = team.rank / warp_size; count < rest.rows;
                  count += team.size / warp_size) {
