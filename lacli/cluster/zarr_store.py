@@ -158,13 +158,13 @@ def open_output(
     with signals_deferred():
         sink = ZarrSink(destination, contents, request.compress, 1, adopts=True)
         resources.enter_context(sink)
-        if store:
-            sink.adopt(store.arrays, store.chunking)
-        if request.info is not None:
-            codes = {"info": program.outputs["info"]}
-            rules: dict[str, Any] = {"force": request.force, "protected": protected}
-            copy = open_sink(request.info, inputs.batch, codes, provenance, durable=True, **rules)
-            sink.copy_info_to(copy)
+    if store:
+        sink.adopt(store.arrays, store.chunking)
+    if request.info is not None:
+        codes = {"info": program.outputs["info"]}
+        rules: dict[str, Any] = {"force": request.force, "protected": protected, "durable": True}
+        with signals_deferred():
+            sink.copy_info_to(open_sink(request.info, inputs.batch, codes, provenance, **rules))
     return sink
 
 

@@ -12,6 +12,7 @@ from kernel_cases import CASES, assert_close, assert_same_bits, checked, general
 from kernel_routes import take_route
 
 import lacli
+from lacli.backends import foreign
 from lacli.backends.cuda_arrays import CudaArray
 from lacli.backends.cuda_devices import native
 from lacli.errors import HostStepWarning
@@ -101,6 +102,13 @@ def test_host_steps_come_back_to_the_device(torch, options):
     with pytest.warns(HostStepWarning):
         result, expected = (lacli.schur(x, **options) for x in (torch.from_numpy(a).cuda(), a))
     assert_same_bits(on_host(result), expected)
+
+
+def test_only_a_tensor_on_our_own_stream_takes_the_short_way(torch):
+    tensor = torch.eye(3, device="cuda")
+    assert foreign._plain_tensor(torch, tensor).shape == (3, 3)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        assert foreign._plain_tensor(torch, tensor) is None
 
 
 def test_work_pending_on_another_stream_comes_first(torch):

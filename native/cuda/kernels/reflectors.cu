@@ -67,8 +67,8 @@ __device__ S reduce_column(const Team& team, Matrix<S> a, Vector<S> buffer) {
 }
 
 // A = A - p qᵀ - q pᵀ and then w = A v, for a symmetric A in global memory. A thread takes a part
-// of one column, and a warp begins at a cache line, which lies `skew` entries before A. `sums` has
-// room for each thread and each column.
+// of one column. The first warp begins `skew` entries before A, which is at a cache line if the
+// rows of the whole matrix are. `sums` has room for each thread and each column.
 __device__ void update_and_multiply(const Team& team, Matrix<float> a, int skew, const float* p,
                                     const float* q, const float* v, float* sums, float* w) {
   if (!a.runs_along_rows()) a = a.transposed();
