@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 #: From the bottom up. A module may import from its own folder and from earlier rows.
 LAYERS = [
-    {"arrays", "errors", "silence", "version", "wording"},
+    {"arrays", "errors", "last_words", "silence", "version", "wording"},
     {"blocks", "headroom", "sizes"},
     {"formats", "generate", "operations"},
     {"formulas"},

@@ -16,6 +16,7 @@ from lacli.cli.options import option
 from lacli.cli.plain_values import accept_plain_values
 from lacli.cli.signals import interruption_behind
 from lacli.errors import InputError, LacliError, MachineError
+from lacli.last_words import write_last_words
 from lacli.version import __version__
 
 #: Each has a module of its name in this package, with a function of that name that returns the
@@ -50,12 +51,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BaseException as error:
         code, message = _explain(error)
-        if not interruption_behind(error):  # A stalled reader would hold up the flush for ever.
+        interrupted = interruption_behind(error) is not None
+        if not interrupted:  # A stalled reader would hold up the flush for ever.
             with suppress(OSError):
                 sys.stdout.flush()
-        with suppress(OSError):
-            if message:
-                terminal.say(f"lacli: {message}")
+        if message:
+            write_last_words(lambda: terminal.say(f"lacli: {message}"), interrupted=interrupted)
         return code
     return int(code or 0) if arguments else InputError.exit_code
 

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import resource
+import select
 import signal
 import subprocess
 import time
@@ -80,6 +81,21 @@ def test_a_reader_that_goes_away_or_stalls(lacli_command, close, code, form):
         assert process.wait(20) == code
         assert process.stderr.read() == (b"" if close else b"lacli: stopped by SIGTERM\n")
     assert os.listdir() == ["in.npy"]
+
+
+@pytest.mark.parametrize("form", [[], ["--format", "table"]], ids=["binary", "text"])
+def test_a_stalled_reader_of_both_streams(lacli_command, form):
+    command = [*lacli_command, "qr", "in.npy", "-", "--only", "q", *form]
+    reader, writer = os.pipe()
+    with subprocess.Popen(command, stdout=writer, stderr=writer) as process:
+        try:
+            while process.poll() is None and select.select([], [writer], [], 0)[1]:
+                time.sleep(0.01)
+            process.terminate()
+            assert process.wait(20) == 143
+        finally:
+            os.close(reader)
+            os.close(writer)
 
 
 def test_closed_standard_streams(cli_process):

@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from threading import Thread
 from typing import IO
 
 import numpy as np
@@ -19,10 +18,10 @@ from lacli.formats.labels import Labels
 from lacli.formats.provenance import INTERNAL
 from lacli.formats.sinks import disk
 from lacli.formats.sinks.base import Contents, Sink
+from lacli.last_words import write_last_words
 
 #: An array that waits for its turn moves from memory to a temporary file beyond this.
 _WAITING_BYTES = 1 << 20
-_PATIENCE_SECONDS = 2
 _INCOMPLETE = "\nINCOMPLETE: the run stopped before this text was whole\n"
 _CUT = "\nCut short. Add --format table to print all of it, or write it to a file.\n"
 
@@ -112,19 +111,9 @@ class PrintedSink(Sink):
 
     def _mark_if_incomplete(self) -> None:
         """What has gone down a pipe cannot be taken back, and fewer lines would look whole."""
-        if not self._begun or self._whole:
-            return
-
-        def mark() -> None:
-            with suppress(OSError):
-                _print([_INCOMPLETE])
-
-        if isinstance(sys.exception(), Exception | None):
-            mark()
-        else:  # An interrupt has to end the run even if the reader, such as a pager, has stalled.
-            marking = Thread(target=mark, daemon=True)
-            marking.start()
-            marking.join(_PATIENCE_SECONDS)
+        if self._begun and not self._whole:
+            interrupted = not isinstance(sys.exception(), Exception | None)
+            write_last_words(lambda: _print([_INCOMPLETE]), interrupted=interrupted)
 
 
 def _shown(contents: Contents, name: str) -> Shown:
