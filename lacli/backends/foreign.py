@@ -43,7 +43,7 @@ def _plain_tensor(torch: Any, tensor: Any) -> "CudaArray | None":
     ordinary = torch.float64, torch.float32, torch.complex128, torch.complex64
     if tensor.dtype not in ordinary or tensor.layout is not torch.strided:
         return None
-    # The public way to the stream takes as long as a launch. PyTorch calls AMD's GPUs CUDA too.
+    # The public way to the stream builds an object, slowly. PyTorch calls AMD's GPUs CUDA too.
     stream_on = getattr(torch._C, "_cuda_getCurrentRawStream", None)
     if torch.version.hip or not stream_on or stream_on(gpu) != 0:
         return None
