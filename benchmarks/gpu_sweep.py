@@ -37,8 +37,14 @@ Row = dict[str, Any]
 
 
 def measure(
-    operation: str, dtype: str, orders: Sequence[int], megabytes: float, peers: Sequence[GpuPeer]
+    operation: str,
+    dtype: str,
+    orders: Sequence[int],
+    megabytes: float,
+    peers: Sequence[GpuPeer],
+    share: float | None,
 ) -> list[Row]:
+    """`share` is the part of the stack that the peers get. Without one, it is searched for."""
     with ThreadPoolExecutor(usable_cores()) as pool:
         cells = list(pool.map(lambda n: Cell(operation, n, dtype, megabytes, PACE), orders))
         rows = [
@@ -50,7 +56,7 @@ def measure(
         followers = [x for x in cells if anchor_of[x.order] in set(orders) - {x.order}]
         for peer in peers:
             for name in peer.routines.get(operation, {}):
-                leads = {x.order: Trial(x, peer, name) for x in cells if x not in followers}
+                leads = {x.order: Trial(x, peer, name, share) for x in cells if x not in followers}
                 Trial.run_all([*leads.values()], pool.map)
                 shares = {
                     n: x.count / x.cell.count for n, x in leads.items() if name in x.cell.peers
@@ -124,6 +130,11 @@ def main(argv: list[str]) -> int:
     add_names(parser, "--dtypes", dtypes, dtypes[:2])
     parser.add_argument("--sizes", default=",".join(map(str, ORDERS)), help="orders")
     parser.add_argument("--megabytes", type=float, default=256, help="of one input")
+    parser.add_argument(
+        "--whole",
+        action="store_true",
+        help="give the peers the whole stack at once, so that JAX compiles only once for an order",
+    )
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--plot", type=Path, help="where to save the picture")
     options = parser.parse_args(argv)
@@ -136,11 +147,11 @@ def main(argv: list[str]) -> int:
     print(f"{torch.cuda.get_device_name()}; {describe_machine()}")
     orders = [*map(int, options.sizes.split(","))]
     rows: list[Row] = []
-    missed = False
+    missed, share = False, 1 if options.whole else None
     for operation, dtype in product(options.ops, options.dtypes):
         if peers and not any(operation in peer.routines for peer in peers):
             continue
-        rows += (own := measure(operation, dtype, orders, options.megabytes, peers))
+        rows += (own := measure(operation, dtype, orders, options.megabytes, peers, share))
         missed |= report(f"{operation}, {dtype}", own)
         if options.json:
             options.json.write_text(json.dumps(rows))

@@ -37,7 +37,7 @@ class Peer:
 
 
 def _refactored(cholesky: Callable[[Any], Any], l: Any, v: Any) -> Any:
-    """The Cholesky update of a peer that has none."""
+    """The Cholesky update of a peer that has none for a stack."""
     return cholesky(l @ l.mT.conj() + v[..., :, None] * v[..., None, :].conj())
 
 
