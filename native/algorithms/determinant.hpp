@@ -118,10 +118,7 @@ LACLI_RARE int unbounded_determinant(Arena& arena, Matrix<S> a, Unbounded<S>& pr
   const auto set = [&](int i, int j, S x, int exponent) {
     constexpr int of_zero = -(1 << 29);
     const R size = larger(magnitude(real(x)), magnitude(imag(x)));
-    typename L::Bits bits;
-    memcpy(&bits, &size, sizeof size);
-    const int of_normal = int(bits >> (sizeof(R) == 8 ? 52 : 23)) - L::largest_exponent;
-    const int own = size >= L::min ? of_normal : size == 0 ? 0 : ::ilogb(size);
+    const int own = size >= L::min ? int(exponent_of(size)) : size == 0 ? 0 : ::ilogb(size);
     a(i, j) = shifted(x, -own), exponents(i, j) = is_zero(x) ? of_zero : exponent + own;
   };
   for (int j = 0; j < n; ++j) {

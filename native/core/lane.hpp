@@ -24,7 +24,7 @@ struct Limits<double> {
   using Bits = std::uint64_t;
   static constexpr Bits exponent_bits = 0x7ff0000000000000;
   static constexpr double eps = 0x1p-52, min = 0x1p-1022, max = 0x1.fffffffffffffp1023;
-  static constexpr int largest_exponent = 1023;
+  static constexpr int largest_exponent = 1023, fraction_bits = 52;
   // A sum of squares between these has lost nothing to underflow, and has a finite reciprocal.
   static constexpr double small_square = 0x1p-970, large_square = 0x1p970;
   static constexpr double small = 0x1p-485, large = 0x1p485;
@@ -37,7 +37,7 @@ struct Limits<float> {
   using Bits = std::uint32_t;
   static constexpr Bits exponent_bits = 0x7f800000;
   static constexpr float eps = 0x1p-23f, min = 0x1p-126f, max = 0x1.fffffep127f;
-  static constexpr int largest_exponent = 127;
+  static constexpr int largest_exponent = 127, fraction_bits = 23;
   static constexpr float small_square = 0x1p-102f, large_square = 0x1p102f;
   static constexpr float small = 0x1p-51f, large = 0x1p51f;
   static constexpr float faint = 0x1p-80f, lift = 0x1p64f, towering = 0x1p111f, drop = 0x1p-16f;
@@ -138,12 +138,12 @@ LACLI_INLINE T inverse_power(T power) {
   return 1 / power;
 }
 
-// The exponent of a normal power of two.
+// The exponent of a positive normal number.
 template <Plain T>
 LACLI_INLINE T exponent_of(T power) {
   typename Limits<T>::Bits bits;
   memcpy(&bits, &power, sizeof power);
-  return T(int(bits >> (sizeof(T) == 8 ? 52 : 23)) - Limits<T>::largest_exponent);
+  return T(int(bits >> Limits<T>::fraction_bits) - Limits<T>::largest_exponent);
 }
 
 // The reverse, for a whole exponent in the normal range.
@@ -153,7 +153,7 @@ LACLI_INLINE T power_of_two(T exponent) {
   T x = exponent + (1 / Limits<T>::eps + Limits<T>::largest_exponent);
   Bits bits;
   memcpy(&bits, &x, sizeof x);
-  bits = bits << (sizeof(T) == 8 ? 52 : 23) & Limits<T>::exponent_bits;
+  bits = bits << Limits<T>::fraction_bits & Limits<T>::exponent_bits;
   memcpy(&x, &bits, sizeof x);
   return x;
 }

@@ -16,7 +16,7 @@ constexpr bool has_fused_mul_add = LACLI_HAS_FMA;
 template <class R>
 constexpr bool is_double = sizeof(Element<R>) == 8;
 template <class R>
-constexpr int fraction_bits = is_double<R> ? 52 : 23;
+constexpr int fraction_bits = Limits<Element<R>>::fraction_bits;
 template <class R>
 constexpr int sign_bit = is_double<R> ? 63 : 31;
 

@@ -141,7 +141,7 @@ struct Pack {
 
  private:
   using Bits = typename Limits<T>::Bits;
-  static constexpr int fraction_bits = sizeof(T) == 8 ? 52 : 23, bias = Limits<T>::largest_exponent;
+  static constexpr int fraction_bits = Limits<T>::fraction_bits, bias = Limits<T>::largest_exponent;
 
   LACLI_INLINE Pack keep_bits(Bits bits) const {
     typedef Bits Integers __attribute__((vector_size(vector_bytes)));
