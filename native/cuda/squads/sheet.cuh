@@ -7,7 +7,9 @@
 
 namespace lacli::cuda::squad {
 
-// A Matrix with addresses of 32 bits, which the compiler knows to be shared.
+// A Matrix with addresses of 32 bits, which the compiler knows to be shared. Its pitch is odd, so a
+// row or a column is spread over the banks. A diagonal is not: at a pitch of 31 it lies in one
+// bank, and its threads take turns. So in a loop, the threads should stand along a row or a column.
 template <class N>
 struct Sheet {
   int address, rows, cols, down, right;

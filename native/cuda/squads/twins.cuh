@@ -36,13 +36,15 @@ __device__ inline void scale(Matrix<S> a, Factor factor) {
   change_entries(sheet(a), [&](PlainOf<S> x) { return x * plain(factor); });
 }
 
-// x = change(x) for the entries (i, j) with i - j ≥ first_subdiagonal.
+// x = change(x) for the entries (i, j) with i - j ≥ first_subdiagonal. All threads start in the
+// last row, for the sake of the banks; see `Sheet`.
 template <class N, class Change>
 __device__ inline void change_lower(squad::Sheet<N> a, int first_subdiagonal, Change change) {
+  a = a.rows_reversed();
   squad::share_writes(a.cols, [&](int j) {
     squad::each(
-        j + first_subdiagonal, a.rows, [&](int i) { return change(a(i, j)); },
-        [&](int i, N x) { a(i, j) = x; });
+        0, a.rows - j - first_subdiagonal, [&](int up) { return change(a(up, j)); },
+        [&](int up, N x) { a(up, j) = x; });
   });
 }
 
@@ -79,16 +81,13 @@ __device__ inline Real<S> largest_binade(Matrix<S> a) {
   return uniform(squad::largest_binade_among<Element<S>>(largest));
 }
 
-// Calls visit(i, j) on this thread's part of all j < i < n. Each thread pairs its own index with
-// the next n / 2, round the circle.
+// Calls visit(i, j) on this thread's part of all j < i < n. Columns j and n - 2 - j have n entries
+// below the diagonal together, one for each thread. For even n, the middle column has no partner.
 template <class Visit>
 __device__ inline void share_pairs(int n, Visit visit) {
-  const int own = squad::rank(), count = own < n ? (n - (2 * own >= n)) / 2 : 0;
+  const int own = squad::rank(), count = own < n ? (n - (2 * own < n)) / 2 : 0;
 #pragma unroll 2
-  for (int distance = 1; distance <= count; ++distance) {
-    const int other = own + distance;
-    visit(other < n ? other : own, other < n ? own : other - n);
-  }
+  for (int j = 0; j < count; ++j) visit(own > j ? own : n - 1 - own, own > j ? j : n - 2 - j);
 }
 
 template <Group G, InSquad S>
