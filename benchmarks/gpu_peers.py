@@ -19,6 +19,8 @@ Routine = Callable[..., Any]
 class GpuPeer:
     #: Operation → the library's ways to do it, by name.
     routines: dict[str, dict[str, Routine]]
+    #: It compiles again for each size of the stack.
+    compiles = False
 
     def prepare(self, routine: Routine, inputs: Sequence[Any]) -> Callable[[], Any]:
         """The call to time, on inputs that export DLPack. It waits for the GPU."""
@@ -59,6 +61,8 @@ class PyTorchGpu(GpuPeer):
 
 
 class JaxGpu(GpuPeer):
+    compiles = True
+
     def __init__(self) -> None:
         import jax
         from jax.lax import linalg

@@ -42,9 +42,8 @@ def measure(
     orders: Sequence[int],
     megabytes: float,
     peers: Sequence[GpuPeer],
-    share: float | None,
+    whole: bool,
 ) -> list[Row]:
-    """`share` is the part of the stack that the peers get. Without one, it is searched for."""
     with ThreadPoolExecutor(usable_cores()) as pool:
         cells = list(pool.map(lambda n: Cell(operation, n, dtype, megabytes, PACE), orders))
         rows = [
@@ -55,6 +54,7 @@ def measure(
         anchor_of = {n: min((x for x in ANCHORS if x >= n), default=n) for n in orders}
         followers = [x for x in cells if anchor_of[x.order] in set(orders) - {x.order}]
         for peer in peers:
+            share = 1 if whole and peer.compiles else None
             for name in peer.routines.get(operation, {}):
                 leads = {x.order: Trial(x, peer, name, share) for x in cells if x not in followers}
                 Trial.run_all([*leads.values()], pool.map)
@@ -133,7 +133,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--whole",
         action="store_true",
-        help="give the peers the whole stack at once, so that JAX compiles only once for an order",
+        help="give JAX the whole stack, so that it compiles once; only for what it batches",
     )
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--plot", type=Path, help="where to save the picture")
@@ -147,11 +147,11 @@ def main(argv: list[str]) -> int:
     print(f"{torch.cuda.get_device_name()}; {describe_machine()}")
     orders = [*map(int, options.sizes.split(","))]
     rows: list[Row] = []
-    missed, share = False, 1 if options.whole else None
+    missed = False
     for operation, dtype in product(options.ops, options.dtypes):
         if peers and not any(operation in peer.routines for peer in peers):
             continue
-        rows += (own := measure(operation, dtype, orders, options.megabytes, peers, share))
+        rows += (own := measure(operation, dtype, orders, options.megabytes, peers, options.whole))
         missed |= report(f"{operation}, {dtype}", own)
         if options.json:
             options.json.write_text(json.dumps(rows))
