@@ -133,7 +133,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--whole",
         action="store_true",
-        help="give JAX the whole stack, so that it compiles once; only for what it batches",
+        help="give JAX the whole stack, so that it compiles only once for each order. This can take"
+        " hours where JAX works on one matrix after another, as in svd, polar and tridiagonal.",
     )
     parser.add_argument("--json", type=Path, help="where to save the times")
     parser.add_argument("--plot", type=Path, help="where to save the picture")
