@@ -140,9 +140,9 @@ LACLI_INLINE T inverse_power(T power) {
 
 // The exponent of a positive normal number.
 template <Plain T>
-LACLI_INLINE T exponent_of(T power) {
+LACLI_INLINE T exponent_of(T x) {
   typename Limits<T>::Bits bits;
-  memcpy(&bits, &power, sizeof power);
+  memcpy(&bits, &x, sizeof x);
   return T(int(bits >> Limits<T>::fraction_bits) - Limits<T>::largest_exponent);
 }
 
