@@ -15,7 +15,7 @@ class Exponential(Operation):
     frame = "exponential"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(0.3, 0.0015), workspace=(6, 8), thread_share=1 / 2),
+        Cost(nanoseconds=(0.3, 0.0015), workspace=(6, 8), thread_bytes=(600, 600)),
         squad=Squad(5, first=(6, 5), side=48),
         wide={},
         lanes={
@@ -35,7 +35,7 @@ class SchurFunction(Operation):
     frame = "schur_function"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(3.0, 0.04), workspace=(14, 24), thread_share=1 / 4),
+        Cost(nanoseconds=(3.0, 0.04), workspace=(14, 24), thread_bytes=(400, 650)),
         wide={"avx512": Spans(12, 12, 12, 12), "avx2": Spans(20, 20, 8, 16)},
         lanes={},
     )
@@ -44,7 +44,7 @@ class SchurFunction(Operation):
 
 
 _NEGATIVE_POWER = Tuning(
-    Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_share=1 / 2),
+    Cost(nanoseconds=(0.15, 0.002), workspace=(5, 8), thread_bytes=(600, 600)),
     squad=Squad(4, first=(6, 5), side=16),
     wide={},
     lanes={
@@ -80,7 +80,7 @@ class HermitianFunction(Operation):
     frame = "hermitian_function"
     array_names = ("result",)
     tuning = Tuning(
-        Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_share=1 / 2, recorded=3),
+        Cost(nanoseconds=(0.5, 0.006), workspace=(6, 14), thread_bytes=(600, 600), recorded=3),
         squad=Squad(5, first=(6, 5), side=32),
         wide={"avx512": Spans(33, 12, 16, 12), "avx2": Spans(40, 48, 12, 24)},
         lanes={"baseline": Spans(112, 96, 112, 96)},

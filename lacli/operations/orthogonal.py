@@ -74,7 +74,7 @@ class Hessenberg(Operation):
     array_names = ("h", "q", "reflectors", "tau")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.25, 0.004), workspace=(2, 6)),
+        Cost(nanoseconds=(0.25, 0.004), workspace=(2, 6), thread_bytes=(1152, 1600)),
         wide={"avx512": Spans(12, 12, 6, 8), "avx2": Spans(20, 20, 4, 6)},
         lanes={"baseline": Spans(d=160, c=96, z=56)},
     )
@@ -117,7 +117,7 @@ class Tridiagonal(OnTriangle):
     array_names = ("d", "e", "q", "reflectors", "tau")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.2, 0.003), workspace=(2, 6)),
+        Cost(nanoseconds=(0.2, 0.003), workspace=(2, 6), thread_bytes=(1600, 1600)),
         wide={},
         lanes={"baseline": Spans(c=132, z=80)},
     )

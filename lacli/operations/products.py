@@ -28,7 +28,7 @@ class Matmul(WithRightHandSide):
     array_names = ("product",)
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.03, 0.0001), workspace=(3, 3), thread_share=1 / 2),
+        Cost(nanoseconds=(0.03, 0.0001), workspace=(3, 3), thread_bytes=(600, 600)),
         wide={},
         lanes={
             "avx512": Spans(160, 160, 160, 160),
@@ -71,7 +71,7 @@ class Polar(Operation):
     array_names = ("u", "p")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_share=1 / 2, recorded=4),
+        Cost(nanoseconds=(0.6, 0.008), workspace=(9, 24), thread_bytes=(600, 600), recorded=4),
         squad=Squad(6, first=(5, 4), side=32),
         wide={"avx512": Spans(16, 12, 24, 12), "avx2": Spans(40, 48, 8, 24)},
         lanes={"avx512": Spans(d=160), "baseline": Spans(112, 96, 112, 96)},
@@ -115,7 +115,7 @@ class Pinv(WithRank):
     array_names = ("inverse", "rank")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.2, 0.003), workspace=(9, 24), thread_share=1 / 2),
+        Cost(nanoseconds=(0.2, 0.003), workspace=(9, 24), thread_bytes=(600, 600)),
         squad=Squad(10, first=(7, 6), side=32),
         wide={},
         lanes={

@@ -39,7 +39,7 @@ class Svd(Operation):
     array_names = ("u", "s", "vh")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(1.0, 0.01), workspace=(7, 20), thread_share=2 / 3, recorded=4),
+        Cost(nanoseconds=(1.0, 0.01), workspace=(7, 20), thread_bytes=(800, 800), recorded=4),
         squad=Squad(3, first=(5, 4), side=32),
         wide={"avx512": Spans(24, 48, 20, 12), "avx2": Spans(48, 48, 33, 24)},
         lanes={
@@ -82,13 +82,13 @@ class Eigh(OnTriangle):
     unsymmetric_twin = "`eig`"
     failure = NO_CONVERGENCE
     _plain_tuning = Tuning(
-        Cost(nanoseconds=(0.45, 0.005), workspace=(4, 12), thread_share=2 / 3, recorded=2),
+        Cost(nanoseconds=(0.45, 0.005), workspace=(4, 12), thread_bytes=(800, 800), recorded=2),
         squad=Squad(2, first=(6, 5), side=32),
         wide={"avx512": Spans(40, 48, 12, 12), "avx2": Spans(48, 48, 24, 33)},
         lanes={"baseline": Spans(112, 96, 112, 96)},
     )
     _metric_tuning = Tuning(
-        Cost(nanoseconds=(0.55, 0.006), workspace=(5, 14), thread_share=2 / 3, recorded=3),
+        Cost(nanoseconds=(0.55, 0.006), workspace=(5, 14), thread_bytes=(800, 800), recorded=3),
         squad=Squad(4, first=(6, 5), side=32),
         wide={"avx512": Spans(20, 20, 24, 12), "avx2": Spans(48, 48, 20, 24)},
         lanes={
@@ -162,7 +162,7 @@ class Eig(Operation):
     array_names = ("eigenvalues", "eigenvectors", "left_eigenvectors")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(2.0, 0.04), workspace=(5, 20), thread_share=2 / 3),
+        Cost(nanoseconds=(2.0, 0.04), workspace=(5, 20), thread_bytes=(400, 800)),
         wide={"avx512": Spans(24, 33, 12, 12), "avx2": Spans(48, 48, 12, 20)},
         lanes={},
     )
@@ -203,7 +203,7 @@ class Schur(Operation):
     array_names = ("t", "z", "eigenvalues", "sdim")
     failure = "the iteration did not converge, or the eigenvalues are too close to reorder"
     tuning = Tuning(
-        Cost(nanoseconds=(1.6, 0.035), workspace=(2, 6), thread_share=2 / 3),
+        Cost(nanoseconds=(1.6, 0.035), workspace=(2, 6), thread_bytes=(1152, 1600)),
         wide={"avx512": Spans(24, 24, 12, 12), "avx2": Spans(33, 48, 16, 20)},
         lanes={},
     )

@@ -206,7 +206,7 @@ class Lstsq(WithRightHandSide, WithRank):
     array_names = ("x", "rank", "s")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_share=2 / 3),
+        Cost(nanoseconds=(0.15, 0.002), workspace=(9, 24), thread_bytes=(800, 800)),
         squad=Squad(10, first=(7, 7), side=64, sized_by_a=True),
         wide={},
         lanes={"avx512": Spans(s=132), "avx2": Spans(s=160), "baseline": Spans(s=80, c=132, z=80)},

@@ -54,9 +54,9 @@ class Squad(NamedTuple):
     sized_by_a: bool = False
 
 
-#: The bytes of the largest array that a GPU thread takes, and of all those of a squad. The second
-#: leaves room for workspace within the 99 KB of shared memory that every GPU has.
-THREAD_BYTES, SQUAD_BYTES = 1200, 84 << 10
+#: The bytes of all arrays of a squad. This leaves room for workspace within the 99 KB of shared
+#: memory that every GPU has.
+SQUAD_BYTES = 84 << 10
 
 
 class Cost(NamedTuple):
@@ -65,8 +65,10 @@ class Cost(NamedTuple):
     nanoseconds: tuple[float, float]
     #: In units of the largest array of one matrix: on the CPU, and on a GPU.
     workspace: tuple[int, int]
-    #: How much of the usual limit in bytes a GPU thread may take. Iterations hold more arrays.
-    thread_share: float = 1
+    #: The largest array that a GPU thread takes, of real and of complex entries. Beyond it, so few
+    #: warps fit in shared memory that the batch route is faster. The first is lower for a frame
+    #: that turns a real matrix into complex ones.
+    thread_bytes: tuple[int, int] = (1200, 1200)
     #: The further workspace of the lanes, for the rotations that they record and for their vectors.
     recorded: int = 0
 
@@ -96,7 +98,7 @@ class Tuning(NamedTuple):
         return Cutoff(wide, self.lanes.get(isa, Spans())[place])
 
     def gpu_cutoff(self, dtype: np.dtype[Any]) -> GpuCutoff:
-        in_thread = int(THREAD_BYTES * self.cost.thread_share) // dtype.itemsize
+        in_thread = self.cost.thread_bytes[dtype.kind == "c"] // dtype.itemsize
         if not (squad := self.squad):
             return GpuCutoff(in_thread)
         in_squad = SQUAD_BYTES // (squad.arrays * dtype.itemsize)

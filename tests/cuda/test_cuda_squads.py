@@ -1,10 +1,10 @@
 """What is particular to squads and to the kernels that they share with the batch route."""
 
 import warnings
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from gpu_limits import on_a_small_card, route_of
 from hard_cases import mixed_company
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,10 +25,7 @@ from kernel_routes import take_route
 
 import lacli
 from lacli.backends.cuda_arrays import CudaArray
-from lacli.backends.cuda_devices import native
-from lacli.backends.routes import Machine, choose_route
 from lacli.errors import HostStepWarning
-from lacli.operations import bind
 
 pytestmark = [
     singular_on_purpose,
@@ -47,20 +44,6 @@ def gpu():
     with pytest.MonkeyPatch.context() as monkeypatch:
         take_route("cuda-squads", monkeypatch)
         yield
-
-
-def route_of(name, shape, dtype):
-    problem = bind(operation_of(name), inputs_for(name, shape, dtype))
-    return choose_route(problem, Machine("baseline", 1, gpu="yes")).name
-
-
-@contextmanager
-def on_a_small_card():
-    usual = native().limit_shared_memory(0, 99 << 10)
-    try:
-        yield
-    finally:
-        native().limit_shared_memory(0, usual)
 
 
 def resident(array):
