@@ -56,7 +56,7 @@ class Sylvester(MatrixEquation):
     array_names = ("x",)
     clash = "an eigenvalue of A is the negative of one of B; shift A or B"
     tuning = Tuning(
-        Cost(nanoseconds=(3.6, 0.08), workspace=(14, 24), thread_bytes=(300, 650)),
+        Cost(nanoseconds=(3.6, 0.08), workspace=(14, 24), thread_bytes=(324, 650)),
         wide={"avx512": Spans(12, 8, 6, 8), "avx2": Spans(16, 24, 8, 4)},
         lanes={},
     )
@@ -87,7 +87,7 @@ class Lyapunov(MatrixEquation):
     arguments = (Input("A"), Input("Q", "The right-hand sides, given in the same way."))
     array_names = ("x",)
     tuning = Tuning(
-        Cost(nanoseconds=(2.0, 0.045), workspace=(14, 24), thread_bytes=(300, 650)),
+        Cost(nanoseconds=(2.0, 0.045), workspace=(14, 24), thread_bytes=(400, 650)),
         wide={"avx512": Spans(12, 8, 6, 8), "avx2": Spans(16, 24, 8, 4)},
         lanes={},
     )

@@ -162,7 +162,7 @@ class Eig(Operation):
     array_names = ("eigenvalues", "eigenvectors", "left_eigenvectors")
     failure = NO_CONVERGENCE
     tuning = Tuning(
-        Cost(nanoseconds=(2.0, 0.04), workspace=(5, 20), thread_bytes=(400, 800)),
+        Cost(nanoseconds=(2.0, 0.04), workspace=(5, 20), thread_bytes=(512, 1024)),
         wide={"avx512": Spans(24, 33, 12, 12), "avx2": Spans(48, 48, 12, 20)},
         lanes={},
     )

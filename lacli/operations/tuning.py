@@ -66,7 +66,7 @@ class Cost(NamedTuple):
     #: In units of the largest array of one matrix: on the CPU, and on a GPU.
     workspace: tuple[int, int]
     #: The largest array that a GPU thread takes, of real and of complex entries. Beyond it, so few
-    #: warps fit in shared memory that the batch route is faster. The first is lower for a frame
+    #: matrices fit in shared memory that another route is faster. The first is lower for a frame
     #: that turns a real matrix into complex ones.
     thread_bytes: tuple[int, int] = (1200, 1200)
     #: The further workspace of the lanes, for the rotations that they record and for their vectors.

@@ -110,7 +110,9 @@ Counters Runner::compute(const Job& job) {
 // Raises `bytes` until every matrix has enough. Gives nothing if shared memory cannot hold that.
 std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
   const bool alone = route_ == Route::threads;
-  const int threads = alone ? 1 : frame_.squad_size(job), in_warp = std::max(32 / threads, 1);
+  const int threads = alone ? 1 : frame_.squad_size(job);
+  // The fewest matrices of a block. The thread route leaves a part of each warp idle if it must.
+  const int in_block = alone ? 1 : std::max(32 / threads, 1);
   const GpuFrame::Kernel kernel = alone           ? frame_.in_threads
                                   : threads <= 32 ? frame_.in_squads
                                                   : frame_.in_wide_squads;
@@ -121,7 +123,7 @@ std::optional<Counters> Runner::run_in_one_kernel(const Job& job, int& bytes) {
   MailboxLoan mailbox(device_);
   for (;;) {
     bytes = (bytes - offset + period - 1) / period * period + offset;
-    if (in_warp * std::size_t(bytes) + squad_exchange_bytes > device_.shared_limit) return {};
+    if (in_block * std::size_t(bytes) + squad_exchange_bytes > device_.shared_limit) return {};
     kernel(job, bytes, mailbox.lend());
     const Counters counters = mailbox.collect();
     if (counters.missing_bytes == 0) return counters;

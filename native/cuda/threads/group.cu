@@ -69,9 +69,10 @@ class ThreadGroup : public GroupBase<S> {
 template <class S, int Order>
 struct Kernel : WholeJob {
   __device__ void operator()(char* shared) const {
-    const int matrix = (blockIdx.x * blockDim.y + threadIdx.y) * warp_size + threadIdx.x;
+    const int rank = threadIdx.y * warp_size + threadIdx.x;
+    const int matrix = blockIdx.x * blockDim.x * blockDim.y + rank;
     if (matrix >= job.count) return;
-    char* const start = shared + (threadIdx.y * warp_size + threadIdx.x) * arena_bytes;
+    char* const start = shared + rank * arena_bytes;
     Arena arena = arena_at<is_owner>(start);
     ThreadGroup<S, Order> group(job, arena, {matrix, start, arena_bytes});
     Operation::run(group, options_of<Operation>(job));
@@ -81,12 +82,24 @@ struct Kernel : WholeJob {
   }
 };
 
+// Large arenas get narrow warps, of which at least two fit in a multiprocessor; CUDA keeps 1 KB for
+// each block. Leaving them to another route would change the rounding of a whole job because one
+// troubled matrix needs more memory.
+int threads_in_warp(int arena_bytes) {
+  const int room = (Session::current().device.shared_limit - 1024) / 2;
+  int width = warp_size;
+  while (width > 1 && width * arena_bytes > room) width /= 2;
+  return width;
+}
+
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
-  const int warps = warps_in_block(warp_size * arena_bytes), threads = warps * warp_size;
+  const int width = threads_in_warp(arena_bytes);
+  const int warps = width < warp_size ? 1 : warps_in_block(width * arena_bytes);
+  const int threads = warps * width;
   const WholeJob whole{job, arena_bytes, mailbox, Session::current().contradicted};
   const auto start = [&](auto kernel) {
     launch<4 * warp_size>(LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, threads),
-                          dim3(warp_size, warps), threads * arena_bytes, kernel);
+                          dim3(width, warps), threads * arena_bytes, kernel);
   };
   with_scalar(job.dtype, [&]<class S>() {
     if constexpr (has_order_two<Operation> && !is_complex<S>) {

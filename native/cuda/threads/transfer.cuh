@@ -1,6 +1,5 @@
 // Between the arrays of a job and the arenas of threads. A warp that arrives as one, with the same
-// view in each arena, moves its 32 matrices in the order of the array; any other thread moves its
-// own.
+// view in each arena, moves its matrices in the order of the array; any other thread moves its own.
 #pragma once
 
 #include "cuda/kernels/grid.cuh"
@@ -22,8 +21,9 @@ __device__ __forceinline__ bool transfer(int array, Place place, Matrix<S> a, Mo
                                          Done done) {
   const int entries = a.rows * a.cols, offset = reinterpret_cast<char*>(a.data) - place.arena;
   if (entries == 0) return false;
-  const bool together = __match_any_sync(__activemask(), offset * 16u + array) == whole_warp;
-  const int rank = together ? threadIdx.x : 0, size = together ? warp_size : 1;
+  const int width = blockDim.x;
+  const bool together = __popc(__match_any_sync(__activemask(), offset * 16u + array)) == width;
+  const int rank = together ? threadIdx.x : 0, size = together ? width : 1;
   const int down = a.down, right = a.right;
   const SmallDivisor by_entries{unsigned(entries)}, by_cols{unsigned(a.cols)};
   if (together) __syncwarp();
