@@ -10,20 +10,22 @@
 
 namespace lacli::cuda {
 
-template <int MaxThreads, class Body>
-__global__ void __launch_bounds__(MaxThreads) run_blocks(const __grid_constant__ Body body) {
+template <int MaxThreads, int MinBlocks, class Body>
+__global__ void __launch_bounds__(MaxThreads, MinBlocks)
+    run_blocks(const __grid_constant__ Body body) {
   extern __shared__ __align__(16) char shared_memory[];
   body(shared_memory);
 }
 
-// Calls body(shared memory) in every thread. Fewer `MaxThreads` leave each more registers.
-template <int MaxThreads = 1024, class Body>
+// Calls body(shared memory) in every thread. Fewer `MaxThreads` leave each more registers. The
+// compiler tries to make do with fewer still, unless `MinBlocks` is 1. At 0, it sets no bound.
+template <int MaxThreads = 1024, int MinBlocks = 0, class Body>
 void launch(const char* name, std::int64_t blocks, dim3 threads, std::size_t shared_bytes,
             Body body) {
   if (blocks == 0) return;
   Session& session = Session::current();
   const cudaStream_t stream = session.stream();
-  const auto kernel = run_blocks<MaxThreads, Body>;
+  const auto kernel = run_blocks<MaxThreads, MinBlocks, Body>;
   if (shared_bytes > 48 << 10) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                int(session.device.shared_limit)),

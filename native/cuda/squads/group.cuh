@@ -2,6 +2,8 @@
 // the data cross the GPU's memory once.
 #pragma once
 
+#include <string_view>
+
 #include "cuda/kernels/whole_job.cuh"
 #include "cuda/squads/kernels.cuh"
 #include "frame/reuse.hpp"
@@ -136,13 +138,18 @@ int size_for(const Job& job) {
   return side <= 8 ? 8 : side <= 16 ? 16 : divide_up(side, warp_size) * warp_size;
 }
 
+// To save registers, the compiler would let trsm wait for each load of `accumulate` in turn. A wide
+// squad has too few neighbours to hide that. The other frames gain little or lose by this hint.
+constexpr int min_blocks =
+    squad::spans_warps && std::string_view(LACLI_NAME_OF(LACLI_OPERATION)) == "trsm";
+
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
   const int size = size_for(job), in_warp = std::max(warp_size / size, 1);
   const int warps = size > warp_size ? 1 : warps_in_block(in_warp * arena_bytes);
   const int squads = warps * in_warp;
   with_scalar<Uniform>(job.dtype, [&]<class S>() {
     // The bound leaves a thread 80 or 128 registers.
-    launch<(sizeof(S) == 16 ? 2 : 3) * squad::most_threads>(
+    launch<(sizeof(S) == 16 ? 2 : 3) * squad::most_threads, min_blocks>(
         LACLI_NAME_OF(LACLI_OPERATION), divide_up(job.count, squads), dim3(size, squads),
         squad_exchange_bytes + squads * arena_bytes,
         Kernel<S>{{job, arena_bytes, mailbox, Session::current().contradicted}});
