@@ -6,6 +6,7 @@ namespace lacli::operations {
 
 struct trsm : Frame<2> {
   LACLI_SLOTS(x_slot)
+  static constexpr bool wants_registers = true;
   struct Options {
     Side side;
     Optional<Uplo> uplo;

@@ -13,6 +13,9 @@ template <class Frame>
 constexpr bool is_banded = requires { Frame::is_banded; };
 template <class Frame>
 constexpr bool has_order_two = requires { Frame::has_order_two; };
+// It may also say that its wide squads are faster with all the registers that they can have.
+template <class Frame>
+constexpr bool wants_registers = requires { Frame::wants_registers; };
 
 // For warps with so much shared memory each. Blocks of one warp would start too slowly, and large
 // ones leave shared memory unused.

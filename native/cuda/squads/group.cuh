@@ -2,8 +2,6 @@
 // the data cross the GPU's memory once.
 #pragma once
 
-#include <string_view>
-
 #include "cuda/kernels/whole_job.cuh"
 #include "cuda/squads/kernels.cuh"
 #include "frame/reuse.hpp"
@@ -138,10 +136,9 @@ int size_for(const Job& job) {
   return side <= 8 ? 8 : side <= 16 ? 16 : divide_up(side, warp_size) * warp_size;
 }
 
-// To save registers, the compiler would let trsm wait for each load of `accumulate` in turn. A wide
-// squad has too few neighbours to hide that. The other frames gain little or lose by this hint.
-constexpr int min_blocks =
-    squad::spans_warps && std::string_view(LACLI_NAME_OF(LACLI_OPERATION)) == "trsm";
+// To save registers, the compiler may wait for each load of `accumulate` in turn, and a wide squad
+// has too few neighbours to hide that. Most frames gain nothing by this hint, so they ask for it.
+constexpr int min_blocks = squad::spans_warps && wants_registers<Operation>;
 
 void run(const Job& job, int arena_bytes, Mailbox* mailbox) {
   const int size = size_for(job), in_warp = std::max(warp_size / size, 1);
